@@ -1,0 +1,1 @@
+"""Hydra config groups; this file lets Hydra find them in an installed wheel."""

@@ -1,0 +1,1 @@
+"""Trains, evaluates and records populations of policy-gradient runs."""

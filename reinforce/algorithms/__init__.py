@@ -1,0 +1,34 @@
+"""Learning algorithms. Each turns a batch of episodes into a change of state, and knows nothing of sweeps or files."""
+
+import pkgutil
+from collections.abc import Mapping
+from typing import Protocol
+
+import numpy as np
+
+from reinforce.arrays import State
+from reinforce.envs.rollout import Batch
+from reinforce.envs.task import Task
+from reinforce.episodes import Episodes
+from reinforce.policies.policy import Policy
+from reinforce.settings import ALGORITHMS, Settings
+
+
+class Algorithm(Protocol):
+    policy: Policy
+    batch: Batch  # what one run collects for an update
+    terms: int  # how many of the reward's terms the episodes must carry
+    metrics: tuple[str, ...]
+
+    def init(self, seeds: np.ndarray) -> State: ...
+
+    def update(self, state: State, episodes: Episodes) -> Mapping[str, np.ndarray]:
+        """Changes the runs that have episodes, in place, and returns each of `metrics` as [runs].
+
+        `state` also holds the batchable settings under their keys, and `progress`: the share of the budget spent.
+        """
+
+
+def make_algorithm(settings: Settings, task: Task) -> Algorithm:
+    algorithm: Algorithm = pkgutil.resolve_name(ALGORITHMS[settings.algorithm.name])(settings, task)
+    return algorithm

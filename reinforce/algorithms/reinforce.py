@@ -1,0 +1,68 @@
+"""REINFORCE (Williams, 1992): descend the loss -(1/N) Σ_episodes Σ_t w_t log π(a_t | s_t).
+
+estimator    w_t
+trajectory   G_0 - b
+to_go        G_t - b
+discounted   γ^t (G_t - b)
+"""
+
+import numpy as np
+
+from reinforce.arrays import State
+from reinforce.baselines import make_baseline
+from reinforce.envs.rollout import Batch
+from reinforce.envs.task import Task
+from reinforce.episodes import Episodes
+from reinforce.history import FIT_METRICS, fit_metrics
+from reinforce.normalization import AdvantageNormalizer
+from reinforce.optimizers import Optimizer, decayed
+from reinforce.policies.policy import Policy
+from reinforce.returns import discount_factors, estimator_returns
+from reinforce.settings import Settings
+
+
+class Reinforce:
+    def __init__(self, settings: Settings, task: Task) -> None:
+        self.settings, self.task = settings, task
+        self.policy = Policy(settings, task)
+        self.baseline = make_baseline(settings, task)
+        self.normalizer = AdvantageNormalizer()
+        self.optimizer = Optimizer(settings.optimizer.name, "policy")
+        self.batch = Batch(episodes=settings.episodes_per_update)
+        self.terms = self.baseline.terms
+        self._judges_fit = settings.baseline.name not in ("none", "factored")
+        self.metrics = ("loss", "entropy", "gradient_norm", "gradient_variance", *FIT_METRICS * self._judges_fit)
+
+    def init(self, seeds: np.ndarray) -> State:
+        state = self.policy.init(seeds)
+        return state | self.optimizer.init(state["policy"]) | self.baseline.init(seeds) | self.normalizer.init(len(seeds))
+
+    def update(self, state: State, episodes: Episodes) -> dict[str, np.ndarray]:
+        offsets, gamma = episodes.run_steps, state["gamma"]
+        count = np.maximum(episodes.run_episodes[1:] - episodes.run_episodes[:-1], 1)
+        inputs = self.policy.normalizer.apply(state, episodes.observations, offsets)
+
+        rewards = episodes.terms if self.terms else episodes.rewards[:, None]
+        returns = estimator_returns(self.settings.estimator, rewards, episodes, gamma)
+        weights = advantages = self.baseline.advantages(state, episodes, inputs, returns)
+        if self.settings.normalize_advantages:
+            weights = weights / episodes.per_step(self.normalizer.spread(state, advantages, offsets))
+        if self.settings.estimator == "discounted":
+            weights = weights * discount_factors(episodes, gamma)
+        if self.task.two_seats:  # rewards are the first player's, and the second gains what the first loses
+            weights = weights * (1 - 2 * episodes.seats[:, None])
+        if self.batch.episodes > 1:
+            weights = weights / episodes.per_step(count[:, None])
+
+        bonus = decayed(state, "entropy", "entropy_decay") / count
+        gradient, loss, entropy = self.policy.gradient(
+            state, inputs, episodes.outputs, episodes.actions, offsets, weights, bonus
+        )
+        norm, variance = self.optimizer.step(state, gradient, offsets, decayed(state, "lr"), state["clip_norm"])
+
+        return {
+            "loss": loss,
+            "entropy": entropy / np.maximum(offsets[1:] - offsets[:-1], 1),
+            "gradient_norm": norm,
+            "gradient_variance": variance * count,  # of one episode's gradient, not of the batch's mean
+        } | (fit_metrics(returns, advantages, offsets) if self._judges_fit else {})

@@ -1,0 +1,36 @@
+"""Credits each factor of the action only with the reward terms that it can affect (after Spooner, Vadori and Ganesh).
+
+With the influence matrix K [factors, terms], factor i has the baseline b_i = Σ_j (1 - K_ij) G_j, which leaves it
+Σ_j K_ij G_j. That is unbiased when K omits no real influence, on this step's reward or on a later one.
+"""
+
+import numpy as np
+import scipy.sparse
+
+from reinforce.arrays import State
+from reinforce.baselines.base import Baseline
+from reinforce.baselines.mean import MeanBaseline
+from reinforce.envs.task import Task
+from reinforce.episodes import Episodes
+from reinforce.errors import InputError
+from reinforce.settings import Settings
+
+
+class FactoredBaseline(Baseline):
+    def __init__(self, settings: Settings, task: Task) -> None:
+        influence = np.asarray(getattr(task.env, "influence", ()))
+        if influence.ndim != 2 or len(influence) != len(task.factors) or not np.isin(influence, (0, 1)).all():
+            raise InputError(
+                f"baseline=factored needs {task.settings.id} to have `influence`, a matrix of 0 and 1 with a row for "
+                f"each of its {len(task.factors)} action factors, and to give info['reward_terms']. Use baseline=mean."
+            )
+        self.terms = influence.shape[1]
+        self._influence = scipy.sparse.csr_array(influence.astype(np.float64))
+        centered = settings.baseline.centered
+        self._then = MeanBaseline(settings, task, len(influence)) if centered else Baseline(settings, task)
+
+    def init(self, seeds: np.ndarray) -> State:
+        return self._then.init(seeds)
+
+    def advantages(self, state: State, episodes: Episodes, inputs: np.ndarray, returns: np.ndarray) -> np.ndarray:
+        return self._then.advantages(state, episodes, inputs, np.ascontiguousarray((self._influence @ returns.T).T))

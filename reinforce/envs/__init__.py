@@ -1,0 +1,1 @@
+"""Environments: what they look like to a policy, and how episodes are played in them."""

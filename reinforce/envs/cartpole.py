@@ -1,0 +1,51 @@
+"""Twin of Gymnasium's CartPole. The state is (x, ẋ, θ, θ̇)."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reinforce.compiled.streams import uniform
+
+
+class CartPole(NamedTuple):
+    gravity: float
+    cart_mass: float
+    pole_mass: float
+    half_length: float
+    force: float
+    time_step: float
+    x_limit: float
+    angle_limit: float
+
+    @staticmethod
+    def of(env: Any) -> "CartPole":
+        constants = env.gravity, env.masscart, env.masspole, env.length, env.force_mag, env.tau
+        return CartPole(*constants, env.x_threshold, env.theta_threshold_radians)
+
+    def new_state(self) -> np.ndarray:
+        return np.zeros(4)
+
+    def reset(self, state: np.ndarray, stream: np.ndarray) -> None:
+        for i in range(4):
+            state[i] = uniform(stream, -0.05, 0.05)
+
+    def observe(self, state: np.ndarray, observation: np.ndarray, mask: np.ndarray) -> int:
+        for i in range(4):
+            observation[i] = state[i]
+        return 0
+
+    def step(self, state: np.ndarray, action: np.ndarray, terms: np.ndarray, stream: np.ndarray) -> tuple[float, bool]:
+        x, speed, angle, spin = state[0], state[1], state[2], state[3]
+        sin, cos = math.sin(angle), math.cos(angle)
+        # Divisions are kept off the path from the action, so the CPU does them while the policy still decides.
+        per_mass = 1.0 / (self.cart_mass + self.pole_mass)
+        lever = self.pole_mass * self.half_length * per_mass
+        per_inertia = 1.0 / (self.half_length * 4.0 / 3.0 - lever * cos * cos)
+        push = (2.0 * action[0] - 1.0) * (self.force * per_mass) + lever * spin * spin * sin
+        angular_acceleration = (self.gravity * sin - cos * push) * per_inertia
+        acceleration = push - lever * cos * angular_acceleration
+
+        state[0], state[1] = x + self.time_step * speed, speed + self.time_step * acceleration
+        state[2], state[3] = angle + self.time_step * spin, spin + self.time_step * angular_acceleration
+        return 1.0, abs(state[0]) > self.x_limit or abs(state[2]) > self.angle_limit

@@ -1,0 +1,139 @@
+"""Plays episodes with policy and dynamics in one compiled loop."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from reinforce.arrays import State
+from reinforce.compiled.jit import inlined
+from reinforce.compiled.simd import view
+from reinforce.compiled.streams import open_stream
+from reinforce.distributions import sample, to_environment
+from reinforce.envs.dynamics import Dynamics, specialised
+from reinforce.envs.rollout import Rollout
+from reinforce.episodes import Episodes, Quota
+from reinforce.errors import RunFailure
+from reinforce.normalization import standardise
+from reinforce.policies.dense import forward_rows
+from reinforce.policies.network import Mlp
+
+
+class _Table(NamedTuple):
+    """The constants and scratch arrays of the loop."""
+
+    layers: np.ndarray
+    factors: np.ndarray
+    copies: int
+    max_steps: int
+    purpose: int
+    greedy: bool
+    scratch: np.ndarray
+    state: np.ndarray
+    stream: np.ndarray
+    mask: np.ndarray
+    inputs: np.ndarray
+    cumulative: np.ndarray
+    command: np.ndarray
+
+
+class CompiledRollout(Rollout):
+    def collect(self, state: State, quota: Quota) -> Episodes:
+        dynamics, out = self.task.dynamics, self.buffer(len(quota.steps))
+        faulty_run = specialised(_play, type(dynamics))(
+            dynamics,
+            self._table,
+            state["policy"],
+            state["observation.mean"],
+            state["observation.scale"],
+            state["seed"],
+            state["played.episodes"],
+            state["diverged"],
+            quota,
+            out,
+        )
+        if faulty_run >= 0:
+            raise RunFailure(
+                f"The environment {self.task.settings.id} returned a reward or observation that is not finite.",
+                faulty_run,
+            )
+        return out.trimmed()
+
+    @cached_property
+    def _table(self) -> _Table:
+        network, task = self.policy.network, self.task
+        assert isinstance(network, Mlp) and task.dynamics is not None
+        return _Table(
+            network.layers,
+            self.policy.factors,
+            network.copies,
+            task.max_steps,
+            self.purpose,
+            self.greedy,
+            network.scratch,
+            task.dynamics.new_state(),
+            np.zeros(1, np.uint64),
+            np.ones(task.outputs * task.masked, np.int8),
+            np.zeros(task.observation_size, np.float32),
+            np.zeros(task.outputs, np.float32),
+            np.zeros(len(task.factors)),
+        )
+
+
+@inlined
+def _all_finite(values: np.ndarray) -> bool:
+    finite = True
+    for i in range(len(values)):
+        finite &= math.isfinite(values[i])
+    return finite
+
+
+def _play(
+    dynamics: Dynamics,
+    table: _Table,
+    weights: np.ndarray,
+    mean: np.ndarray,
+    scale: np.ndarray,
+    seeds: np.ndarray,
+    played: np.ndarray,
+    diverged: np.ndarray,
+    quota: Quota,
+    out: Episodes,
+) -> int:
+    """Fills `out`. Returns the run in which the environment gave a number that is not finite, or -1."""
+    state, stream, mask, copies = table.state, table.stream, table.mask, table.copies
+    features, scores = len(table.inputs) // copies, out.outputs.shape[1] // copies
+    t = episode = 0
+    for run in range(len(weights)):
+        first_t, first_episode = t, episode
+        while not diverged[run] and episode - first_episode < quota.episodes[run] and t - first_t < quota.steps[run]:
+            open_stream(stream, seeds[run], table.purpose, played[run] + episode - first_episode)
+            dynamics.reset(state, stream)
+            time_limit, terminated = t + table.max_steps, False
+            while not terminated and t < time_limit:
+                inputs, outputs, action = out.observations[t], out.outputs[t], out.actions[t]
+                out.seats[t] = dynamics.observe(state, inputs, mask)
+                if mean.shape[1]:
+                    standardise(mean[run], scale[run], inputs, table.inputs)
+                    inputs = table.inputs
+                x, y = view(inputs, 0, copies, features), view(outputs, 0, copies, scores)
+                forward_rows(table.layers, weights[run], x, y, table.scratch)
+                if not sample(table.factors, weights[run], outputs, mask, table.greedy, stream, action, table.cumulative):
+                    if not _all_finite(out.observations[t]):
+                        return run
+                    diverged[run] = True
+                    break
+                to_environment(table.factors, action, table.command)
+                out.rewards[t], terminated = dynamics.step(state, table.command, out.terms[t], stream)
+                if not math.isfinite(out.rewards[t]):
+                    return run
+                t += 1
+            dynamics.observe(state, out.final_observations[episode], mask)
+            out.terminated[episode] = terminated
+            episode += 1
+            out.episode_steps[episode] = t
+        if diverged[run]:
+            t, episode = first_t, first_episode
+        out.run_steps[run + 1], out.run_episodes[run + 1] = t, episode
+    return -1

@@ -1,0 +1,15 @@
+"""Chooses between the compiled rollout and Gymnasium's."""
+
+from reinforce.envs.compiled_rollout import CompiledRollout
+from reinforce.envs.dynamics import CompiledEnv
+from reinforce.envs.gymnasium_rollout import GymnasiumRollout
+from reinforce.envs.rollout import Rollout
+from reinforce.policies.network import Mlp
+from reinforce.policies.policy import Policy
+
+
+def rollout_type(policy: Policy, *, twins: bool = True) -> type[Rollout]:
+    """Without `twins`, Gymnasium's own environments are stepped for real. A CompiledEnv's dynamics are the real ones."""
+    task = policy.task
+    has_dynamics = task.dynamics is not None and (twins or isinstance(task.env, CompiledEnv))
+    return CompiledRollout if has_dynamics and isinstance(policy.network, Mlp) else GymnasiumRollout

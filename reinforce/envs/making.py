@@ -1,0 +1,73 @@
+"""Makes the Gymnasium environment that the settings describe."""
+
+import dataclasses
+import warnings
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
+from reinforce.errors import InputError, suggest
+from reinforce.imports import import_named
+from reinforce.settings import EnvSettings
+
+DEFAULT_MAX_STEPS = 10_000
+
+# These learn across episodes. That would leak from run to run, and be missing from checkpoints and saved policies.
+_STATEFUL_WRAPPERS = {
+    gym.wrappers.NormalizeObservation: "normalize_observations=true",
+    gym.wrappers.NormalizeReward: "normalize_advantages=true",
+}
+
+
+def find_spec(env_id: str) -> EnvSpec:
+    module, _, name = env_id.rpartition(":")
+    if module:
+        import_named("env", module)
+    versions = [spec for spec in gym.registry.values() if name in (spec.id, spec.id.rpartition("-v")[0])]
+    if not versions:
+        hint = suggest(name, gym.registry) or " For your own environment, give env=module:Id-v0."
+        raise InputError(f"env={env_id} is neither a preset nor a registered Gymnasium environment.{hint}")
+    return max(versions, key=lambda spec: spec.version or 0)
+
+
+def time_limit(settings: EnvSettings, spec: EnvSpec) -> int:
+    return settings.max_steps or spec.max_episode_steps or DEFAULT_MAX_STEPS
+
+
+def make_env(settings: EnvSettings, render_mode: str | None = None) -> gym.Env[Any, Any]:
+    """The time limit is the outermost wrapper only when the user's wrappers could defeat the inner one."""
+    spec = find_spec(settings.id)
+    limit = time_limit(settings, spec)
+    rendering = {"render_mode": render_mode} if render_mode else {}
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # Box2D's import, and older versions of an id
+            lean = dataclasses.replace(spec, order_enforce=False, disable_env_checker=True, max_episode_steps=limit)
+            env = gym.make(lean, **settings.kwargs | rendering)
+    except gym.error.DependencyNotInstalled as error:
+        extra = next((extra for extra in ("box2d", "mujoco") if extra in str(spec.entry_point)), None)
+        fix = f'Install it with: pip install "gymnasium[{extra}]"' if extra else str(error)
+        raise InputError(f"env={settings.id} needs a package that is not installed. {fix}") from error
+    except (TypeError, KeyError, ValueError, AssertionError) as error:
+        if not settings.kwargs:
+            raise
+        cause = str(error).partition(" was raised from")[0]
+        raise InputError(f"{settings.id} refused env.kwargs={settings.kwargs}: {cause}") from error
+    for wrapper in settings.wrappers:
+        env = _wrap(env, **wrapper)
+    return gym.wrappers.TimeLimit(env, limit) if settings.wrappers else env
+
+
+def _wrap(env: gym.Env[Any, Any], /, _target_: str, **arguments: Any) -> gym.Env[Any, Any]:
+    wrapper = import_named("env.wrappers", _target_)
+    if wrapper in _STATEFUL_WRAPPERS:
+        raise InputError(
+            f"env.wrappers holds {_target_}, whose statistics would be shared between runs and lost from the saved "
+            f"policy. Use {_STATEFUL_WRAPPERS[wrapper]} instead."
+        )
+    try:
+        wrapped: gym.Env[Any, Any] = wrapper(env, **arguments)
+    except (TypeError, ValueError, AssertionError) as error:
+        raise InputError(f"env.wrappers: {_target_} refused this environment or {arguments}: {error}") from error
+    return wrapped

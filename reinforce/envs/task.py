@@ -1,0 +1,87 @@
+"""What an environment offers a learner, found by making it and resetting it once."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from reinforce.distributions import CATEGORICAL
+from reinforce.envs.dynamics import Dynamics
+from reinforce.envs.making import find_spec, make_env, time_limit
+from reinforce.envs.spaces import action_factors, leaves
+from reinforce.envs.twins import find_dynamics
+from reinforce.errors import InputError
+from reinforce.settings import EnvSettings
+
+# policy(observations, masks=None) gives `distributions.parameters` for a list of observations.
+PolicyFunction = Callable[..., np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    settings: EnvSettings
+    env: Any  # unwrapped; asked for its optional attributes, never stepped
+    observation_space: gym.Space[Any]
+    action_space: gym.Space[Any]
+    factors: np.ndarray
+    max_steps: int
+    capped: bool  # it has no time limit of its own, so max_steps is ours
+    solved_above: float | None
+    masked: bool
+    two_seats: bool
+    dynamics: Dynamics | None
+
+    @property
+    def observation_size(self) -> int:
+        return gym.spaces.flatdim(self.observation_space)
+
+    @property
+    def outputs(self) -> int:
+        return int(self.factors["outputs"].sum())
+
+    @property
+    def measures(self) -> dict[str, str]:
+        """The environment's own figures of a policy, each with the direction that is better: 'min' or 'max'."""
+        return dict(getattr(self.env, "measures", {})) if hasattr(self.env, "measure") else {}
+
+
+_TASKS: dict[str, tuple[Any, Task]] = {}
+
+
+def inspect(settings: EnvSettings) -> Task:
+    key, spec = json.dumps(asdict(settings)), find_spec(settings.id)
+    if key not in _TASKS or _TASKS[key][0] is not spec:  # a notebook may register an id again
+        _TASKS[key] = spec, _inspect(settings, spec)
+    return _TASKS[key][1]
+
+
+def _inspect(settings: EnvSettings, spec: gym.envs.registration.EnvSpec) -> Task:
+    env = make_env(settings)
+    factors = action_factors(env.action_space)
+    if not list(leaves(env.observation_space, "observation")) or not len(factors):
+        raise InputError(f"env={settings.id} has an empty observation or action space.")
+    observation, info = env.reset(seed=0)
+    size = np.size(gym.spaces.flatten(env.observation_space, observation))
+    if size != gym.spaces.flatdim(env.observation_space):
+        raise InputError(f"env={settings.id} returned {size} numbers for the observation space {env.observation_space}.")
+    if "action_mask" in info and (factors["kind"] != CATEGORICAL).any():
+        raise InputError(f"env={settings.id} gives an action_mask, which needs Discrete or MultiDiscrete actions.")
+    max_steps = time_limit(settings, spec)
+    keeps_its_threshold = settings.max_steps in (None, spec.max_episode_steps)
+    threshold = spec.reward_threshold if keeps_its_threshold else None
+    return Task(
+        settings,
+        env.unwrapped,
+        env.observation_space,
+        env.action_space,
+        factors,
+        max_steps,
+        capped=not settings.max_steps and not spec.max_episode_steps,
+        solved_above=threshold if settings.solved_above is None else settings.solved_above,
+        masked="action_mask" in info,
+        two_seats="seat" in info,
+        dynamics=find_dynamics(settings, spec, env.unwrapped),
+    )

@@ -1,0 +1,88 @@
+"""A batch of whole episodes from every run of a population, packed end to end with no padding."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Episodes(NamedTuple):
+    """Run r owns episodes run_episodes[r:r+2] and steps run_steps[r:r+2]; episode e owns steps episode_steps[e:e+2].
+
+    The arrays are reused for the next batch: copy what must last.
+    """
+
+    # One row a step.
+    observations: np.ndarray  # float32, flattened and not normalised
+    outputs: np.ndarray  # float32, of the network that acted; -inf where masked
+    actions: np.ndarray  # float32, one column a factor
+    rewards: np.ndarray  # float64
+    terms: np.ndarray  # float64, the reward's terms; no columns unless they were asked for
+    seats: np.ndarray  # int8: 1 where the second player of a zero-sum game acted
+    # One row an episode.
+    terminated: np.ndarray  # bool: it ended by itself, and was not cut by a time limit
+    final_observations: np.ndarray  # float32
+    # Offsets, int64.
+    episode_steps: np.ndarray
+    run_episodes: np.ndarray
+    run_steps: np.ndarray
+
+    @property
+    def runs(self) -> int:
+        return len(self.run_steps) - 1
+
+    def per_step(self, per_run: np.ndarray) -> np.ndarray:
+        return per_run.repeat(self.run_steps[1:] - self.run_steps[:-1], axis=0)
+
+    def trimmed(self) -> "Episodes":
+        """Without the spare rows of a buffer."""
+        steps, episodes = self.run_steps[-1], self.run_episodes[-1]
+        return Episodes(
+            self.observations[:steps],
+            self.outputs[:steps],
+            self.actions[:steps],
+            self.rewards[:steps],
+            self.terms[:steps],
+            self.seats[:steps],
+            self.terminated[:episodes],
+            self.final_observations[:episodes],
+            self.episode_steps[: episodes + 1],
+            self.run_episodes,
+            self.run_steps,
+        )
+
+
+class Widths(NamedTuple):
+    """The columns of a step."""
+
+    observation: int
+    outputs: int
+    action: int
+    terms: int
+
+    @property
+    def step_bytes(self) -> int:
+        return 4 * (self.observation + self.outputs + self.action) + 8 * (1 + self.terms) + 1
+
+
+def allocate(widths: Widths, steps: int, episodes: int, runs: int) -> Episodes:
+    """A buffer with room for this much. Rows that are never written cost no memory."""
+    return Episodes(
+        np.empty((steps, widths.observation), np.float32),
+        np.empty((steps, widths.outputs), np.float32),
+        np.empty((steps, widths.action), np.float32),
+        np.empty(steps),
+        np.empty((steps, widths.terms)),
+        np.zeros(steps, np.int8),
+        np.empty(episodes, np.bool_),
+        np.empty((episodes, widths.observation), np.float32),
+        np.zeros(episodes + 1, np.int64),
+        np.zeros(runs + 1, np.int64),
+        np.zeros(runs + 1, np.int64),
+    )
+
+
+class Quota(NamedTuple):
+    """Each run plays whole episodes until it has this many episodes, or at least this many steps. int64 [runs]."""
+
+    episodes: np.ndarray
+    steps: np.ndarray

@@ -1,0 +1,39 @@
+"""Failures that the user can act on. Each message names the cause and the fix."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ReinforceError(Exception):
+    """A failure whose message is all that the user needs to see."""
+
+
+class InputError(ReinforceError, ValueError):
+    """The request is at fault, and nothing was trained or written."""
+
+
+class UserCodeError(ReinforceError):
+    """The user's environment or module failed during the run with this seed."""
+
+    def __init__(self, message: str, seed: int) -> None:
+        super().__init__(message, seed)
+        self.message = message
+        self.seed = seed
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class RunFailure(Exception):
+    """A UserCodeError in the making, raised by code that knows a run's place in its population but not its seed."""
+
+    def __init__(self, message: str, run: int) -> None:
+        super().__init__(message)
+        self.run = run
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """' Did you mean x?' for the nearest known word, or nothing when none is near."""
+    by_lowercase = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(word.lower(), by_lowercase, n=1)
+    return f" Did you mean {by_lowercase[nearest[0]]}?" if nearest else ""

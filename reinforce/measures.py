@@ -1,0 +1,46 @@
+"""An environment's own figures of a policy, such as its exploitability, taken as training goes."""
+
+import traceback
+
+import numpy as np
+
+from reinforce.arrays import State, select
+from reinforce.errors import RunFailure
+from reinforce.policies.policy import Policy
+
+
+def measure(policy: Policy, state: State, run: int) -> list[float]:
+    """One run's figures, in the order of `task.measures`."""
+    task = policy.task
+    try:
+        figures = task.env.measure(policy.as_function(select(state, slice(run, run + 1))))
+        return [float(figures[name]) for name in task.measures]
+    except Exception as error:
+        raise RunFailure(f"{task.settings.id} failed to measure a policy:\n{traceback.format_exc()}", run) from error
+
+
+class Measures:
+    """Measures a run each time it completes one of `bins` parts of its budget."""
+
+    def __init__(self, policy: Policy, bins: int) -> None:
+        self._policy, self._bins, self._names = policy, bins, tuple(policy.task.measures)
+
+    def init(self, runs: int) -> State:
+        return {"measures": np.full((runs, self._bins, len(self._names)), np.nan), "measured": np.zeros(runs, np.int64)}
+
+    def record(self, state: State) -> None:
+        if not self._names:
+            return
+        completed = (state["progress"] * self._bins).astype(np.int64)
+        for run in np.flatnonzero(completed > state["measured"]):
+            state["measured"][run] = completed[run]
+            if np.isfinite(state["policy"][run]).all():
+                state["measures"][run, completed[run] - 1] = measure(self._policy, state, run)
+
+    def summary(self, state: State) -> State:
+        latest = state["measures"][np.arange(len(state["measured"])), state["measured"] - 1]
+        summary = {}
+        for index, name in enumerate(self._names):
+            summary[f"measure.{name}"] = latest[:, index]
+            summary[f"curve.{name}"] = state["measures"][:, :, index].astype(np.float32)
+        return summary

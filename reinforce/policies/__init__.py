@@ -1,0 +1,1 @@
+"""Networks and the policy built on them."""

@@ -1,0 +1,61 @@
+"""Activation functions over padded matrices. Each maps 0 to 0, so padding stays zero, and lets NaN through."""
+
+import numpy as np
+
+from reinforce.compiled.jit import inlined
+from reinforce.compiled.simd import LANES, Vector, if_greater, load, multiply_add, splat, store
+
+IDENTITY, RELU, TANH, LEAKY_RELU = range(4)
+ACTIVATIONS = {"relu": RELU, "tanh": TANH, "leaky_relu": LEAKY_RELU}
+LEAK = 0.01
+
+
+def _tanh_fraction(depth: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Lambert's tanh(x) = x / (1 + x²/(3 + x²/(5 + ...))) as x P(x²) / Q(x²), highest powers first."""
+    p, q = np.array([1.0]), np.array([2.0 * depth - 1])
+    for level in range(depth - 1, 0, -1):
+        p, q = q, np.polyadd((2 * level - 1) * q, np.append(p, 0))
+    return tuple((p / q[-1]).tolist()), tuple((q / q[-1]).tolist())
+
+
+_NUMERATOR, _DENOMINATOR = _tanh_fraction(13)
+_SATURATION = 8.0  # beyond it, tanh is within 3e-7 of 1
+
+
+@inlined
+def _tanh(x: Vector) -> Vector:
+    x = if_greater(x, _SATURATION, _SATURATION, if_greater(-_SATURATION, x, -_SATURATION, x))
+    square = x * x
+    p, q = splat(_NUMERATOR[0]), splat(_DENOMINATOR[0])
+    for power in range(1, len(_NUMERATOR)):
+        p, q = multiply_add(p, square, _NUMERATOR[power]), multiply_add(q, square, _DENOMINATOR[power])
+    return x * p / q
+
+
+@inlined
+def activate(kind: int, values: np.ndarray) -> None:
+    for i in range(values.shape[0] if kind != IDENTITY else 0):
+        for j in range(0, values.shape[1], LANES):
+            x = load(values, i, j)
+            if kind == RELU:
+                x = if_greater(0.0, x, 0.0, x)
+            elif kind == TANH:
+                x = _tanh(x)
+            else:
+                x = if_greater(0.0, x, x * LEAK, x)
+            store(values, i, j, x)
+
+
+@inlined
+def slope(kind: int, values: np.ndarray, errors: np.ndarray) -> None:
+    """Multiplies errors by the derivative, which each of these functions gives from its own value."""
+    for i in range(values.shape[0]):
+        for j in range(0, values.shape[1], LANES):
+            y, error = load(values, i, j), load(errors, i, j)
+            if kind == RELU:
+                error = if_greater(y, 0.0, error, 0.0)
+            elif kind == TANH:
+                error = error * (1.0 - y * y)
+            else:
+                error = if_greater(y, 0.0, error, error * LEAK)
+            store(errors, i, j, error)

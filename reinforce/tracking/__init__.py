@@ -1,0 +1,1 @@
+"""Mirrors the store in MLflow. No other package imports MLflow."""
