@@ -78,16 +78,21 @@ def sample(
         outputs[k] = outputs[k] if mask[k] else -np.inf
     for index in range(len(factors) if finite else 0):
         factor = factors[index]
-        own = outputs[factor.first_output : factor.first_output + factor.outputs]
-        if factor.kind == CATEGORICAL:
-            action[index] = _choose(own, greedy, stream, scratch)
-        elif factor.kind == BERNOULLI:
-            action[index] = (0.5 if greedy else uniform(stream, 0.0, 1.0)) * (1.0 + math.exp(-own[0])) < 1.0
+        at = np.uint64(factor.first_output)
+        if factor.kind == BERNOULLI or (factor.kind == CATEGORICAL and factor.outputs == 2):
+            # Logistic noise needs no output, so the CPU draws it while the network still works.
+            drawn = 0.5 if greedy else uniform(stream, 2.0**-53, 1.0 - 2.0**-53)
+            noise = math.log(np.float32(drawn / (1.0 - drawn)))
+            logit = outputs[at] if factor.kind == BERNOULLI else outputs[at + np.uint64(1)] - outputs[at]
+            action[index] = np.float32(1.0) if logit > noise else np.float32(0.0)
+        elif factor.kind == CATEGORICAL:
+            action[index] = _choose(outputs[at : at + np.uint64(factor.outputs)], greedy, stream, scratch)
         elif factor.kind == UNIFORM:
             action[index] = uniform(stream, -1.0, 1.0)
         else:
             noise = 0.0 if greedy else math.exp(weights[factor.spread_at]) * normal(stream)
-            action[index] = own[0] + noise if factor.kind == GAUSSIAN else min(max(math.tanh(own[0]) + noise, -1), 1)
+            squashed = factor.kind == SQUASHED
+            action[index] = min(max(math.tanh(outputs[at]) + noise, -1.0), 1.0) if squashed else outputs[at] + noise
             finite &= math.isfinite(action[index])
     return finite
 
@@ -116,33 +121,38 @@ def differentiate(
 ) -> None:
     """Differentiates each run's loss, -Σ_t (credit_t log π(a_t) + entropy_weight H(π_t)).
 
-    `credit` has one column, or one for each factor. Also writes each step's log π, and each run's (loss, ΣH) to `sums`.
+    `credit` has one column, or one for each factor. Each step's log π is added to `log_probability`, and each run's
+    loss and ΣH go to `sums`.
     """
     for run in range(len(weights)):
-        bonus = np.float32(entropy_weight[run])
+        bonus, steps = np.float32(entropy_weight[run]), range(np.uint64(offsets[run]), np.uint64(offsets[run + 1]))
         loss = entropies = 0.0
-        for t in range(offsets[run], offsets[run + 1]):
-            log_probability[t] = 0.0
-            for index in range(len(factors)):
-                factor = factors[index]
-                first, end = factor.first_output, factor.first_output + factor.outputs
-                own, gradient = outputs[t, first:end], output_gradient[t, first:end]
-                action, weight = actions[t, index], credit[t, min(index, credit.shape[1] - 1)]
-                if factor.kind == CATEGORICAL:
-                    log_pi, entropy = _categorical(own, int(action), weight, bonus, gradient)
-                elif factor.kind == BERNOULLI:
-                    log_pi, entropy = _bernoulli(own[0], action, weight, bonus, gradient)
-                else:
-                    log_spread = weights[run, factor.spread_at]
-                    precision = math.exp(-log_spread)
-                    z = (action - own[0]) * precision
+        for index in range(len(factors)):
+            factor, column = factors[index], np.uint64(min(index, credit.shape[1] - 1))
+            kind, at, size = factor.kind, np.uint64(factor.first_output), np.uint64(factor.outputs)
+            log_spread = weights[run, factor.spread_at] if kind == GAUSSIAN else 0.0
+            precision, spread_slope = math.exp(-log_spread), 0.0
+            for t in steps:
+                action, weight = actions[t, index], credit[t, column]
+                if kind == GAUSSIAN:
+                    z = (action - outputs[t, at]) * precision
                     log_pi, entropy = -0.5 * z * z - log_spread - _LOG_ROOT_TWO_PI, 0.5 + log_spread + _LOG_ROOT_TWO_PI
-                    gradient[0] = -weight * z * precision
-                    if factor.learns_spread:
-                        spread_gradient[run, factor.spread_at] -= weight * (z * z - 1.0) + bonus
+                    output_gradient[t, at] = -weight * z * precision
+                    spread_slope -= weight * (z * z - 1.0) + bonus
+                elif kind == BERNOULLI:
+                    log_pi, entropy, output_gradient[t, at] = _binary(outputs[t, at], action, weight, bonus)
+                elif size == 2:  # a Bernoulli on the logits' difference, at half the cost of a softmax
+                    second = at + np.uint64(1)
+                    log_pi, entropy, slope = _binary(outputs[t, second] - outputs[t, at], action, weight, bonus)
+                    output_gradient[t, at], output_gradient[t, second] = -slope, slope
+                else:
+                    logits, gradient = outputs[t, at : at + size], output_gradient[t, at : at + size]
+                    log_pi, entropy = _categorical(logits, int(action), weight, bonus, gradient)
                 log_probability[t] += log_pi
                 loss -= weight * log_pi + bonus * entropy
                 entropies += entropy
+            if kind == GAUSSIAN and factor.learns_spread:
+                spread_gradient[run, factor.spread_at] = spread_slope
         sums[0, run], sums[1, run] = loss, entropies
 
 
@@ -166,11 +176,14 @@ def _categorical(
 
 
 @inlined
-def _bernoulli(logit: float, action: float, weight: float, bonus: float, gradient: np.ndarray) -> tuple[float, float]:
-    softplus = max(logit, 0.0) + math.log1p(math.exp(-abs(logit)))
-    probability = math.exp(logit - softplus)
-    gradient[0] = weight * (probability - action) + bonus * logit * probability * (1.0 - probability)
-    return action * logit - softplus, softplus - probability * logit
+def _binary(logit: np.float32, action: float, weight: np.float32, bonus: np.float32) -> tuple[float, float, float]:
+    """log π, H and the loss's slope, from the odds of the less likely choice so that neither tail loses accuracy."""
+    margin, side = min(abs(logit), -_LOG_NEGLIGIBLE), math.copysign(np.float32(1.0), logit)
+    odds = _odds(-margin)
+    log_mass, rare = math.log(np.float32(1.0) + odds), odds / (np.float32(1.0) + odds)
+    took_rare = abs(action - np.float32(0.5) * (np.float32(1.0) + side))  # 0 or 1, with no branch to mispredict
+    slope = side * (weight * (took_rare - rare) + bonus * margin * rare * (np.float32(1.0) - rare))
+    return float(-log_mass - took_rare * margin), float(log_mass + rare * margin), slope
 
 
 def parameters(factors: np.ndarray, outputs: np.ndarray) -> np.ndarray:

@@ -93,7 +93,7 @@ class Policy:
         entropy_weight: np.ndarray,
     ) -> tuple[np.ndarray, ...]:
         runs = len(offsets) - 1
-        results = np.empty_like(outputs), np.zeros((runs, self._spreads)), np.empty(len(outputs)), np.empty((2, runs))
+        results = np.empty_like(outputs), np.zeros((runs, self._spreads)), np.zeros(len(outputs)), np.empty((2, runs))
         distributions.differentiate(
             self.factors, state["policy"], outputs, actions, offsets, credit, entropy_weight, *results
         )
