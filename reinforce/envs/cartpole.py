@@ -1,11 +1,19 @@
 """Twin of Gymnasium's CartPole. The state is (x, ẋ, θ, θ̇)."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from reinforce.compiled.jit import inlined
 from reinforce.compiled.streams import uniform
+
+
+@inlined
+def _sin_cos(angle: float) -> tuple[float, float]:
+    """Taylor's series: within 1e-13 up to the 12 degrees at which an episode ends, and far cheaper than libm."""
+    square = angle * angle
+    sin = angle * (1 - square * (1 / 6 - square * (1 / 120 - square * (1 / 5040 - square * (1 / 362880)))))
+    return sin, 1 - square * (1 / 2 - square * (1 / 24 - square * (1 / 720 - square * (1 / 40320))))
 
 
 class CartPole(NamedTuple):
@@ -37,7 +45,7 @@ class CartPole(NamedTuple):
 
     def step(self, state: np.ndarray, action: np.ndarray, terms: np.ndarray, stream: np.ndarray) -> tuple[float, bool]:
         x, speed, angle, spin = state[0], state[1], state[2], state[3]
-        sin, cos = math.sin(angle), math.cos(angle)
+        sin, cos = _sin_cos(angle)
         # Divisions are kept off the path from the action, so the CPU does them while the policy still decides.
         per_mass = 1.0 / (self.cart_mass + self.pole_mass)
         lever = self.pole_mass * self.half_length * per_mass

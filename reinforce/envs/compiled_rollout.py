@@ -117,8 +117,9 @@ def _play(
                 if mean.shape[1]:
                     standardise(mean[run], scale[run], inputs, table.inputs)
                     inputs = table.inputs
-                x, y = view(inputs, 0, copies, features), view(outputs, 0, copies, scores)
-                forward_rows(table.layers, weights[run], x, y, table.scratch)
+                for copy in range(copies):  # one row at a time, which lets the compiler drop the loops over rows
+                    x, y = view(inputs, copy * features, 1, features), view(outputs, copy * scores, 1, scores)
+                    forward_rows(table.layers, weights[run], x, y, table.scratch)
                 if not sample(table.factors, weights[run], outputs, mask, table.greedy, stream, action, table.cumulative):
                     if not _all_finite(out.observations[t]):
                         return run

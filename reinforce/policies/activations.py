@@ -1,4 +1,4 @@
-"""Activation functions over padded matrices. Each maps 0 to 0, so padding stays zero, and lets NaN through."""
+"""Activation functions over vectors. Each maps 0 to 0, so padding stays zero, and lets NaN through."""
 
 import numpy as np
 
@@ -33,17 +33,12 @@ def _tanh(x: Vector) -> Vector:
 
 
 @inlined
-def activate(kind: int, values: np.ndarray) -> None:
-    for i in range(values.shape[0] if kind != IDENTITY else 0):
-        for j in range(0, values.shape[1], LANES):
-            x = load(values, i, j)
-            if kind == RELU:
-                x = if_greater(0.0, x, 0.0, x)
-            elif kind == TANH:
-                x = _tanh(x)
-            else:
-                x = if_greater(0.0, x, x * LEAK, x)
-            store(values, i, j, x)
+def activate(kind: int, x: Vector) -> Vector:
+    if kind == RELU:
+        return if_greater(0.0, x, 0.0, x)
+    if kind == IDENTITY:
+        return x
+    return _tanh(x) if kind == TANH else if_greater(0.0, x, x * LEAK, x)
 
 
 @inlined

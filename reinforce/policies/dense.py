@@ -10,7 +10,7 @@ import numpy as np
 
 from reinforce.compiled.jit import inlined, kernel, subroutine
 from reinforce.compiled.simd import LANES, broadcast, load, multiply_add, splat, store, total, view
-from reinforce.policies.activations import activate, slope
+from reinforce.policies.activations import IDENTITY, activate, slope
 
 TILE = 32  # rows that pass through all layers together, few enough to stay in the first-level cache
 
@@ -37,9 +37,9 @@ LAYER = np.dtype(
 
 
 @inlined
-def _accumulate(a: np.ndarray, b: np.ndarray, out: np.ndarray, inner: int, start: np.ndarray, start_step: int) -> None:
-    """out[i] = start[i * start_step] + a[i, :inner] @ b[:inner], four rows at a time to reuse each load of b."""
-    rows = out.shape[0]
+def _accumulate(a: np.ndarray, b: np.ndarray, out: np.ndarray, start: np.ndarray, start_step: int, kind: int) -> None:
+    """out[i] = activation(start[i * start_step] + a[i] @ b), four rows at a time to reuse each load of b."""
+    rows, inner = out.shape[0], b.shape[0]
     for j in range(0, out.shape[1], LANES):
         for i in range(0, rows - 3, 4):
             s0, s1 = load(start, i * start_step, j), load(start, (i + 1) * start_step, j)
@@ -50,15 +50,15 @@ def _accumulate(a: np.ndarray, b: np.ndarray, out: np.ndarray, inner: int, start
                 s1 = multiply_add(broadcast(a, i + 1, k), row, s1)
                 s2 = multiply_add(broadcast(a, i + 2, k), row, s2)
                 s3 = multiply_add(broadcast(a, i + 3, k), row, s3)
-            store(out, i, j, s0)
-            store(out, i + 1, j, s1)
-            store(out, i + 2, j, s2)
-            store(out, i + 3, j, s3)
+            store(out, i, j, activate(kind, s0))
+            store(out, i + 1, j, activate(kind, s1))
+            store(out, i + 2, j, activate(kind, s2))
+            store(out, i + 3, j, activate(kind, s3))
         for i in range(rows - rows % 4, rows):
             s0 = load(start, i * start_step, j)
             for k in range(inner):
                 s0 = multiply_add(broadcast(a, i, k), load(b, k, j), s0)
-            store(out, i, j, s0)
+            store(out, i, j, activate(kind, s0))
 
 
 @inlined
@@ -70,7 +70,7 @@ def _dot(a: np.ndarray, a_row: int, b: np.ndarray, b_row: int) -> np.float32:
 
 
 @inlined
-def forward_tile(layers: np.ndarray, weights: np.ndarray, x: np.ndarray, scratch: np.ndarray) -> None:
+def _forward_tile(layers: np.ndarray, weights: np.ndarray, x: np.ndarray, scratch: np.ndarray) -> None:
     """Passes up to TILE rows through these layers of one run. Each layer's values stay in `scratch`."""
     rows = x.shape[0]
     for index in range(len(layers)):
@@ -83,22 +83,19 @@ def forward_tile(layers: np.ndarray, weights: np.ndarray, x: np.ndarray, scratch
                 for j in range(layer.outputs):
                     values[i, j] = _dot(x, i, matrix, j) + bias[0, j]
         else:
-            _accumulate(x, matrix, values, layer.inputs, bias, 0)
-            activate(layer.activation, values)
+            _accumulate(x, matrix, values, bias, 0, layer.activation)
         x = values
 
 
 @inlined
 def forward_rows(layers: np.ndarray, weights: np.ndarray, x: np.ndarray, out: np.ndarray, scratch: np.ndarray) -> None:
-    """One run's outputs for any number of rows."""
+    """One run's outputs for up to TILE rows."""
+    _forward_tile(layers, weights, x, scratch)
     head = layers[len(layers) - 1]
-    for first in range(0, x.shape[0], TILE):
-        rows = min(TILE, x.shape[0] - first)
-        forward_tile(layers, weights, view(x, first * x.shape[1], rows, x.shape[1]), scratch)
-        values = view(scratch, head.values_at, rows, head.width)
-        for i in range(rows):
-            for j in range(out.shape[1]):
-                out[first + i, j] = values[i, j]
+    values = view(scratch, head.values_at, len(x), head.width)
+    for i in range(len(x)):
+        for j in range(out.shape[1]):
+            out[i, j] = values[i, j]
 
 
 @kernel
@@ -107,13 +104,14 @@ def forward(
 ) -> None:
     """Rows offsets[r] to offsets[r + 1] of x pass through run r's network."""
     for run in range(len(weights)):
-        first, end = offsets[run], offsets[run + 1]
-        forward_rows(layers, weights[run], x[first:end], out[first:end], scratch)
+        for first in range(offsets[run], offsets[run + 1], TILE):
+            end = min(first + TILE, offsets[run + 1])
+            forward_rows(layers, weights[run], x[first:end], out[first:end], scratch)
 
 
 @subroutine
 def _add_product(a_transposed: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    _accumulate(a_transposed.T, b, out, b.shape[0], out, 1)
+    _accumulate(a_transposed.T, b, out, out, 1, IDENTITY)
 
 
 @inlined
@@ -141,7 +139,7 @@ def _backward_tile(
         if index:
             source, at = (weights, layer.weights_at) if layer.narrow else (scratch, layer.transposed_at)
             errors_below = view(scratch, below.errors_at, rows, below.width)
-            _accumulate(errors, view(source, at, layer.outputs, layer.stride), errors_below, layer.outputs, zeros, 0)
+            _accumulate(errors, view(source, at, layer.outputs, layer.stride), errors_below, zeros, 0, IDENTITY)
             slope(below.activation, inputs, errors_below)
 
 
@@ -183,7 +181,7 @@ def backward(
         for first in range(offsets[run], offsets[run + 1], TILE):
             rows = min(TILE, offsets[run + 1] - first)
             tile = view(x, first * x.shape[1], rows, x.shape[1])
-            forward_tile(layers[: len(layers) - 1], weights[run], tile, scratch)
+            _forward_tile(layers[: len(layers) - 1], weights[run], tile, scratch)
             errors = view(scratch, head.errors_at, rows, head.width)
             for i in range(rows):
                 for j in range(head.outputs):
