@@ -183,7 +183,7 @@ def _binary(logit: np.float32, action: float, weight: np.float32, bonus: np.floa
     log_mass, rare = math.log(np.float32(1.0) + odds), odds / (np.float32(1.0) + odds)
     took_rare = abs(action - np.float32(0.5) * (np.float32(1.0) + side))  # 0 or 1, with no branch to mispredict
     slope = side * (weight * (took_rare - rare) + bonus * margin * rare * (np.float32(1.0) - rare))
-    return float(-log_mass - took_rare * margin), float(log_mass + rare * margin), slope
+    return float(-log_mass - took_rare * margin), float(log_mass + rare * margin), float(slope)
 
 
 def parameters(factors: np.ndarray, outputs: np.ndarray) -> np.ndarray:

@@ -33,6 +33,10 @@ class Episodes(NamedTuple):
     def per_step(self, per_run: np.ndarray) -> np.ndarray:
         return per_run.repeat(self.run_steps[1:] - self.run_steps[:-1], axis=0)
 
+    def returns(self) -> np.ndarray:
+        """Of each episode, undiscounted."""
+        return np.add.reduceat(self.rewards, self.episode_steps[:-1])
+
     def trimmed(self) -> "Episodes":
         """Without the spare rows of a buffer."""
         steps, episodes = self.run_steps[-1], self.run_episodes[-1]

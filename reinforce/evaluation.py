@@ -12,7 +12,7 @@ from reinforce.envs.task import Task
 from reinforce.episodes import Quota
 from reinforce.errors import RunFailure
 from reinforce.measures import measure
-from reinforce.policies.policy import SAVED, Policy
+from reinforce.policies.policy import ACTING, Policy
 from reinforce.settings import Settings
 
 _LANES = 16  # episodes in play at once, which share the cost of a policy call on the Gymnasium path
@@ -28,30 +28,33 @@ def play(
     lanes = max(1, min(_LANES, episodes, _BUFFER_BYTES // rollout.bytes_per_run))
     returns = np.full((len(state["seed"]), episodes), np.nan)
     for run in range(len(returns)):
-        copies = join([select({name: state[name] for name in ("seed", *SAVED)}, np.full(lanes, run))])
+        copies = join([select({name: state[name] for name in ("seed", *ACTING)}, np.full(lanes, run))])
         for start in range(0, episodes, lanes):
             numbers = np.arange(start, start + lanes)
             copies |= new_counters(copies["seed"]) | {"played.episodes": first + numbers}
             try:
-                played = rollout.collect(copies, Quota((numbers < episodes).astype(np.int64), np.full(lanes, UNLIMITED)))
+                played = rollout.collect(
+                    copies, Quota((numbers < episodes).astype(np.int64), np.full(lanes, UNLIMITED))
+                )
             except RunFailure as failure:
                 raise RunFailure(str(failure), run) from None
             finished = numbers[np.diff(played.run_episodes) > 0]
-            returns[run, finished] = np.add.reduceat(played.rewards, played.episode_steps[:-1])
+            returns[run, finished] = played.returns()
     return returns
 
 
-def random_scores(task: Task) -> dict[str, float]:
-    """The mean `return` of uniformly random legal actions, and the environment's own measures of them."""
+def play_randomly(task: Task) -> tuple[np.ndarray, dict[str, float]]:
+    """The returns of uniformly random legal actions, and the environment's own measures of that policy."""
     policy = Policy(Settings.of({"policy": "linear", "policy.init": "zeros", "policy.spread": 1}), task)
     policy.factors["kind"][(policy.factors["kind"] == GAUSSIAN) & is_bounded(policy.factors)] = UNIFORM
     seeds = np.zeros(1, np.int64)
     state = new_counters(seeds) | policy.init(seeds)
     rollout = rollout_type(policy)(policy, Batch(episodes=10), Purpose.EVALUATION)
-    total, steps = 0.0, 0
+    returns, steps = [], 0
     while state["played.episodes"][0] < _RANDOM_EPISODES and steps < _RANDOM_STEPS:
         played = rollout.collect(state, Quota(np.array([10]), np.array([_RANDOM_STEPS - steps])))
-        total, steps = total + played.rewards.sum(), steps + len(played.rewards)
+        returns.append(played.returns())
+        steps += len(played.rewards)
         state["played.episodes"] += len(played.terminated)
     measures = dict(zip(task.measures, measure(policy, state, 0), strict=True)) if task.measures else {}
-    return {"return": float(total / state["played.episodes"][0])} | measures
+    return np.concatenate(returns), measures

@@ -11,6 +11,7 @@ from reinforce.episodes import Episodes, Quota
 from reinforce.moments import run_moments
 
 BINS = 100
+_SECOND_QUARTER = slice(BINS // 4, BINS // 2)
 _EPISODES, _RETURN, _STEPS, _UPDATES, _METRICS = range(5)  # the columns of a bin
 
 # Explained variance is pooled over a bin from these, since one episode's returns may have no variance at all.
@@ -42,7 +43,9 @@ class History:
 
     def plan(self, state: State, batch: Batch, until: float, quota: Quota) -> bool:
         """Fills the next update's quota. Returns whether any run still has one."""
-        return _plan(*_budget(state), state["diverged"], batch.episodes, batch.steps, until, quota.episodes, quota.steps)
+        return _plan(
+            *_budget(state), state["diverged"], batch.episodes, batch.steps, until, quota.episodes, quota.steps
+        )
 
     def record(self, state: State, episodes: Episodes, metrics: Mapping[str, np.ndarray]) -> np.ndarray:
         """Spends the budget. Returns each episode's undiscounted return."""
@@ -74,18 +77,21 @@ class History:
             if FIT_METRICS[0] in curves:
                 target, target_square, residual, residual_square = (curves.pop(name) for name in FIT_METRICS)
                 variance = target_square - target**2
-                unexplained = (residual_square - residual**2) / np.where(variance > 1e-9 * target_square, variance, np.nan)
+                unexplained = (residual_square - residual**2) / np.where(
+                    variance > 1e-9 * target_square, variance, np.nan
+                )
                 curves["explained_variance"] = 1 - unexplained
             summary = {f"curve.{name}": curve.astype(np.float32) for name, curve in curves.items()}
             return summary | {
                 "curve.steps": bins[:, :, _STEPS].cumsum(axis=1).astype(np.int64),
                 "curve.episodes": episodes.cumsum(axis=1).astype(np.int64),
                 "score.final": (returns * last_tenth).sum(axis=1) / (episodes * last_tenth).sum(axis=1),
+                "score.midway": returns[:, _SECOND_QUARTER].sum(axis=1) / episodes[:, _SECOND_QUARTER].sum(axis=1),
                 "score.mean": returns.sum(axis=1) / episodes.sum(axis=1),
             }
 
 
-def _budget(state: State) -> tuple[np.ndarray, ...]:
+def _budget(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     return state["episodes"], state["steps"], state["played.episodes"], state["played.steps"], state["progress"]
 
 

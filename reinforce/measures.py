@@ -32,7 +32,7 @@ class Measures:
         if not self._names:
             return
         completed = (state["progress"] * self._bins).astype(np.int64)
-        for run in np.flatnonzero(completed > state["measured"]):
+        for run in np.flatnonzero(completed > state["measured"]).tolist():
             state["measured"][run] = completed[run]
             if np.isfinite(state["policy"][run]).all():
                 state["measures"][run, completed[run] - 1] = measure(self._policy, state, run)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reinforce.algorithms import make_algorithm
-from reinforce.arrays import State, join, select
+from reinforce.arrays import State, join
 from reinforce.compiled.streams import Purpose
 from reinforce.envs.compiled_rollout import CompiledRollout
 from reinforce.envs.engines import rollout_type
@@ -21,7 +21,6 @@ from reinforce.errors import RunFailure, UserCodeError
 from reinforce.evaluation import play
 from reinforce.history import BINS, History
 from reinforce.measures import Measures
-from reinforce.policies.policy import SAVED
 from reinforce.settings import Settings
 
 _KEPT = ("seed", "diverged", "progress", "played.episodes", "played.steps", "longest_episode", "solved_at")
@@ -67,14 +66,16 @@ class Trainer:
 
     def start(self, runs: Sequence[Run]) -> State:
         seeds = np.array([run.seed for run in runs], np.int64)
-        state = {key: np.array([run.settings.batchable[key] for run in runs], float) for key in runs[0].settings.batchable}
+        state = {
+            key: np.array([run.settings.batchable[key] for run in runs], float) for key in runs[0].settings.batchable
+        }
         state |= new_counters(seeds) | self._history.init(len(runs)) | self._measures.init(len(runs))
         return state | self.algorithm.init(seeds)
 
     def advance(
         self, state: State, until: float = 1.0, seconds: float = math.inf, log: list[Played] | None = None
     ) -> State:
-        """The state after each run has spent the share `until` of its budget, or after the update that passes `seconds`."""
+        """A new state, once each run has spent the share `until` of its budget or an update ends after `seconds`."""
         state, deadline = join([state]), time.perf_counter() + seconds
         runs = len(state["seed"])
         quota = Quota(np.zeros(runs, np.int64), np.zeros(runs, np.int64))
@@ -92,15 +93,15 @@ class Trainer:
         state["diverged"] |= (state["progress"] == 1) & ~np.isfinite(state["policy"]).all(axis=1)
         return state
 
-    def outcome(self, state: State, *, evaluation_episodes: int = 0, keep_policy: bool = True) -> State:
-        """What is worth keeping of runs that have stopped: counters, `score.*`, `curve.*` and the policy."""
-        outcome = {name: state[name] for name in (*_KEPT, *SAVED * keep_policy)}
+    def outcome(self, state: State, evaluation_episodes: int = 0) -> State:
+        """What is worth keeping of runs that have stopped: counters, `score.*`, `curve.*` and `policy.*`."""
+        outcome = {name: state[name] for name in _KEPT} | self.policy.export(state)
         outcome |= self._history.summary(state) | self._measures.summary(state)
         if evaluation_episodes:
             with _naming_the_seed(state):
                 returns = play(self.policy, state, evaluation_episodes, Purpose.EVALUATION, greedy=True)
             outcome["score.evaluation"] = returns.mean(axis=1)
-        return select(outcome, np.arange(len(state["seed"])))  # a copy, which lets the rest of the state go
+        return outcome
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """How a setting is declared: its default, its meaning, the values it takes and when it applies."""
 
 import dataclasses
+import functools
 import json
 import math
+import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -21,6 +23,12 @@ class Rule:
     wanted: str
     parse: Callable[[Any], Any]
     kind: type | None = None  # int or float, for values that a sweep can draw from an interval
+
+    def check(self, name: str, value: Any) -> Any:
+        try:
+            return self.parse(value)
+        except ValueError as hint:
+            raise InputError(f"{name}={spell(value)}: {name} must be {self.wanted}.{hint}") from None
 
 
 def _require(holds: bool, value: T, hint: str = "") -> T:
@@ -77,6 +85,9 @@ def _plain_mapping(value: Any) -> dict[str, Any]:
         raise ValueError(" It may hold only numbers, text, lists and mappings.") from None
 
 
+UNIT = number(0, 1)
+POSITIVE = number(0, above=True)
+WIDTHS = list_of(whole(1, 4096), "[64,64]", longest=8)
 FLAG = Rule("true or false", lambda value: _require(isinstance(value, bool), value))
 TEXT = Rule("text", lambda value: _require(isinstance(value, str) and value.strip() != "", value))
 MAPPING = Rule("a mapping such as {key: value}", _plain_mapping)
@@ -91,12 +102,6 @@ class Key:
     help: str
     batchable: bool
     only: Mapping[str, tuple[str, ...]]  # applies only while each of these keys has one of these values
-
-    def parse(self, name: str, value: Any) -> Any:
-        try:
-            return self.rule.parse(value)
-        except ValueError as hint:
-            raise InputError(f"{name}={spell(value)}: {name} must be {self.rule.wanted}.{hint}") from None
 
     def obstacle(self, flat: Flat) -> str | None:
         """The key whose value keeps this one from applying, if any."""
@@ -129,7 +134,7 @@ class Schema:
 
     def build(self, flat: Flat) -> Any:
         """The validated dataclass. Keys that do not apply keep their defaults, so they cannot change a result."""
-        clean = {name: key.parse(name, flat.get(name, key.default)) for name, key in self.keys.items()}
+        clean = {name: key.rule.check(name, flat.get(name, key.default)) for name, key in self.keys.items()}
         return _instantiate(self.cls, self.nest(self.applicable(clean)))
 
     def applicable(self, flat: Flat) -> Flat:
@@ -137,13 +142,11 @@ class Schema:
 
     def flatten(self, settings: Any) -> Flat:
         """The keys that apply, as JSON holds them."""
-        flat = {}
-        for name, path in self.paths.items():
-            value = settings
-            for part in path:
-                value = getattr(value, part)
-            flat[name] = list(value) if isinstance(value, tuple) else value
-        return self.applicable(flat)
+        values = {name: functools.reduce(getattr, path, settings) for name, path in self.paths.items()}
+        return self.applicable({name: list(v) if isinstance(v, tuple) else v for name, v in values.items()})
+
+    def pick(self, nested: Any, name: str) -> Any:
+        return functools.reduce(operator.getitem, self.paths[name], nested)
 
     def nest(self, flat: Flat) -> dict[str, Any]:
         """The form that a config file has."""

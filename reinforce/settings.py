@@ -5,11 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from reinforce.algorithm_settings import PPO, REINFORCE, AlgorithmSettings
 from reinforce.errors import InputError
 from reinforce.schema import (
     FLAG,
     MAPPING,
+    POSITIVE,
     TEXT,
+    UNIT,
+    WIDTHS,
     Flat,
     Rule,
     Schema,
@@ -22,9 +26,6 @@ from reinforce.schema import (
 )
 
 # By import path, so that reading settings imports no numerical code.
-ALGORITHMS = {
-    "reinforce": "reinforce.algorithms.reinforce:Reinforce",
-}
 BASELINES = {
     "none": "reinforce.baselines.base:Baseline",
     "mean": "reinforce.baselines.mean:MeanBaseline",
@@ -34,10 +35,6 @@ BASELINES = {
 }
 
 DEFAULT_EPISODES = 1000
-UNIT = number(0, 1)
-POSITIVE = number(0, above=True)
-WIDTHS = list_of(whole(1, 4096), "[64,64]", longest=8)
-REINFORCE, PPO, DDPG = ("reinforce",), ("ppo",), ("ddpg",)
 LAYERED = ("mlp", "scorer")
 
 
@@ -112,11 +109,6 @@ class BaselineSettings:
 @dataclass(frozen=True)
 class OptimizerSettings:
     name: str = setting("adam", one_of("adam", "sgd"), "optimizer of every network")
-
-
-@dataclass(frozen=True)
-class AlgorithmSettings:
-    name: str = setting("reinforce", one_of(*ALGORITHMS), "learning algorithm")
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
+from reinforce.algorithm_settings import ALGORITHMS
 from reinforce.arrays import State
 from reinforce.envs.rollout import Batch
 from reinforce.envs.task import Task
 from reinforce.episodes import Episodes
 from reinforce.policies.policy import Policy
-from reinforce.settings import ALGORITHMS, Settings
+from reinforce.settings import Settings
 
 
 class Algorithm(Protocol):

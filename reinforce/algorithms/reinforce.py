@@ -35,7 +35,9 @@ class Reinforce:
 
     def init(self, seeds: np.ndarray) -> State:
         state = self.policy.init(seeds)
-        return state | self.optimizer.init(state["policy"]) | self.baseline.init(seeds) | self.normalizer.init(len(seeds))
+        return (
+            state | self.optimizer.init(state["policy"]) | self.baseline.init(seeds) | self.normalizer.init(len(seeds))
+        )
 
     def update(self, state: State, episodes: Episodes) -> dict[str, np.ndarray]:
         offsets, gamma = episodes.run_steps, state["gamma"]

@@ -16,7 +16,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event, types
+from numba.core import event
+from numba.core.types.containers import BaseNamedTuple
 from numba.extending import overload_method, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -58,7 +59,7 @@ def offer_method(prototype: Callable[..., Any]) -> None:
         return getattr(self.instance_class, prototype.__name__, None)
 
     options = {"forceinline": True, **OPTIONS}
-    overload_method(types.BaseNamedTuple, prototype.__name__, strict=False, jit_options=options)(resolve)
+    overload_method(BaseNamedTuple, prototype.__name__, strict=False, jit_options=options)(resolve)
 
 
 def _imported_by(module: str) -> set[str]:

@@ -77,7 +77,9 @@ def view(typing: Any, array: Any, start: Any, rows: Any, columns: Any) -> Any:
         matrix = context.make_array(matrix_type)(context, builder)
         itemsize = context.get_constant(types.intp, array.dtype.bitwidth // 8)
         data, strides = builder.gep(source.data, [start]), [builder.mul(columns, itemsize), itemsize]
-        context.populate_array(matrix, data=data, shape=[rows, columns], strides=strides, itemsize=itemsize, meminfo=None)
+        context.populate_array(
+            matrix, data=data, shape=[rows, columns], strides=strides, itemsize=itemsize, meminfo=None
+        )
         return matrix._getvalue()
 
     return matrix_type(array, start, rows, columns), generate

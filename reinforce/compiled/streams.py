@@ -61,10 +61,10 @@ def normal(stream: np.ndarray) -> float:
 
 
 @kernel
-def start_episode(stream: np.ndarray, seed: int, purpose: int, episode: int) -> np.int64:
+def start_episode(stream: np.ndarray, seed: int, purpose: int, episode: int) -> int:
     """Opens an episode's stream, and returns the seed for Gymnasium's `reset`."""
     open_stream(stream, seed, purpose, episode)
-    return random_bits(stream) >> 22  # 31 bits, as many simulators take no more
+    return int(random_bits(stream) >> 22)  # 31 bits, as many simulators take no more
 
 
 def generator(seed: int, purpose: Purpose, index: int = 0) -> np.random.Generator:

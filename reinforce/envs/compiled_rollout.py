@@ -41,7 +41,7 @@ class _Table(NamedTuple):
 class CompiledRollout(Rollout):
     def collect(self, state: State, quota: Quota) -> Episodes:
         dynamics, out = self.task.dynamics, self.buffer(len(quota.steps))
-        faulty_run = specialised(_play, type(dynamics))(
+        faulty_run = specialised(_play, dynamics)(
             dynamics,
             self._table,
             state["policy"],
@@ -120,7 +120,9 @@ def _play(
                 for copy in range(copies):  # one row at a time, which lets the compiler drop the loops over rows
                     x, y = view(inputs, copy * features, 1, features), view(outputs, copy * scores, 1, scores)
                     forward_rows(table.layers, weights[run], x, y, table.scratch)
-                if not sample(table.factors, weights[run], outputs, mask, table.greedy, stream, action, table.cumulative):
+                if not sample(
+                    table.factors, weights[run], outputs, mask, table.greedy, stream, action, table.cumulative
+                ):
                     if not _all_finite(out.observations[t]):
                         return run
                     diverged[run] = True

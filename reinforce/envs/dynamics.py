@@ -29,10 +29,14 @@ for _method in (Dynamics.reset, Dynamics.observe, Dynamics.step):
     offer_method(_method)
 
 
-@functools.cache
-def specialised(function: Callable[..., Any], dynamics_type: type) -> Callable[..., Any]:
+def specialised(function: Callable[..., Any], dynamics: Dynamics | None) -> Callable[..., Any]:
     """`function` as a kernel for these dynamics, compiled again whenever their source changes."""
-    return kernel(function, also_depends_on=dynamics_type.__module__)
+    return _kernel_for(function, type(dynamics).__module__)
+
+
+@functools.cache
+def _kernel_for(function: Callable[..., Any], module: str) -> Callable[..., Any]:
+    return kernel(function, also_depends_on=module)
 
 
 class CompiledEnv(gym.Env[Any, Any]):
@@ -70,7 +74,7 @@ class CompiledEnv(gym.Env[Any, Any]):
     def _advance(self, action: np.ndarray) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         flat = np.zeros(gym.spaces.flatdim(self.observation_space), np.float32)
         mask, terms = np.ones(self._choices, np.int8), np.zeros(self._terms)
-        advance = specialised(_advance, type(self.dynamics))
+        advance = specialised(_advance, self.dynamics)
         reward, terminated, seat = advance(self.dynamics, self.state, action, terms, self._stream, flat, mask)
         offered = {"action_mask": self._choices, "reward_terms": self._terms, "seat": self._two_seats}
         info = {name: value for name, value in zip(offered, (mask, terms, seat), strict=True) if offered[name]}

@@ -9,7 +9,7 @@ from reinforce.policies.policy import Policy
 
 
 def rollout_type(policy: Policy, *, twins: bool = True) -> type[Rollout]:
-    """Without `twins`, Gymnasium's own environments are stepped for real. A CompiledEnv's dynamics are the real ones."""
+    """Without `twins`, Gymnasium's own environments are stepped for real. A CompiledEnv is no twin."""
     task = policy.task
     has_dynamics = task.dynamics is not None and (twins or isinstance(task.env, CompiledEnv))
     return CompiledRollout if has_dynamics and isinstance(policy.network, Mlp) else GymnasiumRollout

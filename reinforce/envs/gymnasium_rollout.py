@@ -181,7 +181,9 @@ class _Session:
     def _terms(self, info: dict[str, Any], reward: Any) -> np.ndarray:
         terms = np.asarray(info["reward_terms"], np.float64)
         if terms.shape != self.log.terms.shape[1:]:
-            raise _Fault(f"gave {terms.size} reward_terms, but its influence matrix has {self.log.terms.shape[1]} columns")
+            raise _Fault(
+                f"gave {terms.size} reward_terms, but its influence matrix has {self.log.terms.shape[1]} columns"
+            )
         if not abs(terms.sum() - _scalar(reward)) <= 1e-4 * (1 + np.abs(terms).sum()) < math.inf:
             raise _Fault(f"gave reward_terms that add up to {terms.sum()}, and not to the reward {reward}")
         return terms

@@ -7,7 +7,8 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from reinforce.errors import InputError, suggest
+from reinforce.envs.registry import find_spec
+from reinforce.errors import InputError
 from reinforce.imports import import_named
 from reinforce.settings import EnvSettings
 
@@ -20,26 +21,14 @@ _STATEFUL_WRAPPERS = {
 }
 
 
-def find_spec(env_id: str) -> EnvSpec:
-    module, _, name = env_id.rpartition(":")
-    if module:
-        import_named("env", module)
-    versions = [spec for spec in gym.registry.values() if name in (spec.id, spec.id.rpartition("-v")[0])]
-    if not versions:
-        hint = suggest(name, gym.registry) or " For your own environment, give env=module:Id-v0."
-        raise InputError(f"env={env_id} is neither a preset nor a registered Gymnasium environment.{hint}")
-    return max(versions, key=lambda spec: spec.version or 0)
-
-
 def time_limit(settings: EnvSettings, spec: EnvSpec) -> int:
     return settings.max_steps or spec.max_episode_steps or DEFAULT_MAX_STEPS
 
 
 def make_env(settings: EnvSettings, render_mode: str | None = None) -> gym.Env[Any, Any]:
-    """The time limit is the outermost wrapper only when the user's wrappers could defeat the inner one."""
     spec = find_spec(settings.id)
     limit = time_limit(settings, spec)
-    rendering = {"render_mode": render_mode} if render_mode else {}
+    rendering: dict[str, Any] = {"render_mode": render_mode} if render_mode else {}
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # Box2D's import, and older versions of an id
@@ -56,7 +45,7 @@ def make_env(settings: EnvSettings, render_mode: str | None = None) -> gym.Env[A
         raise InputError(f"{settings.id} refused env.kwargs={settings.kwargs}: {cause}") from error
     for wrapper in settings.wrappers:
         env = _wrap(env, **wrapper)
-    return gym.wrappers.TimeLimit(env, limit) if settings.wrappers else env
+    return gym.wrappers.TimeLimit(env, limit) if settings.wrappers else env  # a wrapper may ignore the inner limit
 
 
 def _wrap(env: gym.Env[Any, Any], /, _target_: str, **arguments: Any) -> gym.Env[Any, Any]:

@@ -21,7 +21,7 @@ class Batch(NamedTuple):
 
 
 class Rollout(ABC):
-    """Plays each run's quota of episodes. Episode n of a run depends on its seed, the purpose, n and its policy alone."""
+    """Plays each run's quota. Episode n of a run depends on its seed, the purpose, n and its policy alone."""
 
     def __init__(self, policy: Policy, batch: Batch, purpose: Purpose, *, greedy: bool = False, terms: int = 0) -> None:
         self.policy, self.task, self.purpose, self.greedy = policy, policy.task, purpose.value, greedy

@@ -10,7 +10,8 @@ import numpy as np
 
 from reinforce.distributions import CATEGORICAL
 from reinforce.envs.dynamics import Dynamics
-from reinforce.envs.making import find_spec, make_env, time_limit
+from reinforce.envs.making import make_env, time_limit
+from reinforce.envs.registry import find_spec
 from reinforce.envs.spaces import action_factors, leaves
 from reinforce.envs.twins import find_dynamics
 from reinforce.errors import InputError
@@ -64,9 +65,11 @@ def _inspect(settings: EnvSettings, spec: gym.envs.registration.EnvSpec) -> Task
     if not list(leaves(env.observation_space, "observation")) or not len(factors):
         raise InputError(f"env={settings.id} has an empty observation or action space.")
     observation, info = env.reset(seed=0)
-    size = np.size(gym.spaces.flatten(env.observation_space, observation))
+    size = np.asarray(gym.spaces.flatten(env.observation_space, observation)).size
     if size != gym.spaces.flatdim(env.observation_space):
-        raise InputError(f"env={settings.id} returned {size} numbers for the observation space {env.observation_space}.")
+        raise InputError(
+            f"env={settings.id} returned {size} numbers for the observation space {env.observation_space}."
+        )
     if "action_mask" in info and (factors["kind"] != CATEGORICAL).any():
         raise InputError(f"env={settings.id} gives an action_mask, which needs Discrete or MultiDiscrete actions.")
     max_steps = time_limit(settings, spec)

@@ -1,4 +1,4 @@
-"""Which environments have compiled dynamics. Gymnasium's own are the reference, so a twin stands in only for a match."""
+"""Which environments have compiled dynamics. Gymnasium's own are the reference, so a twin must match exactly."""
 
 import pkgutil
 from typing import Any

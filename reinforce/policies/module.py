@@ -1,7 +1,7 @@
 """The user's own `nn.Module` as a Network, differentiated by torch's autograd."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
@@ -31,7 +31,7 @@ class ModuleNetwork:
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"device={settings.device} cannot be used: {error}. Try device=cpu.") from error
         self.module = self.build(0).to(self._device)
-        tensors = _float_tensors(self.module)
+        tensors = _float_tensors(self.module).values()
         self._end = reserved + sum(tensor.numel() for tensor in tensors)
         self.size = padded(self._end)
         self._vector = torch.nn.utils.parameters_to_vector(tensors).detach()
@@ -54,14 +54,14 @@ class ModuleNetwork:
     def init(self, seeds: np.ndarray, purpose: Purpose) -> np.ndarray:
         weights = aligned_zeros(len(seeds), self.size)
         for row, seed in zip(weights, seeds, strict=True):
-            tensors = _float_tensors(self.build(int(generator(seed, purpose).integers(2**63))))
+            tensors = _float_tensors(self.build(int(generator(seed, purpose).integers(2**63)))).values()
             row[self._reserved : self._end] = torch.nn.utils.parameters_to_vector(tensors).detach().numpy()
         return weights
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         outputs = np.empty((len(inputs), self._outputs), np.float32)
         with torch.no_grad():
-            for run in np.flatnonzero(offsets[1:] > offsets[:-1]):
+            for run in np.flatnonzero(offsets[1:] > offsets[:-1]).tolist():
                 rows = slice(offsets[run], offsets[run + 1])
                 with self._as_run(weights, run):
                     outputs[rows] = self.module(self._tensor(inputs[rows])).cpu().numpy()
@@ -71,8 +71,8 @@ class ModuleNetwork:
         self, weights: np.ndarray, inputs: np.ndarray, offsets: np.ndarray, output_gradient: np.ndarray
     ) -> np.ndarray:
         gradient = aligned_zeros(*weights.shape)
-        tensors = _float_tensors(self.module)
-        for run in np.flatnonzero(offsets[1:] > offsets[:-1]):
+        tensors = _float_tensors(self.module).values()
+        for run in np.flatnonzero(offsets[1:] > offsets[:-1]).tolist():
             rows = slice(offsets[run], offsets[run + 1])
             self.module.zero_grad()
             with self._as_run(weights, run), torch.enable_grad():
@@ -83,8 +83,13 @@ class ModuleNetwork:
 
     def unpack(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         with self._as_run(weights[None], 0):
-            named = [*self.module.named_parameters(), *self.module.named_buffers()]
-            return {name: tensor.detach().cpu().numpy().copy() for name, tensor in named}
+            return {name: tensor.detach().cpu().numpy().copy() for name, tensor in _float_tensors(self.module).items()}
+
+    def pack(self, named: Mapping[str, np.ndarray], weights: np.ndarray) -> None:
+        shapes = {name: tuple(tensor.shape) for name, tensor in _float_tensors(self.module).items()}
+        if shapes != {name: array.shape for name, array in named.items()}:
+            raise InputError(f"The parameters of {self._name} are no longer those that were saved. Restore the class.")
+        weights[self._reserved : self._end] = np.concatenate([named[name].ravel() for name in shapes])
 
     @contextmanager
     def _as_run(self, weights: np.ndarray, run: int) -> Iterator[None]:
@@ -92,10 +97,12 @@ class ModuleNetwork:
         try:
             yield
         except Exception as error:
-            raise RunFailure(f"The module {self._name} failed:\n{traceback.format_exc()}", int(run)) from error
+            raise RunFailure(f"The module {self._name} failed:\n{traceback.format_exc()}", run) from error
 
     def _tensor(self, rows: np.ndarray) -> torch.Tensor:
-        return torch.tensor(rows, device=self._device)  # a copy: aligned alike for every run, and the module's to change
+        return torch.tensor(
+            rows, device=self._device
+        )  # a copy: aligned alike for every run, and the module's to change
 
     def _check(self) -> None:
         probe = np.linspace(-1, 1, 2 * self._inputs, dtype=np.float32).reshape(2, -1)
@@ -114,5 +121,6 @@ class ModuleNetwork:
             )
 
 
-def _float_tensors(module: torch.nn.Module) -> list[torch.Tensor]:
-    return [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
+def _float_tensors(module: torch.nn.Module) -> dict[str, torch.Tensor]:
+    named = (*module.named_parameters(), *module.named_buffers())
+    return {name: tensor for name, tensor in named if tensor.is_floating_point()}

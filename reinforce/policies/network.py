@@ -1,6 +1,6 @@
 """What an algorithm needs of a network, and the compiled MLP that provides it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Protocol
 
@@ -37,6 +37,9 @@ class Network(Protocol):
 
     def unpack(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         """One run's parameters, under the names and in the shapes that torch gives them."""
+
+    def pack(self, named: Mapping[str, np.ndarray], weights: np.ndarray) -> None:
+        """The reverse of `unpack`."""
 
 
 class Mlp:
@@ -124,10 +127,14 @@ class Mlp:
         return self._gradient
 
     def unpack(self, weights: np.ndarray) -> dict[str, np.ndarray]:
-        named = {}
+        named: dict[str, np.ndarray] = {}
         for index, (matrix, bias) in enumerate(self.matrices(weights)):  # odd places in nn.Sequential are activations
             named |= {f"{2 * index}.weight": matrix.copy(), f"{2 * index}.bias": bias.copy()}
         return named
+
+    def pack(self, named: Mapping[str, np.ndarray], weights: np.ndarray) -> None:
+        for index, (matrix, bias) in enumerate(self.matrices(weights)):
+            matrix[:], bias[:] = named[f"{2 * index}.weight"], named[f"{2 * index}.bias"]
 
     def _by_copy(self, inputs: np.ndarray, offsets: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, ...]:
         if self.copies == 1:

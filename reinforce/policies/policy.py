@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from reinforce import distributions
-from reinforce.arrays import State
+from reinforce.arrays import State, aligned_zeros
 from reinforce.compiled.streams import Purpose
 from reinforce.distributions import GAUSSIAN, SQUASHED
 from reinforce.envs.task import PolicyFunction, Task
@@ -16,7 +16,9 @@ from reinforce.normalization import ObservationNormalizer
 from reinforce.policies.network import Mlp, Network
 from reinforce.settings import Settings
 
-SAVED = ("policy", "observation.mean", "observation.scale")  # the part of a state that acts
+_NETWORK = "policy.network."
+_NORMALISATION = ("observation.mean", "observation.scale")
+ACTING = ("policy", *_NORMALISATION)  # the part of a state that acts
 
 
 class PolicyGradient(NamedTuple):
@@ -44,10 +46,28 @@ class Policy:
         weights[:, : self._spreads] = self._log_spread
         return {"policy": weights} | self.normalizer.init(len(seeds))
 
+    def export(self, state: State) -> State:
+        """What acts, free of padding: `policy.network.*` as torch names them, and the spreads and normalisation."""
+        unpacked = [self.network.unpack(weights) for weights in state["policy"]]
+        exported = {_NETWORK + name: np.stack([run[name] for run in unpacked]) for name in unpacked[0]}
+        exported["policy.log_spread"] = state["policy"][:, : self._spreads]
+        return exported | {f"policy.{name}": state[name] for name in _NORMALISATION}
+
+    def restore(self, exported: State) -> State:
+        """The reverse of `export`."""
+        weights = aligned_zeros(len(exported["policy.log_spread"]), self.network.size)
+        weights[:, : self._spreads] = exported["policy.log_spread"]
+        network = {name.removeprefix(_NETWORK): runs for name, runs in exported.items() if name.startswith(_NETWORK)}
+        for run, row in enumerate(weights):
+            self.network.pack({name: runs[run] for name, runs in network.items()}, row)
+        return {"policy": weights} | {name: exported[f"policy.{name}"] for name in _NORMALISATION}
+
     def outputs(self, state: State, observations: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         return self.network.forward(state["policy"], self.normalizer.apply(state, observations, offsets), offsets)
 
-    def log_probability(self, state: State, outputs: np.ndarray, actions: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    def log_probability(
+        self, state: State, outputs: np.ndarray, actions: np.ndarray, offsets: np.ndarray
+    ) -> np.ndarray:
         no_credit, no_bonus = np.zeros((len(actions), 1), np.float32), np.zeros(len(offsets) - 1)
         return self._differentiate(state, outputs, actions, offsets, no_credit, no_bonus)[2]
 
@@ -79,7 +99,9 @@ class Policy:
         def policy(observations: Any, masks: Any = None) -> np.ndarray:
             rows = np.array([gym.spaces.flatten(self.task.observation_space, one) for one in observations], np.float32)
             outputs = self.outputs(run, rows, np.array([0, len(rows)]))
-            return distributions.parameters(self.factors, outputs if masks is None else np.where(masks, outputs, -np.inf))
+            return distributions.parameters(
+                self.factors, outputs if masks is None else np.where(masks, outputs, -np.inf)
+            )
 
         return policy
 

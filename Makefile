@@ -1,0 +1,48 @@
+# Overrides pass through as `make sweep env=acrobot lr=0.01`, or as `make sweep ARGS="--cfg job"`.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := -m pip install --quiet --disable-pip-version-check
+
+quoted = '$(subst ','\'',$(1))'
+typed = $(filter-out ARGS PYTHON,$(foreach key,$(.VARIABLES),$(if $(findstring command line,$(origin $(key))),$(key))))
+OVERRIDES = $(foreach key,$(sort $(typed)),$(call quoted,$(key)=$(value $(key)))) $(ARGS)
+
+.PHONY: sweep train ui install test test-services test-browser lint bench
+
+sweep train ui: .venv/installed
+	@$(BIN)/reinforce $@ $(OVERRIDES)
+
+install: .venv/installed
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto $(ARGS)
+
+test-services: .venv/installed-dev
+	$(BIN)/pytest -m services $(ARGS)
+
+test-browser: .venv/installed-dev
+	$(BIN)/pytest -m browser $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/installed-dev .venv-jax/installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+.venv/installed: pyproject.toml constraints.txt
+	@echo "Installing into .venv. This takes a few minutes, once." >&2
+	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@$(BIN)/python $(PIP) --constraint constraints.txt --editable ".[render]" >&2
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	@$(BIN)/python $(PIP) --constraint constraints.txt --editable ".[dev]" >&2
+	@touch $@
+
+# The JAX peer has an environment of its own, because gymnax needs an older Gymnasium.
+.venv-jax/installed: benchmarks/peers/requirements.txt
+	@$(PYTHON) -m venv .venv-jax
+	@.venv-jax/bin/python $(PIP) --requirement $< >&2
+	@touch $@

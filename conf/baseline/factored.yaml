@@ -1,0 +1,2 @@
+# For each factor of the action, the reward terms that it cannot affect.
+name: factored

@@ -1,0 +1,2 @@
+# A running mean of earlier returns.
+name: mean

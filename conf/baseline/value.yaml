@@ -1,0 +1,2 @@
+# A learned state value, with its own network and rate.
+name: value

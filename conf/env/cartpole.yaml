@@ -1,0 +1,7 @@
+# @package _global_
+env:
+  id: CartPole-v1
+  max_steps: 200
+  solved_above: 195
+episodes: 300
+lr: 0.01

@@ -1,0 +1,4 @@
+# @package _global_
+env:
+  id: FrozenLake-v1
+episodes: 5000

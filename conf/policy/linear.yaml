@@ -1,0 +1,2 @@
+# No hidden layer. On discrete observations it is a table.
+name: linear

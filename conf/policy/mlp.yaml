@@ -1,0 +1,2 @@
+# A fully connected network. See policy.hidden and policy.activation.
+name: mlp

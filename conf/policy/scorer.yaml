@@ -1,0 +1,3 @@
+# Scores each action from its own features; the observation has the shape (actions, features).
+name: scorer
+hidden: []

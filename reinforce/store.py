@@ -1,0 +1,207 @@
+"""The folder of one sweep or training. These files are the truth; MLflow and the report are views of them.
+
+    manifest.json            what was asked, by which command, with which versions
+    trials/<stage>-<n>.npz   one setting's seeds at one stage: a JSON header, and arrays with the seed as first axis
+    checkpoint.npz           unfinished runs; gone at the end
+    verdict.json             written last, so it marks the folder as finished
+
+Everything is plain data, and every file appears whole or not at all.
+"""
+
+import dataclasses
+import json
+import os
+import re
+import statistics
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from reinforce.arrays import State
+from reinforce.errors import InputError, ReinforceError, suggest
+from reinforce.schema import Flat, spell
+
+FORMAT = 1
+OUTPUTS = Path("outputs")
+STAGES = ("train", "search", "race1", "race2", "confirm")
+_HEADER = "header.json"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One setting, trained on the seeds of one stage."""
+
+    stage: str
+    number: int
+    params: Flat  # the searched keys
+    settings: Flat  # all keys
+    command: str  # trains these seeds again
+    state: str  # complete; pruned; or diverged, if any seed did
+    seeds: list[int]
+    scores: list[float]  # on the objective, one a seed; none if pruned
+    mean_return: float | None  # over all of training
+    midway_return: float | None  # over the second quarter of the budget; pruning compares this
+    steps: int
+    seconds: float  # its share of the wall time of training
+    started: float  # Unix time
+    finished: float
+
+    @property
+    def key(self) -> str:
+        return trial_key(self.stage, self.number)
+
+    @property
+    def score(self) -> float | None:
+        return statistics.fmean(self.scores) if self.scores else None
+
+    @property
+    def label(self) -> str:
+        """Its name in MLflow and in the report."""
+        stage = [] if self.stage == "search" else [self.stage]
+        number = [] if self.stage == "train" else [f"t{self.number:03d}"]
+        shown = self.params or {key: self.settings[key] for key in ("gamma", "lr")}
+        return " ".join([*stage, *number, *(f"{'γ' if key == 'gamma' else key}={spell(shown[key])}" for key in shown)])
+
+
+def trial_key(stage: str, number: int) -> str:
+    return f"{stage}-{number:05d}"
+
+
+class Store:
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder).absolute()
+        self.name = self.folder.name
+
+    @staticmethod
+    def find(name: str | Path | None = None) -> "Store":
+        """By its name in outputs/ or by its path; the latest when there is no name."""
+        stores = Store.all()
+        if name is None:
+            if not stores:
+                raise InputError(f"There are no results in {OUTPUTS.absolute()}. Run `reinforce sweep` first.")
+            return stores[-1]
+        for store in (Store(OUTPUTS / name), Store(name)):
+            if store.exists():
+                return store
+        hint = suggest(str(name), [store.name for store in stores])
+        raise InputError(f"There are no results named {name} in {OUTPUTS.absolute()}.{hint}")
+
+    @staticmethod
+    def all() -> list["Store"]:
+        """Oldest first."""
+        return [Store(path.parent) for path in sorted(OUTPUTS.glob("*/manifest.json"), key=os.path.getmtime)]
+
+    def exists(self) -> bool:
+        return (self.folder / "manifest.json").is_file()
+
+    def manifest(self) -> dict[str, Any]:
+        manifest = read_json(self.folder / "manifest.json")
+        if manifest["format"] > FORMAT:
+            raise InputError(
+                f"{self.folder} is in format {manifest['format']}, and this version of reinforce reads up to format "
+                f"{FORMAT}. Upgrade reinforce to open it."
+            )
+        return manifest
+
+    def save_manifest(self, manifest: Mapping[str, Any]) -> None:
+        write_json(self.folder / "manifest.json", {"format": FORMAT, **manifest})
+
+    def keys(self) -> list[str]:
+        """Of the finished trials, in the order of stages and numbers."""
+        found = (re.fullmatch(r"(\w+)-(\d+)\.npz", path.name) for path in self.folder.glob("trials/*.npz"))
+        places = sorted((STAGES.index(match[1]), int(match[2])) for match in found if match and match[1] in STAGES)
+        return [trial_key(STAGES[stage], number) for stage, number in places]
+
+    def has(self, key: str) -> bool:
+        return self._path(key).is_file()
+
+    def trial(self, key: str) -> Trial:
+        return Trial(**read_arrays(self._path(key), prefixes=())[0])
+
+    def trials(self, stage: str = "") -> list[Trial]:
+        return [self.trial(key) for key in self.keys() if key.startswith(stage)]
+
+    def runs(self, key: str, *prefixes: str) -> State:
+        """A trial's arrays: all, or those whose names start with these. docs/tracking.md lists them."""
+        return read_arrays(self._path(key), prefixes or ("",))[1]
+
+    def save_trial(self, trial: Trial, runs: State) -> None:
+        write_arrays(self._path(trial.key), dataclasses.asdict(trial), runs)
+
+    def verdict(self) -> dict[str, Any] | None:
+        path = self.folder / "verdict.json"
+        return read_json(path) if path.is_file() else None
+
+    def save_verdict(self, verdict: Mapping[str, Any]) -> None:
+        write_json(self.folder / "verdict.json", verdict)
+
+    def reopen(self) -> None:
+        """Drops all that follows from the search, so that the search can grow."""
+        (self.folder / "verdict.json").unlink(missing_ok=True)
+        for key in self.keys():
+            if not key.startswith("search"):
+                self._path(key).unlink()
+
+    def _path(self, key: str) -> Path:
+        return self.folder / "trials" / f"{key}.npz"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is complete and on the disk."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise ReinforceError(
+            f"Cannot write {path}: {error.strerror or error}. What was saved before is intact."
+        ) from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def write_json(path: Path, data: Mapping[str, Any]) -> None:
+    write_text(path, json.dumps(data, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    with _readable(path):
+        data: dict[str, Any] = json.loads(path.read_bytes())
+    return data
+
+
+def write_arrays(path: Path, header: Mapping[str, Any], arrays: State) -> None:
+    encoded = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **{_HEADER: encoded}, **arrays)
+
+
+def read_arrays(path: Path, prefixes: tuple[str, ...] = ("",)) -> tuple[dict[str, Any], State]:
+    with _readable(path), path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+        names = [name for name in archive.files if name.startswith(prefixes) and name != _HEADER]
+        return json.loads(archive[_HEADER].tobytes()), {name: archive[name] for name in names}
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, EOFError, BadZipFile) as error:
+        raise ReinforceError(f"{path} is damaged, or was not written by reinforce: {error}") from error

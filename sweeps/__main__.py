@@ -1,0 +1,3 @@
+from sweeps.cli import console_main
+
+console_main()

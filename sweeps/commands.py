@@ -1,0 +1,52 @@
+"""What the command line and the Python API both do. Heavy imports wait until the input has been checked."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from reinforce.errors import InputError
+from reinforce.store import Store
+from sweeps.options import INCIDENTAL, OPTIONS
+from sweeps.plan import Plan
+
+
+def carry_out(
+    plan: Plan, command: str, *, store: Store | None = None, client: Any = None, show_progress: bool = True
+) -> tuple[Store, dict[str, str]]:
+    """Returns the finished store, and the links into the MLflow UI."""
+    from reinforce.tracking.tracker import Tracker
+
+    with Tracker(enabled=plan.options.track) as tracker:  # first, so that MLflow loads while this process does
+        from sweeps.driver import opened
+
+        with opened(plan, command, store=store, client=client) as driver:
+            tracker.follow(driver.store)
+            driver.finish(show_progress=show_progress)
+            if plan.options.report:
+                from sweeps.report import write_report
+
+                write_report(driver.store)
+            return driver.store, tracker.finish()
+
+
+def plan_to_resume(name: str | None, overrides: Sequence[str]) -> tuple[Plan, Store]:
+    """Without a name: the latest that is unfinished, or else the latest."""
+    unfinished = [store for store in Store.all() if store.verdict() is None] if name is None else []
+    store = unfinished[-1] if unfinished else Store.find(name)
+    plan = Plan.from_data(store.manifest()["plan"])
+    changes = read_overrides(overrides, [*(key for key in INCIDENTAL if key != "name"), "sweep.trials"], "resume")
+    plan = dataclasses.replace(plan, options=OPTIONS.build(OPTIONS.flatten(plan.options) | changes))
+    plan.check_limits()
+    return plan, store
+
+
+def read_overrides(overrides: Sequence[str], allowed: Sequence[str], command: str) -> dict[str, Any]:
+    from sweeps.hydra_config import parse_override
+    from sweeps.space import Choice, Interval
+
+    values = {}
+    for override in map(parse_override, overrides):
+        if override.key not in allowed or isinstance(override.value, Choice | Interval):
+            raise InputError(f"{override.text}: `reinforce {command}` takes one value each for {', '.join(allowed)}.")
+        values[override.key] = override.value
+    return values

@@ -1,0 +1,107 @@
+"""Carries out a plan: checks it, claims its folder, trains, judges, and writes the views."""
+
+import contextlib
+import logging
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+from threadpoolctl import threadpool_limits
+
+from reinforce.envs.registry import find_spec
+from reinforce.errors import InputError, ReinforceError
+from reinforce.settings import SETTINGS, Settings
+from reinforce.store import Store, write_text
+from sweeps.executors import Executor, LocalExecutor
+from sweeps.folders import claim, resume_command
+from sweeps.objective import Objective
+from sweeps.plan import Plan
+from sweeps.progress import Progress
+from sweeps.runner import Runner
+from sweeps.scheduler import Scheduler, chunk_limit
+from sweeps.search import write_journal
+from sweeps.stages import Stages, train
+from sweeps.verdict import sweep_verdict, training_verdict
+from sweeps.wording import describe
+from sweeps.work import Context, trainer_for
+
+log = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def opened(plan: Plan, command: str, *, store: Store | None = None, client: Any = None) -> Iterator["Driver"]:
+    """Everything that can be refused is refused before the folder is made."""
+    structures = [settings for arm in plan.arms for settings in arm.structures()]
+    context = _context(plan, structures)
+    with threadpool_limits(1):  # the matrices here are small, and sums must not depend on the number of cores
+        compiled = [_check(plan, settings, context) for settings in structures]
+        facts = {"kind": plan.kind, "command": command, "env": structures[0].env.id, "compiled": all(compiled)}
+        executor = _executor(plan, client, context, structures)
+        with contextlib.closing(executor), claim(plan, facts, store) as claimed:
+            if claimed.manifest()["compiled"] != facts["compiled"]:
+                log.warning("%s was started on the other engine, so it will not replay exactly.", claimed.name)
+            yield Driver(plan, claimed, executor, context)
+
+
+class Driver:
+    def __init__(self, plan: Plan, store: Store, executor: Executor, context: Context) -> None:
+        self.plan, self.store, self._executor, self._context = plan, store, executor, context
+
+    def finish(self, *, show_progress: bool) -> None:
+        """Does what the folder still lacks. However it stops, it saves first and notes how to continue."""
+        if self.store.verdict() is not None:
+            return
+        checkpoint = self.store.folder / "checkpoint.npz"
+        with contextlib.closing(Progress(self.plan.total_runs(), shown=show_progress)) as progress:
+            scheduler = Scheduler(self._executor, self._context, checkpoint, progress)
+            try:
+                verdict = self._judge(Runner(self.plan, self.store, scheduler, self._context, progress))
+            except BaseException as error:
+                with contextlib.suppress(ReinforceError):  # the disk may be why it stopped
+                    scheduler.save()
+                error.add_note(f"The finished work is saved. Continue with: {resume_command(self.store)}")
+                raise
+        checkpoint.unlink(missing_ok=True)
+        self.store.save_verdict(verdict | describe(verdict))
+
+    def _judge(self, runner: Runner) -> dict[str, Any]:
+        plan, store = self.plan, self.store
+        if plan.kind == "train":
+            trial = train(plan, runner)
+            verdict = training_verdict(store, trial, runner.objective(plan.arms[0].settings({})))
+        else:
+            results = [Stages(plan, arm, runner).run() for arm in plan.arms]
+            runner.progress.stage("playing the best run")
+            verdict = sweep_verdict(plan, store, results)
+            studies = {" ".join([store.name, *r.arm.fixed.values()]): (r.arm.space, r.search) for r in results}
+            write_journal(store.folder / "optuna.journal", studies, results[0].objective.sign)
+        best = SETTINGS.nest(verdict["best"]["settings"]) | {"sweep": {"objective": plan.options.sweep.objective}}
+        write_text(store.folder / "best.yaml", yaml.safe_dump(best, sort_keys=False, allow_unicode=True))
+        return verdict
+
+
+def _context(plan: Plan, structures: list[Settings]) -> Context:
+    specs = {settings.env.id: find_spec(settings.env.id) for settings in structures if ":" not in settings.env.id}
+    foreign = [spec for spec in specs.values() if not str(spec.entry_point).startswith(("gymnasium.", "reinforce."))]
+    sweep = plan.options.sweep
+    evaluation_episodes = sweep.evaluation_episodes * (sweep.objective == "evaluation")
+    return Context(uuid.uuid4().hex, foreign, evaluation_episodes, logs_episodes=plan.kind == "train")
+
+
+def _check(plan: Plan, settings: Settings, context: Context) -> bool:
+    """Returns whether these settings train on the compiled path."""
+    trainer = trainer_for(settings, context)
+    chunk_limit(trainer)
+    Objective(str(plan.options.sweep.objective), trainer.task)
+    if len(plan.arms) > 1 and not settings.steps:
+        raise InputError("Algorithms are compared at equal environment steps. Give a budget such as steps=100000.")
+    return trainer.compiled
+
+
+def _executor(plan: Plan, client: Any, context: Context, structures: list[Settings]) -> Executor:
+    if client is None and plan.options.cluster is None:
+        return LocalExecutor(plan.options.workers, context, structures)
+    from sweeps.cluster import ClusterExecutor
+
+    return ClusterExecutor(client or plan.options.cluster, context, structures)

@@ -1,0 +1,94 @@
+"""What the search says about each parameter. Only the test is a claim; what the surface shows is an estimate."""
+
+from typing import Any
+
+import numpy as np
+
+from sweeps.space import Choice, Dimension, Interval, Space, units
+from sweeps.stages import ArmResult
+from sweeps.statistics import effect_p_values
+
+SIGNIFICANCE = 0.05  # for all parameters together
+_NEAR_A_BOUND = 0.04  # of the range, on its own scale
+_GRID = 25
+
+
+def effects(result: ArmResult) -> dict[str, dict[str, Any]]:
+    """For each key: its p-value, whether it mattered, and its share of the surface's total-effect variance."""
+    space = result.arm.space
+    if not space:
+        return {}
+    points = np.array([units(space, trial.params) for trial in result.unled])
+    scores = np.array([trial.score for trial in result.unled])
+    p_values = effect_p_values(points, scores, [dimension.ordered for dimension in space.values()])
+    here, there = _sample(space, 512, seed=0), _sample(space, 512, seed=1)
+    surface, variances = result.evidence.surface, []
+    for column in range(len(space)):
+        moved = np.where(np.arange(len(space)) == column, there, here)
+        variances.append(float(np.mean((surface.mean(moved) - surface.mean(here)) ** 2)))
+    return {
+        key: {"p": p, "mattered": p <= SIGNIFICANCE / len(space), "importance": variance / (sum(variances) or 1)}
+        for key, p, variance in zip(space, p_values, variances, strict=True)
+    }
+
+
+def gamma_curve(result: ArmResult) -> dict[str, Any] | None:
+    """The surface along gamma, with the other keys at their best for each, and the range that ties with its top."""
+    space, evidence, sign = result.arm.space, result.evidence, result.objective.sign
+    if "gamma" not in space or len(evidence.first) < 2:
+        return None
+    column, axis = list(space).index("gamma"), _axis(space["gamma"])
+    winner = evidence.first[result.winner].params
+    axis = sorted({*axis, winner["gamma"]})
+    candidates = np.concatenate(
+        [evidence.points[evidence.surface.kept][:128], [units(space, winner)], _sample(space, 64, 2)]
+    )
+    ridge = np.empty((len(axis), len(space)))
+    for row, gamma in enumerate(axis):
+        candidates[:, column] = space["gamma"].unit(gamma)
+        ridge[row] = candidates[evidence.surface.mean(candidates).argmax()]
+    mean, covariance = evidence.surface.mean(ridge), evidence.surface.covariance(ridge)
+    variance, top = covariance.diagonal(), mean.argmax()
+    gap_error = np.sqrt(np.maximum(variance + variance[top] - 2 * covariance[top], 0))
+    tied = [gamma for gamma, gap, error in zip(axis, mean[top] - mean, gap_error, strict=True) if gap <= 1.96 * error]
+    return {
+        "gamma": axis,
+        "score": (sign * mean).tolist(),
+        "error": (1.96 * np.sqrt(np.maximum(variance, 0))).tolist(),
+        "tied": [min(*tied, winner["gamma"]), max(*tied, winner["gamma"])],
+    }
+
+
+def gamma_lr_map(result: ArmResult) -> dict[str, Any] | None:
+    """The surface over gamma (columns) and lr (rows), with the other keys as the winner has them."""
+    space, evidence = result.arm.space, result.evidence
+    if not {"gamma", "lr"} <= space.keys():
+        return None
+    gammas, rates, winner = _axis(space["gamma"]), _axis(space["lr"]), evidence.first[result.winner].params
+    points = np.array([units(space, winner | {"gamma": gamma, "lr": lr}) for lr in rates for gamma in gammas])
+    scores = result.objective.sign * evidence.surface.mean(points)
+    return {"gamma": gammas, "lr": rates, "score": scores.reshape(len(rates), -1).tolist()}
+
+
+def bounds_reached(space: Space, params: dict[str, Any]) -> dict[str, str]:
+    """The keys whose value lies at the `lower` or `upper` end of a range."""
+    reached = {}
+    for key, dimension in space.items():
+        is_range = isinstance(dimension, Interval) or (dimension.ordered and len(dimension.values) > 2)
+        if key in params and is_range:
+            margin = _NEAR_A_BOUND if isinstance(dimension, Interval) else 1 / len(dimension.values)
+            if not margin < dimension.unit(params[key]) < 1 - margin:
+                reached[key] = "upper" if dimension.unit(params[key]) > 0.5 else "lower"
+    return reached
+
+
+def _axis(dimension: Dimension) -> list[float]:
+    return list((dimension if isinstance(dimension, Choice) else dimension.grid(_GRID)).values)
+
+
+def _sample(space: Space, count: int, seed: int) -> np.ndarray:
+    points = np.random.default_rng(seed).random((count, len(space)))
+    for column, dimension in enumerate(space.values()):
+        if isinstance(dimension, Choice):
+            points[:, column] = (np.floor(points[:, column] * len(dimension.values)) + 0.5) / len(dimension.values)
+    return points

@@ -1,0 +1,160 @@
+"""A finished sweep or training, for people and programs to read."""
+
+import math
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reinforce.errors import InputError
+from reinforce.schema import FLAG, optional, whole
+from reinforce.store import Store, Trial
+
+if TYPE_CHECKING:  # these are slow to import, and printing a summary needs neither
+    import pandas as pd
+
+    from reinforce.saved import SavedPolicy
+
+
+class Results:
+    def __init__(self, store: Store) -> None:
+        self.store, self.manifest = store, store.manifest()
+        verdict = store.verdict()
+        if verdict is None:
+            raise InputError(f"{store.name} is not finished. Continue it with `reinforce resume`.")
+        self.verdict = verdict
+
+    def __repr__(self) -> str:
+        return "\n".join([str(self.folder), *(f"{heading:<16}{text}" for heading, text in self.verdict["lines"])])
+
+    @property
+    def name(self) -> str:
+        return self.store.name
+
+    @property
+    def folder(self) -> Path:
+        return self.store.folder
+
+    @property
+    def best(self) -> dict[str, Any]:
+        """The best setting: `trial`, `params`, `tuning_score`, and the `score` and `interval` from fresh seeds."""
+        return {key: self.verdict["best"][key] for key in ("trial", "params", "tuning_score", "score", "interval")}
+
+    @cached_property
+    def records(self) -> list[Trial]:
+        """Every trial at every stage."""
+        return self.store.trials()
+
+    @property
+    def trials(self) -> "pd.DataFrame":
+        """One row for each trial and stage."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            {"stage": t.stage, "trial": t.number, **t.params, "state": t.state, "score": t.score, "seeds": len(t.seeds)}
+            | {"mean_return": t.mean_return, "steps": t.steps, "command": t.command}
+            for t in self.records
+        )
+
+    @property
+    def runs(self) -> "pd.DataFrame":
+        """One row for each seed of each trial, with the environment's own measures."""
+        import pandas as pd
+
+        frames = []
+        for trial in self.records:
+            runs = self.store.runs(trial.key, "seed", "diverged", "played.", "solved_at", "measure.")
+            columns = {name.rpartition(".")[2]: array for name, array in runs.items()} | {
+                "score": trial.scores or np.nan
+            }
+            labels = {"stage": trial.stage, "trial": trial.number} | {
+                k: [v] * len(trial.seeds) for k, v in trial.params.items()
+            }
+            frames.append(pd.DataFrame(labels | columns))
+        return pd.concat(frames, ignore_index=True)
+
+    @property
+    def curves(self) -> "pd.DataFrame":
+        """Each seed's curves: means over each hundredth of its budget, with the `steps` and `episodes` so far."""
+        import pandas as pd
+
+        frames = []
+        for trial in self.records:
+            curves = {
+                name.removeprefix("curve."): array for name, array in self.store.runs(trial.key, "curve.").items()
+            }
+            filled = ~np.isnan(curves["return"])
+            labels = {"stage": trial.stage, "trial": trial.number, "seed": np.repeat(trial.seeds, filled.sum(axis=1))}
+            order = ["steps", "episodes", *(name for name in curves if name not in ("steps", "episodes"))]
+            frames.append(pd.DataFrame(labels | {name: curves[name][filled] for name in order}))
+        return pd.concat(frames, ignore_index=True)
+
+    @property
+    def episodes(self) -> "pd.DataFrame":
+        """Every training episode of a `train`. A sweep keeps only `curves`."""
+        import pandas as pd
+
+        if self.verdict["kind"] != "train":
+            raise InputError("A sweep keeps curves, not episodes. A trial's `command` trains it again with them.")
+        runs = self.store.runs(self.records[0].key, "seed", "played.episodes", "episodes.")
+        frame = pd.DataFrame({"seed": runs["seed"].repeat(runs["played.episodes"])})
+        frame["episode"] = frame.groupby("seed").cumcount()
+        return frame.assign(**{"return": runs["episodes.returns"], "length": runs["episodes.lengths"]})
+
+    def policy(self, seed: int | None = None) -> "SavedPolicy":
+        """The best run's policy, or that of another seed of the best setting."""
+        from reinforce.saved import SavedPolicy
+
+        return SavedPolicy.best(self.store, optional(whole(0, 2**63)).check("seed", seed))
+
+    def evaluate(self, episodes: int = 100, *, greedy: bool = False, seed: int | None = None) -> dict[str, Any]:
+        """Plays the policy on fresh episodes of the real environment: its `score`, 95% `interval` and `episodes`."""
+        from sweeps.statistics import estimate
+
+        episodes, greedy = whole(1, 10**7).check("episodes", episodes), FLAG.check("greedy", greedy)
+        score, interval = estimate(self.policy(seed).returns(episodes, greedy=greedy))
+        return {"score": score, "interval": interval, "episodes": episodes}
+
+    def to_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        summary = {
+            "name": self.name,
+            "folder": str(self.folder),
+            "compiled": self.manifest["compiled"],
+            "steps": sum(trial.steps for trial in self.records),
+            "train_seconds": sum(trial.seconds for trial in self.records),
+            "objective": self.verdict["objective"]["name"],
+            "random_score": self.verdict["random_score"],
+        }
+        if self.verdict["kind"] == "train":
+            return summary | {"score": self.best["score"], "interval": self.best["interval"], "runs": self._runs_json()}
+        searched = [trial for trial in self.records if trial.stage == "search"]
+        return summary | {
+            "best": self.best,
+            "trials": [{"number": t.number, "params": t.params, "state": t.state, "score": t.score} for t in searched],
+            "best_run": self.verdict["best_run"],
+            "effects": self.verdict["effects"],
+            "tied_gamma": (self.verdict["gamma_curve"] or {}).get("tied"),
+            "winners": [{key: arm["best"][key] for key in self.best} for arm in self.verdict["arms"]],
+        }
+
+    def _runs_json(self) -> list[dict[str, Any]]:
+        (trial,) = self.records
+        runs = self.store.runs(trial.key, "diverged", "played.episodes", "episodes.", "measure.")
+        ends = runs["played.episodes"].cumsum()[:-1]
+        returns, lengths = np.split(runs["episodes.returns"], ends), np.split(runs["episodes.lengths"], ends)
+        measures = {name.removeprefix("measure."): runs[name].tolist() for name in runs if name.startswith("measure.")}
+        return [
+            {
+                "seed": seed,
+                "state": "diverged" if runs["diverged"][run] else "complete",
+                "score": trial.scores[run],
+                "returns": returns[run].tolist(),
+                "lengths": lengths[run].tolist(),
+                "measures": {
+                    name: values[run] if math.isfinite(values[run]) else None for name, values in measures.items()
+                },
+            }
+            for run, seed in enumerate(trial.seeds)
+        ]

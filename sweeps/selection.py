@@ -1,0 +1,41 @@
+"""Which trials go on. A pruned trial has no score, and takes no part."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from reinforce.store import Trial
+from sweeps.space import Space, units
+from sweeps.surface import Surface
+
+
+class Evidence:
+    """All seed scores so far of one arm's settings, from the search and the race, signed so that higher is better."""
+
+    def __init__(self, space: Space, trials: Iterable[Trial], sign: int) -> None:
+        self.first: dict[int, Trial] = {}
+        self.scores: dict[int, list[float]] = {}
+        self._mean_returns: dict[int, float] = {}
+        for trial in trials:
+            if trial.scores:
+                self.first.setdefault(trial.number, trial)
+                self.scores.setdefault(trial.number, []).extend(sign * score for score in trial.scores)
+                self._mean_returns[trial.number] = -np.inf if trial.mean_return is None else trial.mean_return
+        self.points = np.array([units(space, trial.params) for trial in self.first.values()])
+        self.surface = Surface(self.points, list(self.scores.values()), [d.ordered for d in space.values()])
+        numbers = np.array(list(self.first))[self.surface.kept].tolist()
+        self.estimates: dict[int, float] = dict(zip(numbers, self.surface.fitted().tolist(), strict=True))
+
+    def best(self, among: Iterable[int], count: int) -> list[int]:
+        """By the surface's estimate. Trials with equal scores, as at a return cap, rank by how fast they learned."""
+        means = {number: round(float(np.mean(self.scores[number])), 9) for number in among if number in self.scores}
+        level: dict[float, float] = {}
+        for number, mean in means.items():
+            level[mean] = max(level.get(mean, -np.inf), self.estimates.get(number, -np.inf))
+        return sorted(means, key=lambda n: (-level[means[n]], -self._mean_returns[n], n))[:count]
+
+
+def pruning_bar(earlier: list[Trial]) -> float | None:
+    """The median, over the trials of earlier waves that ran to the end, of the return at half the budget."""
+    midway = [trial.midway_return for trial in earlier if trial.scores and trial.midway_return is not None]
+    return float(np.median(midway)) if midway else None

@@ -1,0 +1,102 @@
+"""A Gaussian process over the search space, fitted to seed scores.
+
+A trial's few seeds say little, but its neighbours' seeds speak for it too. The surface pools them, trusts each trial as
+far as its seed noise allows, and so pulls lucky trials back.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+_LENGTHS = (0.1, 0.16, 0.25, 0.4, 0.65, 1.0, 2.0, 5.0)  # in the unit cube
+_AMPLITUDES = (0.03, 0.3, 1.0, 3.0)  # these two are variances, as shares of the variance among trials
+_ROUGHNESS = (0.001, 0.01, 0.05, 0.2, 1.0)  # what is a trial's own, and not its neighbours'
+_NOISE_PRIOR_SEEDS = 6
+_MOST_POINTS = 300
+
+
+class Surface:
+    """Higher is better. `ordered` marks the dimensions in which distance means something."""
+
+    def __init__(self, points: np.ndarray, scores: Sequence[Sequence[float]], ordered: Sequence[bool]) -> None:
+        self._ordered = np.array(ordered, bool)
+        means = np.array([np.mean(seeds) for seeds in scores])
+        noise = _seed_variances(scores, means) / [len(seeds) for seeds in scores]
+        self.kept = _subset(means)
+        self._points, means, noise = points[self.kept], means[self.kept], noise[self.kept]
+        if len(means) >= 8:  # how bad the worst trials are must not bend the surface among the good ones
+            means = np.maximum(means, np.quantile(means, 0.25))
+        self._center, self._scale = means.mean(), float(np.sqrt(means.var() + np.median(noise))) or 1.0
+        self._targets, self._noise = (means - self._center) / self._scale, noise / self._scale**2
+        self._fit()
+
+    def fitted(self) -> np.ndarray:
+        """The estimate of each `kept` trial's true mean."""
+        fitted: np.ndarray = self._center + self._scale * (self._targets - self._noise * self._weights)
+        return fitted
+
+    def mean(self, points: np.ndarray) -> np.ndarray:
+        mean: np.ndarray = self._center + self._scale * (self._between(points, self._points) @ self._weights)
+        return mean
+
+    def covariance(self, points: np.ndarray) -> np.ndarray:
+        cross = self._between(points, self._points)
+        covariance: np.ndarray = self._between(points, points) - cross @ np.linalg.solve(self._gram, cross.T)
+        return self._scale**2 * (covariance + self._roughness * np.eye(len(points)))
+
+    def _fit(self) -> None:
+        """Maximises the marginal likelihood, one hyperparameter at a time."""
+        gaps = self._squared_gaps(self._points, self._points)
+        menus = [_AMPLITUDES, _ROUGHNESS, *[_LENGTHS] * len(self._ordered)]
+        chosen = [1.0, 0.01, *[0.4] * len(self._ordered)]
+
+        def gram(amplitude: float, roughness: float, *lengths: float) -> np.ndarray:
+            return amplitude * _matern(gaps, lengths) + np.diag(self._noise + roughness)
+
+        def cost(values: list[float]) -> float:
+            matrix = gram(*values)
+            return float(self._targets @ np.linalg.solve(matrix, self._targets) + np.linalg.slogdet(matrix)[1])
+
+        for _, (index, menu) in itertools.product(range(2), enumerate(menus)):
+            chosen = min(([*chosen[:index], value, *chosen[index + 1 :]] for value in menu), key=cost)
+        self._amplitude, self._roughness, *self._lengths = chosen
+        self._gram = gram(*chosen)
+        self._weights = np.linalg.solve(self._gram, self._targets)
+
+    def _squared_gaps(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        gaps = a[:, None] - b[None]
+        return np.where(self._ordered, gaps * gaps, 0.25 * (gaps != 0))
+
+    def _between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return self._amplitude * _matern(self._squared_gaps(a, b), self._lengths)
+
+
+def _matern(squared_gaps: np.ndarray, lengths: Sequence[float]) -> np.ndarray:
+    distance = np.sqrt(5 * squared_gaps @ np.power(lengths, -2.0))
+    correlation: np.ndarray = (1 + distance + distance**2 / 3) * np.exp(-distance)
+    return correlation
+
+
+def _seed_variances(scores: Sequence[Sequence[float]], means: np.ndarray) -> np.ndarray:
+    """Three seeds can agree by chance, so each trial's variance leans on those of the trials that score like it."""
+    freedom = np.array([len(seeds) - 1 for seeds in scores])
+    squares = np.array([np.var(seeds) * len(seeds) for seeds in scores])
+    order, reach = means.argsort(kind="stable"), max(3, len(means) // 8)
+    rank = order.argsort()
+    low, high = np.maximum(rank - reach, 0), np.minimum(rank + reach + 1, len(means))
+    near_squares, near_freedom = (
+        sums[high] - sums[low] for sums in (np.r_[0, x[order].cumsum()] for x in (squares, freedom))
+    )
+    typical = np.maximum(near_squares, 0) / np.maximum(near_freedom, 1)
+    variances: np.ndarray = (squares + _NOISE_PRIOR_SEEDS * typical) / (freedom + _NOISE_PRIOR_SEEDS)
+    return variances
+
+
+def _subset(means: np.ndarray) -> np.ndarray:
+    """Fitting is cubic. Of very many trials it takes the best, and an even sample of the rest."""
+    order = np.argsort(-means, kind="stable")
+    if len(order) <= _MOST_POINTS:
+        return np.arange(len(order))
+    best, rest = order[: _MOST_POINTS // 2], order[_MOST_POINTS // 2 :]
+    return np.sort(np.r_[best, rest[np.linspace(0, len(rest) - 1, _MOST_POINTS // 2).astype(int)]])

@@ -1,0 +1,51 @@
+"""Short ways to run the product from a test."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import sweeps
+from reinforce.population import Run, Trainer
+from reinforce.settings import Settings
+
+TESTS = Path(__file__).parent
+NO_VIEWS = ("track=false", "report=false")
+SMALL_SWEEP = (
+    "episodes=20",
+    "sweep.trials=12",
+    "sweep.first_wave=6",
+    "sweep.wave=3",
+    "sweep.seeds=2",
+    "sweep.finalists=3",
+    "sweep.race_seeds=2",
+    "sweep.confirm_seeds=4",
+)
+
+
+def train(*overrides):
+    return sweeps.train(*NO_VIEWS, "workers=1", *overrides)
+
+
+def sweep(*overrides):
+    return sweeps.sweep(*NO_VIEWS, "workers=1", *overrides)
+
+
+def population(flat, seeds):
+    """A trainer and its starting state, with no Hydra and no store."""
+    settings = Settings.of(flat)
+    trainer = Trainer(settings)
+    return trainer, trainer.start([Run(settings, seed) for seed in seeds])
+
+
+def start_command(*arguments, env=None, **options):
+    """The real command in its own process, which can import the modules in tests/."""
+    environment = os.environ | {"PYTHONPATH": str(TESTS)} | (env or {})
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, "-m", "sweeps", *arguments], env=environment, **pipes | options)
+
+
+def command(*arguments, **options):
+    process = start_command(*arguments, **options)
+    out, err = process.communicate(timeout=300)
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
