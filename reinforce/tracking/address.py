@@ -1,0 +1,71 @@
+"""Where MLflow keeps its records, and how to name that place without giving away its credentials."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+DEFAULT_PORT = 5000
+_SQLITE = "sqlite:///"
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+
+# For every process that imports MLflow. The user's own values win.
+_QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_DISABLE_AGENT_HINT": "1", "MLFLOW_MODEL_CATALOG_URI": ""}
+
+
+def environment(**defaults: str) -> dict[str, str]:
+    return _QUIET | defaults | dict(os.environ)
+
+
+@dataclass(frozen=True)
+class Address:
+    uri: str = field(repr=False)
+
+    @staticmethod
+    def current() -> "Address":
+        return Address(os.environ.get("MLFLOW_TRACKING_URI") or Address.of_file(Path("mlflow.db")).uri)
+
+    @staticmethod
+    def of_file(path: Path) -> "Address":
+        return Address(_SQLITE + quote(path.absolute().as_posix(), safe="/:"))
+
+    @property
+    def dialect(self) -> str:
+        return re.split("[+:]", self.uri)[0]
+
+    @property
+    def is_server(self) -> bool:
+        return self.dialect in ("http", "https")
+
+    @property
+    def is_database(self) -> bool:
+        return self.dialect in _DATABASES
+
+    @property
+    def file(self) -> Path | None:
+        """The database, if it is SQLite."""
+        path = self.uri.removeprefix(_SQLITE).partition("?")[0]
+        return Path(unquote(path)).absolute() if self.uri.startswith(_SQLITE) else None
+
+    def __str__(self) -> str:
+        return str(self.file or re.sub(r"^([\w+]+://)?.*@", r"\1", self._without_query()).rstrip("/"))
+
+    def site(self, port: int = DEFAULT_PORT) -> str:
+        """Where the UI is, or will be once `reinforce ui` runs."""
+        return str(self) if self.is_server else f"http://127.0.0.1:{port}"
+
+    def redact(self, text: str) -> str:
+        """Libraries quote the URI in their errors: whole or in parts, escaped or not."""
+        if self.file:
+            return text
+        login = self._without_query().split("//", 1)[-1].rpartition("@")[0]
+        secrets = [login, *login.split(":", 1), *re.findall(r"(?i)[?&]\w*(?:user|pass|pwd|token)\w*=([^&]+)", self.uri)]
+        secrets += re.split("[@/?#]", login.partition(":")[2])  # where a parser cuts a password that was not escaped
+        forms = {form for secret in secrets for form in (secret, unquote(secret), quote(secret, safe="")) if form}
+        for form in sorted(forms, key=len, reverse=True):
+            text = re.sub(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])", "***", text)
+        return text
+
+    def _without_query(self) -> str:
+        return re.sub(r"\?\w+=.*", "", self.uri)
