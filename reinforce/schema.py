@@ -173,5 +173,6 @@ def spell(value: Any) -> str:
         return "{" + ",".join(f"{key}:{spell(item)}" for key, item in value.items()) + "}"
     if isinstance(value, str):
         reads_as_text = re.fullmatch(r"(?!(true|false|null|nan|inf)$)[a-z_][\w./:-]*", value, re.ASCII | re.IGNORECASE)
-        return value if reads_as_text else json.dumps(value, ensure_ascii=False)
+        escaped = re.sub(r'(\\+)(?="|\Z)', r"\1\1", value).replace('"', '\\"')  # other backslashes stand for themselves
+        return value if reads_as_text else f'"{escaped}"'
     return repr(value) if isinstance(value, float) else json.dumps(value, default=repr)

@@ -94,12 +94,19 @@ class Composer:
 
     def compose(self, name: str, choices: dict[str, str] | None = None) -> dict[str, Any]:
         """The config `name`, such as config or baseline/mean, with `${...}` left unresolved."""
-        overrides = [f"{group}='{preset}'" for group, preset in (choices or {}).items()]
+        return {key: value for key, value in self._load(name, choices or {}).items() if key != "hydra"}
+
+    def choices(self, name: str, choices: dict[str, str]) -> dict[str, str]:
+        """The preset that each group ends up with."""
+        return dict(self._load(name, choices)["hydra"]["runtime"]["choices"])
+
+    def _load(self, name: str, choices: dict[str, str]) -> dict[str, Any]:
+        overrides = [f"{group}='{preset}'" for group, preset in choices.items()]
         if (name, *overrides) not in self._composed:
             with _explained(name if name != "config" else " ".join(overrides).replace("'", "")):
                 config = self._loader.load_configuration(name, overrides, RunMode.RUN, from_shell=False)
                 plain: Any = OmegaConf.to_container(config)
-            self._composed[name, *overrides] = {key: value for key, value in plain.items() if key != "hydra"}
+            self._composed[name, *overrides] = plain
         return self._composed[name, *overrides]
 
 

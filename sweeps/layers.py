@@ -12,6 +12,12 @@ from sweeps.plan import overlay
 
 KEYS = SETTINGS.keys | OPTIONS.keys
 SPACE = "sweep.space."
+_OTHER_NAMES = {
+    "learning_rate": "lr",
+    "discount": "gamma",
+    "n_trials": "sweep.trials",
+    "batch_size": "episodes_per_update",
+}
 _TUNING = ("env", "experiment")  # presets of these groups tune the other groups
 
 
@@ -24,8 +30,8 @@ def canonical(key: str, where: str = "") -> str:
         return SPACE + canonical(key.removeprefix(SPACE), where)
     if key in KEYS or key in GROUPS or key.startswith(("env.kwargs.", "policy.kwargs.")):
         return key
-    by_last_part = {name.rpartition(".")[2]: name for name in KEYS} | {"learning_rate": "lr", "discount": "gamma"}
-    hint = f" Did you mean {by_last_part[key]}?" if key in by_last_part else suggest(key, [*KEYS, *GROUPS])
+    meant = [name for name in KEYS if name.endswith(f".{key}") or name == _OTHER_NAMES.get(key)]
+    hint = f" Did you mean {' or '.join(meant)}?" if meant else suggest(key, [*KEYS, *GROUPS])
     raise InputError(f"There is no key {key}{where}.{hint or ' `reinforce train --help` lists the keys.'}")
 
 
@@ -70,6 +76,11 @@ class Layers:
                 self._check(group, name)
         where = " ".join(f"{group}={name}" for group, name in choices.items())
         values, names = _split_names(_flatten(self._composer.compose("config", choices), f" (in a preset of {where})"))
+        if values.get("episodes") and values.get("steps") and "experiment" in choices:
+            # The experiment's budget replaces the other kind of budget in its environment's preset.
+            env = self._composer.choices("config", choices)["env"]
+            inherited = self._composer.compose("config", {"env": env})
+            values |= {budget: None for budget in ("episodes", "steps") if inherited.get(budget) == values[budget]}
         if env_id:  # an experiment's own environment keys belong to its own environment
             values = {key: value for key, value in values.items() if not key.startswith("env.")} | env_id
         return values, names

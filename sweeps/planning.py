@@ -82,26 +82,30 @@ def _clean(override: Override, layers: Layers) -> Any:
     key, value = override.key, override.value
     if not isinstance(value, Choice | Interval):
         return _clean_value(key, value, layers)
+    _refuse_commas_in_a_number(override)
     if key in OPTIONS.keys:
         fix = "Use seeds=N to train on several seeds." if key == "seed" else "Give it one value."
         raise InputError(f"{override.text}: {key} steers the command, and cannot be searched. {fix}")
     if isinstance(value, Interval):
         return _clean_interval(override, value)
-    decimal_comma = re.search(r"=(\d+),(\d+)$", override.text)
-    try:
-        values = [_clean_value(key, item, layers) for item in value.values]
-    except InputError as error:
-        if decimal_comma and key in KEYS and KEYS[key].rule.kind is float:
-            fix = f"Did you mean {key}={decimal_comma[1]}.{decimal_comma[2]}?"
-            raise InputError(f"{override.text}: a comma separates the values of a list. {fix}") from error
-        if decimal_comma and key in KEYS and re.fullmatch(r"0\d\d", decimal_comma[2]):
-            fix = f"Did you mean {key}={decimal_comma[1]}{decimal_comma[2]}?"
-            raise InputError(f"{override.text}: a comma separates the values of a list. {fix}") from error
-        raise
+    values = [_clean_value(key, item, layers) for item in value.values]
     if not values:
         raise InputError(f"{override.text} holds no value.")
     choice = Choice(tuple({spell(value): value for value in values}.values()))
     return Choice(tuple(sorted(choice.values))) if choice.ordered else choice
+
+
+def _refuse_commas_in_a_number(override: Override) -> None:
+    """To Hydra, 0,99 and 1,500 are lists of two values. Where a number is the likelier reading, neither is assumed."""
+    key, spelled = override.key, override.text.partition("=")[2]
+    kind = KEYS[key].rule.kind if key in KEYS else None
+    is_decimal = kind is float and re.fullmatch(r"0,(?!1$)\d+|\d+,0\d+", spelled)
+    is_grouped = kind is int and re.fullmatch(r"\d,\d{3}|\d{1,3}(,\d{3})*,0\d\d(,\d{3})*", spelled)
+    if is_decimal or is_grouped:
+        raise InputError(
+            f"{override.text}: a comma separates the values of a list. Did you mean "
+            f"{key}={spelled.replace(',', '.' if is_decimal else '')}? For a list, write '{key}=choice({spelled})'."
+        )
 
 
 def _clean_value(key: str, value: Any, layers: Layers) -> Any:

@@ -21,6 +21,8 @@ from reinforce.store import Trial, write_text
 from sweeps.options import SweepOptions
 from sweeps.space import Choice, Dimension, Space, units
 
+_MARGIN = 0.15  # TPE may propose past a bound, which means the bound: the best gamma often lies right on it
+
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 
@@ -119,7 +121,11 @@ def _index(dimension: Dimension, unit: float) -> int:
 
 
 def _unit_distribution(dimension: Dimension) -> BaseDistribution:
-    return FloatDistribution(0, 1) if dimension.ordered else CategoricalDistribution(range(_size(dimension)))
+    return (
+        FloatDistribution(-_MARGIN, 1 + _MARGIN)
+        if dimension.ordered
+        else CategoricalDistribution(range(_size(dimension)))
+    )
 
 
 def _natural(dimension: Dimension, value: Any) -> Any:

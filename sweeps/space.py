@@ -18,7 +18,7 @@ class Choice:
         return all(type(value) in (int, float) for value in self.values)
 
     def value(self, unit: float) -> Any:
-        return self.values[min(int(unit * len(self.values)), len(self.values) - 1)]
+        return self.values[min(max(int(unit * len(self.values)), 0), len(self.values) - 1)]
 
     def unit(self, value: Any) -> float:
         return (self.values.index(value) + 0.5) / len(self.values)

@@ -88,10 +88,9 @@ def _findings(verdict: dict[str, Any]) -> list[tuple[str, str]]:
             ("Nothing differs", f"No effect of {' or '.join(effects)} was shown in {verdict['trials']} trials.")
         )
     for key, bound in verdict["bounds"].items():
-        if key in mattered:
-            lines.append(
-                ("On a bound", f"{key} lies at the {bound['side']} end of its range. Widen it: {bound['command']}")
-            )
+        lines.append(
+            ("On a bound", f"{key} lies at the {bound['side']} end of its range. Widen it: {bound['command']}")
+        )
     for arm in verdict["arms"] if len(verdict["arms"]) > 1 else []:
         best = arm["best"]
         params = dict(best["params"])

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import sweeps
@@ -49,3 +50,18 @@ def command(*arguments, **options):
     process = start_command(*arguments, **options)
     out, err = process.communicate(timeout=300)
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+def answer(results):
+    """Everything that must be the same however a command was interrupted, extended or spread out."""
+    trials = [
+        (trial.key, trial.params, trial.state, trial.seeds, trial.scores, trial.steps) for trial in results.records
+    ]
+    return trials, results.verdict
+
+
+def wait_until(condition, process=None):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert time.monotonic() < deadline and (process is None or process.poll() is None)
+        time.sleep(0.01)

@@ -1,0 +1,122 @@
+"""How good the winners and the headlines of sweeps are, judged by retraining on seeds that no sweep uses.
+
+usage: python -m benchmarks.verdict textbook|glue|others|bandit [SWEEPS] [overrides]
+"""
+
+import contextlib
+import io
+import itertools
+import sys
+import tempfile
+
+import numpy as np
+import optuna
+
+import sweeps
+from benchmarks.truth import Truth, train_runs
+from reinforce.population import Run
+from sweeps.planning import make_plan
+from sweeps.statistics import estimate
+
+TEXTBOOK = ["experiment=textbook"]
+OTHERS = {
+    "Pendulum": ["env=pendulum", "steps=100000"],
+    "FrozenLake": ["env=frozenlake", "episodes=1500"],
+}
+BANDIT = ["env=benchmarks.bandit:OneStepBandit-v0", "episodes=40", "sweep.finalists=0", "sweep.confirm_seeds=0"]
+
+
+def swept(overrides, seed):
+    """The verdict, and the steps that search and race took."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.redirect_stderr(io.StringIO()):
+        results = sweeps.sweep(*overrides, seed=seed, track=False, report=False, workers=1)
+        return results.verdict, sum(trial.steps for trial in results.records if trial.stage != "confirm")
+
+
+def best_setting(truth, space, winners, seeds):
+    """The best of the sweeps' winners and of a grid over the part of the space that they span."""
+    spans = {key: [space[key].unit(winner[key]) for winner in winners] for key in space}
+    axes = [map(space[key].value, np.linspace(*np.quantile(spans[key], [0.05, 1]), 4)) for key in space]
+    grid = [dict(zip(space, values, strict=True)) for values in itertools.product(*map(set, axes))]
+    params = truth.best_of(grid + winners[:16], max(8, seeds // 40))
+    scores = truth.scores(params, seeds)
+    print(f"Best setting: {params}, {show(scores)} on {seeds} seeds")
+    return scores.mean()
+
+
+def show(values):
+    mean, (low, high) = estimate(values)
+    return f"{mean:.4g} ({low:.4g} to {high:.4g})"
+
+
+def judge(overrides, count, retraining_seeds, best_seeds):
+    arm = make_plan("sweep", overrides).arms[0]
+    truth = Truth(arm)
+    verdicts, steps = zip(*(swept(overrides, seed) for seed in range(count)), strict=True)
+    winners = [verdict["best"] for verdict in verdicts]
+    top = best_setting(truth, arm.space, [winner["params"] for winner in winners], best_seeds)
+    true = np.array([truth.scores(winner["params"], retraining_seeds).mean() for winner in winners])
+    low, high = np.array([winner["interval"] for winner in winners]).T
+    print(f"Random policy: {verdicts[0]['random_score']:.4g}; winners' true score: {show(true)}")
+    print(f"Loss to the best setting: {show(top - true)}")
+    print(f"Steps of search and race: mean {np.mean(steps) / 1e6:.1f}M, most {max(steps) / 1e6:.1f}M")
+    print(f"Bias of the headline: {show([winner['score'] for winner in winners] - true)}")
+    print(f"Bias of the tuning score: {show([winner['tuning_score'] for winner in winners] - true)}")
+    print(f"Intervals that cover the truth: {((low <= true) & (true <= high)).sum()} of {count}")
+    print(
+        f"Winners' gamma, quartiles: {np.quantile([winner['params']['gamma'] for winner in winners], [0.25, 0.5, 0.75])}"
+    )
+
+
+def one_seed_sweep(arm, seed, step_budget):
+    """The usual glue: Optuna's TPE, uniform gamma, one seed a trial, and the top score wins.
+
+    Returns the winner's params and score, and the steps, after 64 trials and once `step_budget` is spent.
+    """
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
+    steps, winners = 0, []
+    while steps < step_budget or not winners:
+        asked = [study.ask() for _ in range(8)]
+        params = [
+            {"gamma": trial.suggest_float("gamma", 0.01, 0.99), "lr": trial.suggest_float("lr", 1e-4, 0.1, log=True)}
+            for trial in asked
+        ]
+        runs = [Run(arm.settings(own), seed * 10**6 + trial.number) for own, trial in zip(params, asked, strict=True)]
+        scores, spent = train_runs(runs)
+        for trial, score in zip(asked, scores, strict=True):
+            study.tell(trial, score)
+        steps += spent.sum()
+        if asked[-1].number == 63 or steps >= step_budget:
+            winners.append((study.best_params, study.best_value, steps))
+    return winners[0], winners[-1]
+
+
+def glue(count, step_budget=9e6):
+    arm = make_plan("sweep", TEXTBOOK).arms[0]
+    truth = Truth(arm)
+    both = zip(*(one_seed_sweep(arm, seed, step_budget) for seed in range(count)), strict=True)
+    for name, winners in zip(("64 trials", "equal steps"), both, strict=True):
+        params, claimed, steps = zip(*winners, strict=True)
+        true = np.array([truth.scores(own, 50).mean() for own in params])
+        print(
+            f"One seed, {name}: true score {show(true)}; bias {show(claimed - true)}; {np.mean(steps) / 1e6:.1f}M steps"
+        )
+
+
+def bandit(count):
+    effects = [swept(BANDIT, seed)[0]["effects"] for seed in range(count)]
+    for key in ("gamma", "lr"):
+        print(f"Sweeps that claim an effect of {key}: {sum(effect[key]['mattered'] for effect in effects)} of {count}")
+
+
+if __name__ == "__main__":
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    part, count, overrides = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 100, sys.argv[3:]
+    if part == "textbook":
+        judge(TEXTBOOK + overrides, count, retraining_seeds=400, best_seeds=2000)
+    elif part == "others":
+        for name, preset in OTHERS.items():
+            print(name)
+            judge(preset + overrides, count, retraining_seeds=100, best_seeds=400)
+    else:
+        {"glue": glue, "bandit": bandit}[part](count)

@@ -1,0 +1,52 @@
+"""Environments for the tests of sweeps: `env=faulty_envs:Bandit-v0`."""
+
+import os
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+
+class Bandit(gym.Env):
+    """One step, so gamma has no effect. While the file `broken` exists it fails, once it has been played a while."""
+
+    observation_space = gym.spaces.Box(0, 1, (1,))
+    action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, pay=1.0, delay=0.0, broken=None, crash=False, chatty=False):
+        self.pay, self.delay, self.broken, self.crash, self.chatty, self.played = pay, delay, broken, crash, chatty, 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        self.played += 1
+        if self.chatty:
+            print("a step")
+        if self.delay:
+            time.sleep(self.delay)
+        if self.broken and self.played > 30 and Path(self.broken).exists():
+            if self.crash:
+                os._exit(9)
+            raise ZeroDivisionError("the simulator broke")
+        return np.ones(1, np.float32), self.pay * action + self.np_random.normal(0, 0.1), True, False, {}
+
+
+class Steep(gym.Env):
+    """One step that pays its real action. Plain gradient steps of a huge size overflow on it."""
+
+    observation_space = gym.spaces.Box(0, 1, (1,))
+    action_space = gym.spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        return np.ones(1, np.float32), float(action[0]), True, False, {}
+
+
+gym.register("Bandit-v0", Bandit)
+gym.register("Steep-v0", Steep)
