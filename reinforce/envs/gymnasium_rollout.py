@@ -10,17 +10,14 @@ import gymnasium as gym
 import numpy as np
 
 from reinforce.arrays import State
-from reinforce.compiled.jit import kernel
 from reinforce.compiled.streams import start_episode
-from reinforce.distributions import sample, to_environment
+from reinforce.envs.acting import BAD_OBSERVATION, EMPTY_MASK, act, flat_mask
 from reinforce.envs.actions import to_actions
 from reinforce.envs.making import make_env
 from reinforce.envs.rollout import Rollout
 from reinforce.envs.spaces import observation_writer
 from reinforce.episodes import Episodes, Quota
 from reinforce.errors import RunFailure
-
-_BAD_OBSERVATION, _EMPTY_MASK, _DIVERGED = 1, 2, 3
 
 
 class _Fault(Exception):
@@ -82,7 +79,7 @@ class _Session:
             row = end = first + len(live)
             seen = observations[first:end]
             outputs = log.outputs[first:end] = policy.outputs(state, seen, offsets)
-            troubled = _act(
+            troubled = act(
                 policy.factors,
                 state["policy"],
                 runs,
@@ -168,11 +165,10 @@ class _Session:
 
     def _read(self, info: dict[str, Any], player: _Player, row: int) -> None:
         if self.task.masked:
-            mask = info["action_mask"]
-            mask = np.concatenate(mask) if isinstance(mask, tuple) and np.ndim(mask[0]) else np.ravel(mask)
+            mask = flat_mask(info["action_mask"])
             if len(mask) != self.task.outputs:
                 raise _Fault(f"gave an action_mask of {len(mask)} entries for {self.task.outputs} choices")
-            self.masks[player.run] = mask != 0
+            self.masks[player.run] = mask
         if self.task.two_seats:
             if info["seat"] not in (0, 1):
                 raise _Fault(f"gave the seat {info['seat']!r}, but a zero-sum game has the seats 0 and 1")
@@ -189,9 +185,9 @@ class _Session:
         return terms
 
     def _drop(self, player: _Player, fault: int) -> None:
-        if fault == _BAD_OBSERVATION:
+        if fault == BAD_OBSERVATION:
             raise _Fault("returned an observation that is not finite")
-        if fault == _EMPTY_MASK:
+        if fault == EMPTY_MASK:
             raise _Fault("gave an action_mask that allows no action")
         self.state["diverged"][player.run] = True
         self.rewards.append(0.0)  # keeps the log's rows in step
@@ -209,40 +205,3 @@ def _scalar(reward: Any) -> float:
     if not math.isfinite(reward):
         raise _Fault(f"returned the reward {reward} after a legal action")
     return float(reward)
-
-
-@kernel
-def _act(
-    factors: np.ndarray,
-    weights: np.ndarray,
-    runs: np.ndarray,
-    observations: np.ndarray,
-    outputs: np.ndarray,
-    masks: np.ndarray,
-    greedy: bool,
-    streams: np.ndarray,
-    actions: np.ndarray,
-    commands: np.ndarray,
-    cumulative: np.ndarray,
-    faults: np.ndarray,
-) -> bool:
-    """Draws one action for each of `runs`. Returns whether any has a fault; its action must not be sent."""
-    troubled = False
-    for i, run in enumerate(runs):
-        drawn = sample(factors, weights[run], outputs[i], masks[run], greedy, streams[run], actions[i], cumulative)
-        faults[i] = 0 if drawn else _DIVERGED
-        for index in range(len(factors) if masks.shape[1] else 0):
-            allowed = 0
-            for k in range(factors[index].outputs):
-                allowed += masks[run, factors[index].first_output + k]
-            if not allowed:
-                faults[i] = _EMPTY_MASK
-        for j in range(observations.shape[1]):
-            if not math.isfinite(observations[i, j]):
-                faults[i] = _BAD_OBSERVATION
-        if faults[i]:
-            troubled = True
-            for index in range(len(factors)):
-                actions[i, index] = 0.0
-        to_environment(factors, actions[i], commands[i])
-    return troubled

@@ -1,0 +1,38 @@
+"""What policy.npz holds. `loader.ExportedPolicy` reads it."""
+
+from typing import Any
+
+import numpy as np
+
+from reinforce.arrays import State
+from reinforce.distributions import BERNOULLI, CATEGORICAL, GAUSSIAN, SQUASHED
+from reinforce.export.plain_spaces import describe_space
+from reinforce.normalization import OBSERVATION_LIMIT
+from reinforce.policies.activations import LEAK
+from reinforce.policies.policy import Policy
+from reinforce.settings import Settings
+
+_KINDS = {CATEGORICAL: "categorical", BERNOULLI: "bernoulli", GAUSSIAN: "gaussian", SQUASHED: "squashed"}
+
+
+def contents(settings: Settings, policy: Policy, run: State) -> tuple[dict[str, Any], State]:
+    """A JSON header and arrays, from one run of `Policy.export`."""
+    task, factors = policy.task, policy.factors
+    arrays = {name.removeprefix("policy."): array[0] for name, array in run.items()}
+    arrays |= {
+        f"factor.{name}": factors[name] for name in ("first_output", "outputs", "center", "scale", "low", "high")
+    }
+    arrays["factor.kind"] = np.array([_KINDS[kind] for kind in factors["kind"].tolist()])
+    header = {
+        "env": settings.env.id,
+        "policy": settings.policy.name,
+        "activation": settings.policy.activation,
+        "leak": LEAK,
+        "module": settings.policy.module if settings.policy.name == "module" else None,
+        "kwargs": settings.policy.kwargs,
+        "observation_limit": OBSERVATION_LIMIT,
+        "masked": task.masked,
+        "observation_space": describe_space(task.observation_space, "observation_space", arrays),
+        "action_space": describe_space(task.action_space, "action_space", arrays),
+    }
+    return header, arrays

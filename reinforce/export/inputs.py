@@ -1,0 +1,81 @@
+"""Reads a batch of observations as people pass one. Exported policies carry a copy, so this needs only Gymnasium."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from reinforce.envs.actions import to_actions
+
+_OBSERVATION, _MASK = "observation", "action_mask"
+
+
+def read_batch(space: spaces.Space[Any], batch: Any) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The observations as `gymnasium.spaces.flatten` lays them out, and the mask of each, which may be empty.
+
+    A batch is a sequence of rows, a mapping of columns or a DataFrame. A row is an observation, its numbers in order,
+    or a mapping of `observation` and `action_mask`.
+    """
+    if hasattr(batch, "columns"):
+        batch = batch.to_dict("records")
+    elif isinstance(batch, Mapping):
+        batch = [dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)]
+    low, high = (np.concatenate(bounds) for bounds in zip(*_bounds(space), strict=True))
+    rows, masks = np.empty((len(batch), len(low))), []
+    for index, row in enumerate(batch):
+        observation, mask = _split(space, row)
+        numbers = _numbers(observation, space)
+        if len(numbers) != len(low):
+            raise ValueError(
+                f"Observation {index} has {len(numbers)} numbers, where {space} needs {len(low)}. "
+                "`predict` takes a batch, such as [observation], and `act` takes one observation."
+            )
+        if not (np.isfinite(numbers) & (low <= numbers) & (numbers <= high)).all():
+            raise ValueError(f"{numbers} is no observation of {space}.")
+        rows[index] = numbers
+        masks.append(_numbers(mask))
+    flat = [spaces.flatten(space, member) for member in to_actions(space, rows)]
+    return np.array(flat, np.float32).reshape(len(rows), spaces.flatdim(space)), masks
+
+
+def _split(space: spaces.Space[Any], row: Any) -> tuple[Any, list[Any]]:
+    if not isinstance(row, Mapping):
+        return row, []
+    mask = [value for key, value in row.items() if str(key).startswith(_MASK)]
+    if _has_keys(row, space):
+        return row, mask
+    if _OBSERVATION in row:
+        return row[_OBSERVATION], mask
+    return [value for key, value in row.items() if not str(key).startswith(_MASK)], mask
+
+
+def _has_keys(value: Any, space: Any) -> bool:
+    return isinstance(space, spaces.Dict) and isinstance(value, Mapping) and all(key in value for key in space)
+
+
+def _numbers(value: Any, space: Any = None) -> np.ndarray:
+    """All that a nested value holds, with a Dict's parts in the space's order."""
+    if _has_keys(value, space):
+        parts = [_numbers(value[key], part) for key, part in space.items()]
+    elif isinstance(value, Mapping):
+        raise ValueError(f"An observation with the keys {list(value)} does not fit {space}.")
+    elif not isinstance(value, list | tuple):
+        return np.asarray(value, np.float64).ravel()
+    elif isinstance(space, spaces.Tuple) and len(value) == len(space):
+        parts = list(map(_numbers, value, space))
+    else:
+        parts = list(map(_numbers, value))
+    return np.concatenate([np.empty(0), *parts])
+
+
+def _bounds(space: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Of the choices. A Box's are left open, since environments often overstep them."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for part in space.values() if isinstance(space, spaces.Dict) else space:
+            yield from _bounds(part)
+    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        choices = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        yield np.ravel(space.start), np.ravel(space.start + (choices - 1))
+    else:
+        yield np.full(spaces.flatdim(space), -np.inf), np.full(spaces.flatdim(space), np.inf)

@@ -1,0 +1,107 @@
+"""Runs an exported policy with NumPy and Gymnasium alone, and with torch if it is the user's own module."""
+
+import json
+import pkgutil
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from reinforce.envs.actions import to_actions
+from reinforce.export.inputs import read_batch
+from reinforce.export.plain_spaces import build_space
+
+
+def load(path: str) -> "ExportedPolicy":
+    """`path` is policy.npz."""
+    with np.load(path, allow_pickle=False) as archive:
+        arrays = dict(archive)
+    return ExportedPolicy(json.loads(arrays.pop("header.json").tobytes()), arrays)
+
+
+_load_pyfunc = load  # what MLflow calls
+
+
+class ExportedPolicy:
+    def __init__(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        self.header, self.arrays = header, arrays
+        self.observation_space = build_space(header["observation_space"], arrays)
+        self.action_space = build_space(header["action_space"], arrays)
+        self.outputs = int(arrays["factor.outputs"].sum())
+        self.weights = {name.removeprefix("network."): a for name, a in arrays.items() if name.startswith("network.")}
+        self.module = self._build_module() if header["module"] else None
+
+    def predict(self, model_input: Any, params: Any = None) -> Any:
+        """The greedy action for each observation of a batch: an array, or a list where actions are nested."""
+        observations, masks = read_batch(self.observation_space, model_input)
+        outputs = self._forward(self._standardise(observations))
+        if not np.isfinite(outputs).all():
+            raise ValueError("The policy's outputs are not finite: it has diverged, or an observation is too large.")
+        for row, mask in zip(outputs, masks, strict=True):
+            self._mask(row, mask)
+        actions = to_actions(self.action_space, self._greedy(outputs))
+        if isinstance(self.action_space, spaces.Dict | spaces.Tuple):
+            return actions
+        return np.array(actions, self.action_space.dtype)
+
+    def layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The weight and bias of each layer of a built-in policy, as nn.Linear holds them."""
+        return [(self.weights[f"{at}.weight"], self.weights[f"{at}.bias"]) for at in range(0, len(self.weights), 2)]
+
+    def _standardise(self, observations: np.ndarray) -> np.ndarray:
+        mean, scale = self.arrays["observation.mean"], self.arrays["observation.scale"]
+        limit = self.header["observation_limit"]
+        return ((observations - mean) * scale).clip(-limit, limit).astype(np.float32) if len(mean) else observations
+
+    def _forward(self, inputs: np.ndarray) -> np.ndarray:
+        if self.module is not None:
+            import torch
+
+            with torch.no_grad():
+                return np.array(self.module(torch.from_numpy(inputs)).numpy())
+        *hidden, (last_weight, last_bias) = layers = self.layers()
+        leak = self.header["leak"] if self.header["activation"] == "leaky_relu" else 0
+        x = inputs.reshape(-1, layers[0][0].shape[1])  # a scorer takes each action's features as a row
+        for weight, bias in hidden:
+            x = x @ weight.T + bias
+            x = np.tanh(x) if self.header["activation"] == "tanh" else np.maximum(x, leak * x)
+        return (x @ last_weight.T + last_bias).reshape(-1, self.outputs)
+
+    def _mask(self, outputs: np.ndarray, mask: np.ndarray) -> None:
+        if not len(mask) and not self.header["masked"]:
+            return
+        if (self.arrays["factor.kind"] != "categorical").any():
+            raise ValueError(f"An action_mask needs Discrete or MultiDiscrete actions, not {self.action_space}.")
+        if len(mask) != self.outputs:
+            raise ValueError(
+                f"{self.header['env']} needs an action_mask of {self.outputs} entries for each observation, but got "
+                f"{len(mask)}. Pass {{'observation': observations, 'action_mask': masks}}."
+            )
+        if not np.add.reduceat(mask != 0, self.arrays["factor.first_output"]).all():
+            raise ValueError(f"The action_mask {mask} allows no action.")
+        outputs[mask == 0] = -np.inf
+
+    def _greedy(self, outputs: np.ndarray) -> np.ndarray:
+        """One column a factor, in the environment's own units."""
+        kinds, firsts, sizes, center, scale, low, high = (
+            self.arrays[f"factor.{name}"]
+            for name in ("kind", "first_output", "outputs", "center", "scale", "low", "high")
+        )
+        actions = outputs[:, firsts].astype(np.float64)
+        actions = np.select([kinds == "bernoulli", kinds == "squashed"], [actions > 0, np.tanh(actions)], actions)
+        for factor in np.flatnonzero(kinds == "categorical"):
+            actions[:, factor] = outputs[:, firsts[factor] :][:, : sizes[factor]].argmax(axis=1)
+        return np.clip(center + scale * actions, low, high)
+
+    def _build_module(self) -> Any:
+        import torch
+
+        build = pkgutil.resolve_name(self.header["module"])
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # as in training, for whatever it draws and does not learn
+            module = build(spaces.flatdim(self.observation_space), self.outputs, **self.header["kwargs"]).float().eval()
+        tensors = dict((*module.named_parameters(), *module.named_buffers()))
+        with torch.no_grad():
+            for name, array in self.weights.items():
+                tensors[name].copy_(torch.tensor(array))
+        return module
