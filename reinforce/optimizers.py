@@ -89,3 +89,13 @@ def _step(
                 change = g * lr[run]
             store(weights, run, j, load(weights, run, j) - change)
         figures[0, run], figures[1, run] = norm, total(deviations) * (1.0 + BETA1) / 2.0
+
+
+@kernel
+def follow(target: np.ndarray, weights: np.ndarray, offsets: np.ndarray, tau: np.ndarray) -> None:
+    """Moves `target` the share tau of the way to `weights`, in the runs that have rows in `offsets`."""
+    for run in range(len(weights)):
+        if offsets[run] < offsets[run + 1]:
+            for j in range(0, weights.shape[1], LANES):
+                goal = load(weights, run, j)
+                store(target, run, j, multiply_add(load(target, run, j) - goal, 1.0 - tau[run], goal))

@@ -1,4 +1,4 @@
-"""Returns over packed episodes. None of them crosses an episode's end, and none bootstraps."""
+"""Returns over packed episodes. None of them crosses an episode's end."""
 
 import numpy as np
 
@@ -32,6 +32,25 @@ def estimator_returns(estimator: str, rewards: np.ndarray, episodes: Episodes, g
 def discount_factors(episodes: Episodes, gamma: np.ndarray) -> np.ndarray:
     """gamma^t, as [steps, 1]."""
     return (episodes.per_step(gamma) ** times(episodes))[:, None]
+
+
+def successors(rows: np.ndarray, final_rows: np.ndarray, episodes: Episodes) -> np.ndarray:
+    """For each step, the next step's row; for an episode's last, that episode's row of `final_rows`."""
+    following = np.roll(rows, -1, axis=0)
+    following[episodes.episode_steps[1:] - 1] = final_rows
+    return following
+
+
+def generalized_advantages(
+    values: np.ndarray, final_values: np.ndarray, episodes: Episodes, gamma: np.ndarray, gae_lambda: np.ndarray
+) -> np.ndarray:
+    """A_t = δ_t + γ λ A_{t+1}, where δ_t = r_t + γ V(s_{t+1}) - V(s_t).
+
+    values: [steps, 1]; final_values: [episodes, 1]. The latter count only where a time limit cut the episode.
+    """
+    following = successors(values, np.where(episodes.terminated[:, None], 0, final_values), episodes)
+    surprises = episodes.rewards[:, None] + episodes.per_step(gamma[:, None]) * following - values
+    return discounted_sums(surprises, episodes, gamma * gae_lambda)
 
 
 @kernel

@@ -1,0 +1,156 @@
+"""PPO (Schulman et al., 2017): descend -mean_t min(r_t A_t, clip(r_t, 1 - ε, 1 + ε) A_t), in minibatches.
+
+r_t is π(a_t | s_t) over what it was when a_t was drawn, and A_t the generalised advantage under a learned value.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from reinforce.arrays import State
+from reinforce.compiled.jit import kernel
+from reinforce.compiled.streams import Purpose, generator
+from reinforce.envs.rollout import Batch
+from reinforce.envs.task import Task
+from reinforce.episodes import Episodes
+from reinforce.errors import InputError
+from reinforce.history import FIT_METRICS, fit_metrics
+from reinforce.moments import run_moments
+from reinforce.optimizers import Optimizer, decayed
+from reinforce.policies.policy import Policy
+from reinforce.returns import generalized_advantages
+from reinforce.settings import Settings
+from reinforce.value import ValueNetwork
+
+_STEP_METRICS = ("loss", "approximate_kl", "clip_fraction", "entropy", "gradient_norm")
+
+
+class _Steps(NamedTuple):
+    inputs: np.ndarray
+    actions: np.ndarray
+    forbidden: np.ndarray  # by an action mask; like the outputs
+    log_probability: np.ndarray  # when the action was drawn
+    advantages: np.ndarray
+    value_targets: np.ndarray
+
+
+class Ppo:
+    terms = 0
+    metrics: tuple[str, ...] = (*_STEP_METRICS, "critic_loss", *FIT_METRICS)
+
+    def __init__(self, settings: Settings, task: Task) -> None:
+        if task.two_seats:
+            raise InputError(
+                f"algorithm=ppo cannot learn env={task.settings.id}, a game of two seats: it would judge one player's "
+                "action by the value of what the other sees. Use algorithm=reinforce."
+            )
+        self.settings, self.task = settings, task
+        self.policy = Policy(settings, task)
+        self.critic = ValueNetwork(settings, task.observation_size, settings.algorithm.critic_hidden, "orthogonal")
+        self.optimizer = Optimizer(settings.optimizer.name, "policy", epsilon=1e-5)
+        self.batch = Batch(steps=settings.algorithm.steps_per_update)
+
+    def init(self, seeds: np.ndarray) -> State:
+        state = self.policy.init(seeds)
+        return state | self.optimizer.init(state["policy"]) | self.critic.init(seeds)
+
+    def update(self, state: State, episodes: Episodes) -> dict[str, np.ndarray]:
+        offsets, by_episode = episodes.run_steps, episodes.run_episodes
+        inputs = self.policy.normalizer.apply(state, episodes.observations, offsets)
+        final_inputs = self.policy.normalizer.apply(state, episodes.final_observations, by_episode)
+        values = self.critic.predict(state, inputs, offsets)
+        final_values = self.critic.predict(state, final_inputs, by_episode)
+        gamma, gae_lambda = state["gamma"], state["algorithm.gae_lambda"]
+        advantages = generalized_advantages(values, final_values, episodes, gamma, gae_lambda)
+        targets = values + advantages
+
+        steps = _Steps(
+            inputs,
+            episodes.actions,
+            np.isneginf(episodes.outputs),
+            self.policy.log_probability(state, episodes.outputs, episodes.actions, offsets),
+            _standardised(advantages, episodes) if self.settings.normalize_advantages else advantages,
+            self.critic.standardise(state, targets, offsets),
+        )
+        lr, critic_lr = decayed(state, "lr"), decayed(state, "algorithm.critic_lr")
+        bonus = decayed(state, "entropy", "entropy_decay")
+        sums, count = np.zeros((len(_STEP_METRICS), episodes.runs)), np.zeros(episodes.runs)
+        for rows, bounds in minibatches(state, offsets):
+            minibatch = _Steps(*(column.take(rows, axis=0) for column in steps))
+            sums += self._improve_policy(state, minibatch, bounds, lr, bonus)
+            self.critic.fit(state, minibatch.inputs, minibatch.value_targets, bounds, critic_lr)
+            count += bounds[1:] > bounds[:-1]
+
+        fit = fit_metrics(targets, advantages, offsets)
+        means = dict(zip(_STEP_METRICS, sums / np.maximum(count, 1), strict=True))
+        return means | fit | {"critic_loss": fit["residual_square"]}
+
+    def _improve_policy(
+        self, state: State, steps: _Steps, offsets: np.ndarray, lr: np.ndarray, bonus: np.ndarray
+    ) -> np.ndarray:
+        """One step. Returns _STEP_METRICS as rows, which are 0 for the runs that take no part."""
+        outputs = self.policy.network.forward(state["policy"], steps.inputs, offsets)
+        if self.task.masked:
+            outputs[steps.forbidden] = -np.inf
+        log_ratio = self.policy.log_probability(state, outputs, steps.actions, offsets) - steps.log_probability
+        credit, figures = np.empty((len(outputs), 1), np.float32), np.zeros((len(_STEP_METRICS), len(lr)))
+        _clipped_objective(log_ratio, steps.advantages, offsets, state["algorithm.clip"], credit, figures)
+
+        sizes = np.maximum(offsets[1:] - offsets[:-1], 1)
+        gradient, _, entropy = self.policy.gradient(
+            state, steps.inputs, outputs, steps.actions, offsets, credit, bonus / sizes
+        )
+        figures[3:] = entropy / sizes, self.optimizer.step(state, gradient, offsets, lr, state["clip_norm"])[0]
+        return figures
+
+
+def minibatches(state: State, offsets: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The rows of each gradient step, and their offsets by run.
+
+    In each of its epochs a run's rows are shuffled and cut evenly, so that no small remainder makes a step of its own.
+    """
+    sizes, epochs = np.diff(offsets), state["algorithm.epochs"]
+    parts = np.maximum(np.rint(sizes / state["algorithm.minibatch"]), 1).astype(np.int64)
+    cuts = offsets[:-1] + sizes * np.minimum(np.arange(parts.max() + 1)[:, None], parts) // parts
+    played = zip(state["seed"], state["played.episodes"], strict=True)
+    shufflers = [generator(seed, Purpose.MINIBATCHES, episode) for seed, episode in played]
+    order = np.arange(offsets[-1])
+    for epoch in range(int(epochs.max())):
+        for shuffler, first, end in zip(shufflers, offsets, offsets[1:], strict=False):
+            shuffler.shuffle(order[first:end])
+        for firsts, counts in zip(cuts, np.diff(cuts, axis=0) * (epoch < epochs), strict=False):
+            bounds = np.zeros_like(offsets)
+            counts.cumsum(out=bounds[1:])
+            yield order[np.arange(bounds[-1]) + (firsts - bounds[:-1]).repeat(counts)], bounds
+
+
+def _standardised(advantages: np.ndarray, episodes: Episodes) -> np.ndarray:
+    mean, variance = run_moments(advantages, episodes.run_steps)
+    sizes = np.diff(episodes.run_steps)[:, None]
+    spread = np.sqrt(variance * sizes / np.maximum(sizes - 1, 1))
+    standard: np.ndarray = (advantages - episodes.per_step(mean)) / episodes.per_step(spread + 1e-8)
+    return standard
+
+
+@kernel
+def _clipped_objective(
+    log_ratio: np.ndarray,
+    advantages: np.ndarray,
+    offsets: np.ndarray,
+    clip: np.ndarray,
+    credit: np.ndarray,
+    figures: np.ndarray,
+) -> None:
+    """Writes the objective's slope in each log π, and each run's loss, approximate KL and share of clipped ratios."""
+    for run in range(len(clip)):
+        share = 1.0 / max(offsets[run + 1] - offsets[run], 1)
+        for t in range(offsets[run], offsets[run + 1]):
+            ratio = math.exp(log_ratio[t])
+            limited = min(max(ratio, 1.0 - clip[run]), 1.0 + clip[run])
+            plain, clipped = ratio * advantages[t, 0], limited * advantages[t, 0]
+            credit[t, 0] = 0.0 if clipped < plain else share * plain
+            figures[0, run] -= share * min(plain, clipped)
+            figures[1, run] += share * (ratio - 1.0 - log_ratio[t])
+            figures[2, run] += share * (limited != ratio)
