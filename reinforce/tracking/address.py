@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+HOST = "127.0.0.1"
 DEFAULT_PORT = 5000
 _SQLITE = "sqlite:///"
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
@@ -18,13 +19,21 @@ def environment(**defaults: str) -> dict[str, str]:
     return _QUIET | defaults | dict(os.environ)
 
 
+def impatience(seconds: int) -> dict[str, str]:
+    """MLflow's defaults wait four minutes on a closed port, and its retries could create a run twice."""
+    limit = str(seconds)
+    return {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": limit, "PGCONNECT_TIMEOUT": limit}
+
+
 @dataclass(frozen=True)
 class Address:
     uri: str = field(repr=False)
 
     @staticmethod
     def current() -> "Address":
-        return Address(os.environ.get("MLFLOW_TRACKING_URI") or Address.of_file(Path("mlflow.db")).uri)
+        uri = os.environ.get("MLFLOW_TRACKING_URI") or Address.of_file(Path("mlflow.db")).uri
+        # SQLAlchemy's default driver depends on its version; this is the one in our `postgres` extra.
+        return Address(re.sub("^postgres(ql)?:", "postgresql+psycopg2:", uri))
 
     @staticmethod
     def of_file(path: Path) -> "Address":
@@ -53,7 +62,15 @@ class Address:
 
     def site(self, port: int = DEFAULT_PORT) -> str:
         """Where the UI is, or will be once `reinforce ui` runs."""
-        return str(self) if self.is_server else f"http://127.0.0.1:{port}"
+        return str(self) if self.is_server else f"http://{HOST}:{port}"
+
+    def explain(self, error: BaseException) -> str:
+        """The first line of the innermost error: the outer ones add only URLs and SQL."""
+        while cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
+            error = cause
+        if isinstance(error, ModuleNotFoundError) and error.name == "psycopg2":
+            return "PostgreSQL needs a driver. Install it with `pip install psycopg2-binary`"
+        return self.redact(str(error).strip() or type(error).__name__).splitlines()[0][:300].rstrip(".")
 
     def redact(self, text: str) -> str:
         """Libraries quote the URI in their errors: whole or in parts, escaped or not."""

@@ -13,6 +13,7 @@ import mlflow
 import platformdirs
 import sqlalchemy
 from mlflow import MlflowClient
+from sqlalchemy import Connection, Engine, event
 
 from reinforce.errors import ReinforceError
 from reinforce.store import replacing
@@ -24,11 +25,10 @@ _ARTIFACT_COLUMNS = {"experiments": "artifact_location", "runs": "artifact_uri",
 _POSTGRES_LOCK = 0x5245494E  # any number that all our processes agree on
 
 
-def connect(address: Address) -> MlflowClient:
-    if address.file:
-        _prepare_file(address.file)
-    with _alone(address):
-        return MlflowClient(address.uri)
+@contextlib.contextmanager
+def connected(address: Address) -> Iterator[MlflowClient]:
+    with _sqlite(address.file, address.uri) if address.file else contextlib.nullcontext(_remote(address)) as client:
+        yield client
 
 
 def artifact_location(address: Address) -> str | None:
@@ -36,40 +36,50 @@ def artifact_location(address: Address) -> str | None:
     return f"{address.file.parent}{_OURS}{uuid.uuid4().hex[:12]}" if address.file else None
 
 
-def flush(address: Address) -> None:
-    """Moves SQLite's log into the database, so that a copy of that one file is complete."""
-    if address.file:
-        with contextlib.closing(sqlite3.connect(address.file)) as database:
-            database.execute("PRAGMA wal_checkpoint(PASSIVE)")
+def _remote(address: Address) -> MlflowClient:
+    if not address.is_database:
+        return MlflowClient(address.uri)
+    # Connecting first fails at once where MLflow would retry for minutes.
+    with sqlalchemy.create_engine(address.uri, poolclass=sqlalchemy.NullPool).connect() as connection:
+        if address.dialect == "postgresql":  # one process at a time makes the tables
+            connection.execute(sqlalchemy.select(sqlalchemy.func.pg_advisory_lock(_POSTGRES_LOCK)))
+            connection.commit()  # the lock outlasts the transaction, which a migration would wait for
+        return MlflowClient(address.uri)
 
 
 @contextlib.contextmanager
-def _alone(address: Address) -> Iterator[None]:
-    """Lets one process at a time create the tables. It also fails at once where MLflow would retry for minutes."""
-    if address.file or not address.is_database:
-        yield
-        return
-    with sqlalchemy.create_engine(address.uri, poolclass=sqlalchemy.NullPool).connect() as connection:
-        if address.dialect == "postgresql":
-            connection.execute(sqlalchemy.select(sqlalchemy.func.pg_advisory_lock(_POSTGRES_LOCK)))
-            connection.commit()  # the lock outlasts the transaction, which a migration would wait for
-        yield
+def _sqlite(path: Path, uri: str) -> Iterator[MlflowClient]:
+    engines: set[Engine] = set()
+
+    def adopt(connection: Connection) -> None:
+        engines.add(connection.engine)
+
+    with contextlib.ExitStack() as undo:
+        for name, listener in {"connect": _spare_the_disk, "engine_connect": adopt}.items():
+            event.listen(Engine, name, listener)
+            undo.callback(event.remove, Engine, name, listener)
+        # Closing the last connection folds SQLite's log into the database, so that a copy of that file is whole.
+        undo.callback(lambda: [engine.dispose() for engine in engines])
+        with filelock.FileLock(f"{path}.lock"):
+            if not path.exists() or not path.stat().st_size:
+                _create(path)
+            client = MlflowClient(uri)
+            _follow_move(path)
+        yield client
 
 
-def _prepare_file(path: Path) -> None:
-    with filelock.FileLock(f"{path}.lock"):
-        is_new = not path.exists() or not path.stat().st_size
-        if is_new:
-            for leftover in ("-wal", "-shm"):  # of a database that was deleted
-                Path(f"{path}{leftover}").unlink(missing_ok=True)
-            empty = _empty_database()
-            with replacing(path) as file:
-                file.write(empty)
-        with contextlib.closing(sqlite3.connect(path, timeout=20)) as database, database:
-            if is_new:
-                default = str(path.parent / "mlruns" / "0")
-                database.execute("UPDATE experiments SET artifact_location = ? WHERE experiment_id = 0", [default])
-            _follow_move(database, path.parent)
+def _spare_the_disk(connection: sqlite3.Connection, _: object) -> None:
+    """With a write-ahead log, not waiting for the disk at each commit risks only what a sync writes again."""
+    if connection.execute("PRAGMA journal_mode").fetchone() == ("wal",):
+        connection.execute("PRAGMA synchronous = NORMAL")
+
+
+def _create(path: Path) -> None:
+    empty = _empty_database()
+    for leftover in ("-wal", "-shm"):  # of a database that was deleted
+        Path(f"{path}{leftover}").unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(empty)
 
 
 def _empty_database() -> bytes:
@@ -81,6 +91,8 @@ def _empty_database() -> bytes:
         path = Path(scratch, "mlflow.db")
         MlflowClient(Address.of_file(path).uri)
         with contextlib.closing(sqlite3.connect(path)) as database:
+            database.execute("UPDATE experiments SET artifact_location = ?", [f"{_OURS}default"])
+            database.commit()
             database.execute("PRAGMA journal_mode = WAL")  # the UI can then read while a sweep writes
         empty = path.read_bytes()
     with contextlib.suppress(ReinforceError), replacing(cached) as file:  # the cache may be read-only
@@ -88,11 +100,12 @@ def _empty_database() -> bytes:
     return empty
 
 
-def _follow_move(database: sqlite3.Connection, folder: Path) -> None:
+def _follow_move(path: Path) -> None:
     """MLflow stores absolute paths, and has no call that changes them."""
-    values = {"ours": _OURS, "folder": str(folder)}
-    for table, column in _ARTIFACT_COLUMNS.items():
-        moved = f":folder || substr({column}, instr({column}, :ours))"
-        database.execute(
-            f"UPDATE {table} SET {column} = {moved} WHERE instr({column}, :ours) AND {column} != {moved}", values
-        )
+    values = {"ours": _OURS, "folder": str(path.parent)}
+    with contextlib.closing(sqlite3.connect(path, timeout=20)) as database, database:
+        for table, column in _ARTIFACT_COLUMNS.items():
+            moved = f":folder || substr({column}, instr({column}, :ours))"
+            database.execute(
+                f"UPDATE {table} SET {column} = {moved} WHERE instr({column}, :ours) AND {column} != {moved}", values
+            )

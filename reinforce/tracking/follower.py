@@ -2,8 +2,8 @@
 
 Orders and replies are JSON objects, one a line:
 
-    {"follow": folder}   {"finish": true}
-    {"started": links}   {"failed": reason}   {"done": links}
+    {"follow": folder}, later {"finish": true}; or {"sync": folder}
+    {"started": links}    {"failed": reason}    {"done": links}
 """
 
 import contextlib
@@ -20,14 +20,42 @@ from typing import Any, NoReturn
 import filelock
 
 from reinforce.store import Store
+from reinforce.tracking import pages
 from reinforce.tracking.address import Address
 
-_POLL = 0.1  # seconds between looks at the folder
-_RETRY = 5.0  # between attempts after a failure
-_PATIENCE = 7.0  # how far a server may fall behind the pace
-_PACE = 0.4  # for one piece of work, such as a trial
-_LOCAL_PATIENCE = 60.0  # for what only a busy machine delays: SQLite, and making tables
+# All in seconds.
+_POLLS = (0.05, 1.0)  # between looks at the folder: when it is busy, and when it is quiet
+_RETRY = 5.0
+_QUICK_FAILURE = 3.0  # after a slower one, the driver is not kept waiting for another attempt
 _LAST_WORDS = 0.3  # to finish the run in hand when the driver has gone
+_SERVER_PATIENCE = 6.0
+_SERVER_PACE = 0.5
+_LONG_PATIENCE = 60.0
+
+
+class Deadline:
+    """Work must keep a pace of one step in `pace` seconds, and may fall behind that by `patience` seconds."""
+
+    def __init__(self, pace: float, patience: float) -> None:
+        self._pace, self._patience = pace, patience
+        self._due = math.inf
+        self.last_step = time.monotonic()
+
+    @property
+    def is_running(self) -> bool:
+        return self._due < math.inf
+
+    @property
+    def has_passed(self) -> bool:
+        return time.monotonic() > self._due
+
+    def step(self) -> None:
+        """Starts the clock if it is stopped."""
+        self.last_step = time.monotonic()
+        self._due = min(self._due + self._pace, self.last_step + self._patience)
+
+    def stop(self) -> None:
+        self._due = math.inf
 
 
 class Follower:
@@ -35,83 +63,97 @@ class Follower:
         self._address = Address.current()
         self._replies = os.fdopen(os.dup(1), "w", buffering=1)
         os.dup2(2, 1)  # what libraries print is no reply
-        self._folder = ""
+        self._folder, self._is_sync = "", False
         self._following, self._finishing, self._orphaned = threading.Event(), threading.Event(), threading.Event()
-        self._due = math.inf  # when MLflow counts as too slow
+        self._deadline = Deadline(_LONG_PATIENCE, _LONG_PATIENCE)
 
     def run(self) -> NoReturn:
         for helper in (self._listen, self._watch):
             threading.Thread(target=helper, daemon=True).start()
         while True:
-            began, is_last = time.monotonic(), self._finishing.is_set()
+            is_last = self._finishing.is_set()
             try:
                 self._reply(done=self._mirror())
                 self._exit()
             except Exception as error:
-                self._due = math.inf
-                self._reply(failed=_reason(error, self._address))
-            if is_last or (self._finishing.is_set() and _timed_out(self._stepped or began)):
+                self._deadline.stop()
+                self._reply(failed=self._address.explain(error))
+            was_slow = time.monotonic() - self._deadline.last_step > _QUICK_FAILURE
+            if is_last or self._is_sync or (was_slow and self._finishing.is_set()):
                 self._exit()
             self._finishing.wait(_RETRY)
 
-    _stepped = 0.0
-
     def _mirror(self) -> dict[str, str]:
-        from reinforce.tracking import database
+        from reinforce.tracking import database, experiments
         from reinforce.tracking.mirror import Mirror
 
         self._following.wait()
         store, address = Store(self._folder), self._address
-        with filelock.FileLock(store.folder / ".mlflow.lock", timeout=_PATIENCE):
-            self._allow(_LOCAL_PATIENCE)
-            client = database.connect(address)
+        self._start_clock(_LONG_PATIENCE, _LONG_PATIENCE)  # a new database needs its tables
+        with database.connected(address) as client, self._turn(store) as is_mine:
             gc.freeze()
             gc.enable()
-            self._allow(self._patience)
-            mirror = Mirror(client, store, database.artifact_location(address))
-            self._reply(started=mirror.links)
+            is_patient = self._is_sync or address.file  # nobody waits to train, or only a busy machine delays it
+            self._start_clock(*(_LONG_PATIENCE,) * 2 if is_patient else (_SERVER_PACE, _SERVER_PATIENCE))
+            experiment = experiments.find_or_create(client, store, database.artifact_location(address))
+            self._reply(started=pages.links(experiment.experiment_id))
+            if not is_mine:
+                return pages.links(experiment.experiment_id)
+            mirror, pause = Mirror(client, store, experiment), _POLLS[0]
             self._work(mirror.survey())
             while not self._finishing.is_set():
-                self._work(mirror.add_trials())
-                self._finishing.wait(_POLL)
+                if self._work(mirror.add_trials()):
+                    pause = _POLLS[0]
+                else:
+                    self._deadline.stop()
+                    self._finishing.wait(pause)
+                    pause = min(2 * pause, _POLLS[1])
             self._work(mirror.conclude())
-            database.flush(address)
-        return mirror.links
+            return mirror.links
 
-    @property
-    def _patience(self) -> float:
-        return _LOCAL_PATIENCE if self._address.file else _PATIENCE
+    @contextlib.contextmanager
+    def _turn(self, store: Store) -> Iterator[bool]:
+        """One process at a time mirrors a folder. A sync leaves an unfinished one to the command that has it."""
+        lock = filelock.FileLock(store.folder / ".mlflow.lock")
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire(timeout=1 if self._is_sync and store.verdict() is None else -1)
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
 
-    def _allow(self, seconds: float) -> None:
-        self._stepped = time.monotonic()
-        self._due = self._stepped + seconds
+    def _start_clock(self, pace: float, patience: float) -> None:
+        self._deadline = Deadline(pace, patience)
+        self._deadline.step()
 
-    def _work(self, steps: Iterator[None]) -> None:
-        self._allow(self._patience)
+    def _work(self, steps: Iterator[None]) -> bool:
+        """Returns whether there was any."""
+        found = False
+        self._deadline.step()
         for _ in steps:
             if self._orphaned.is_set():
                 self._exit()
-            self._allow(min(self._due - time.monotonic() + _PACE, self._patience))
-        self._due = math.inf
+            self._deadline.step()
+            found = True
+        return found
 
     def _listen(self) -> None:
-        for line in sys.stdin:
-            order = json.loads(line)
-            if "follow" in order:
-                self._folder = order["follow"]
-                self._following.set()
-            else:
+        for order in map(json.loads, sys.stdin):
+            self._folder = order.get("follow") or order.get("sync") or self._folder
+            self._is_sync = "sync" in order
+            if "follow" not in order:
                 self._finishing.set()
+            self._following.set()
         self._orphaned.set()
-        time.sleep(_LAST_WORDS if self._due < math.inf else 0)
+        time.sleep(_LAST_WORDS if self._deadline.is_running else 0)
         self._exit()
 
     def _watch(self) -> None:
         """A call may hang where no timeout reaches, or a server may answer every call just in time."""
         while True:
-            time.sleep(_POLL * 2)
-            if time.monotonic() > self._due:
-                self._reply(failed="it is too slow to keep up")
+            time.sleep(0.25)
+            if self._deadline.has_passed:
+                self._reply(failed="it answers too slowly")
                 if self._finishing.is_set():
                     self._exit()
 
@@ -121,17 +163,6 @@ class Follower:
 
     def _exit(self) -> NoReturn:
         os._exit(0)  # all is committed, and unloading MLflow is slow
-
-
-def _timed_out(since: float) -> bool:
-    return time.monotonic() - since > _PATIENCE / 2
-
-
-def _reason(error: BaseException, address: Address) -> str:
-    """The first line of the innermost error: the outer ones add only URLs and SQL."""
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return address.redact(str(error).strip() or type(error).__name__).splitlines()[0][:300].rstrip(".")
 
 
 if __name__ == "__main__":

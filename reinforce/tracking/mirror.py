@@ -6,12 +6,14 @@ the folder no longer has is deleted, a RUNNING one is logged again (MLflow drops
 
 import getpass
 import hashlib
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run
+from mlflow.entities import Experiment, Metric, Param, Run
 
 from reinforce.store import Store, Trial, trial_key
 from reinforce.tracking import experiments, pages, records
@@ -21,16 +23,16 @@ from reinforce.tracking.records import Point
 _FINGERPRINT = "reinforce.fingerprint"
 _FILES = "reinforce.files"
 _MODEL = "model_uri"
+_PAGE = 200
 _ARTIFACTS = ("report.html", "*.csv", "*.csv.gz", "policy.gif", "best.yaml", "verdict.json", "manifest.json")
 
 
 class Mirror:
     """Its generators yield after each small piece of work, so that the caller can keep time, or stop."""
 
-    def __init__(self, client: MlflowClient, store: Store, artifact_location: str | None) -> None:
+    def __init__(self, client: MlflowClient, store: Store, experiment: Experiment) -> None:
         self._client, self._store, self._manifest = client, store, store.manifest()
         self._is_sweep = self._manifest["kind"] == "sweep"
-        experiment = experiments.find_or_create(client, store, artifact_location)
         self._experiment, self._experiment_tags = experiment.experiment_id, dict(experiment.tags)
         self._origin = {
             experiments.ID: experiments.folder_id(store),
@@ -47,24 +49,15 @@ class Mirror:
 
     def survey(self) -> Iterator[None]:
         """Learns what MLflow has, and deletes what the folder has not. Comes first."""
-        verdict, token, found = self._store.verdict(), None, []
-        mine = f"tags.`{experiments.ID}` = '{self._origin[experiments.ID]}'"
-        while token is not False:
-            page = self._client.search_runs([self._experiment], mine, max_results=200, page_token=token)
+        verdict, found = self._store.verdict(), []
+        for page in self._pages_of_runs():
             found += page
-            token = page.token or False
             yield
-        wanted = {records.fingerprint(trial) for trial in self._store.trials()} if found else set()
-        wanted.add(records.digest(verdict))
+        wanted = {records.digest(verdict), *map(records.fingerprint, self._store.trials() if found else [])}
         for run in sorted(found, key=lambda run: run.info.status == "RUNNING"):
             fingerprint = run.data.tags.get(_FINGERPRINT)
             if fingerprint in wanted and fingerprint not in self._runs:
-                self._runs[fingerprint], self._tags[run.info.run_id] = run, dict(run.data.tags)
-                stale = [stage for stage in pages.LATER_STAGES if stage in run.data.tags]
-                for stage in stale:
-                    if not self._store.has(trial_key(stage, int(run.data.tags["trial"]))):
-                        self._client.delete_tag(run.info.run_id, stage)
-                        del self._tags[run.info.run_id][stage]
+                self._adopt(fingerprint, run)
             else:
                 delete_models(self._client, run.info)
                 self._client.delete_run(run.info.run_id)
@@ -73,7 +66,7 @@ class Mirror:
             self._describe_experiment(None)
 
     def add_trials(self) -> Iterator[None]:
-        for key in self._store.keys():
+        for key in self._store.keys():  # noqa: SIM118
             if key not in self._trials:
                 trial = self._trials[key] = self._store.trial(key)
                 if trial.stage in records.KINDS:
@@ -90,13 +83,29 @@ class Mirror:
         if verdict is None:
             return
         run = self._add_report(verdict) if self._is_sweep else self._run_of(verdict["best"]["key"])
-        if not self._is_sweep:
-            command = pages.command_note(verdict["best"]["command"])
-            self._set_tag(run, pages.NOTE, f"{pages.verdict_lines(verdict)}\n\n{command}")
-        yield from self._upload(run)
+        self._set_tag(run, pages.NOTE, pages.verdict_note(verdict))
+        yield from self._add_files(run, verdict["best_run"])
         has_report = (self._store.folder / "report.html").is_file()
         self.links = pages.links(self._experiment, run.info.run_id if has_report else None)
         self._describe_experiment(verdict)
+        yield
+        if (self._store.folder / "model").is_dir() and _MODEL not in self._tags[run.info.run_id]:
+            delete_models(self._client, run.info)  # one that was cut short
+            self._set_tag(run, _MODEL, log_model(self._client, self._store.folder / "model", run.info))
+
+    def _pages_of_runs(self) -> Iterator[list[Run]]:
+        mine, token = f"tags.`{experiments.ID}` = '{self._origin[experiments.ID]}'", None
+        while True:
+            page = self._client.search_runs([self._experiment], mine, max_results=_PAGE, page_token=token)
+            yield page
+            if not (token := page.token):
+                return
+
+    def _adopt(self, fingerprint: str, run: Run) -> None:
+        self._runs[fingerprint], self._tags[run.info.run_id] = run, dict(run.data.tags)
+        for stage in pages.LATER_STAGES:
+            if stage in run.data.tags and not self._store.has(trial_key(stage, int(run.data.tags["trial"]))):
+                self._delete_tag(run, stage)
 
     def _add_trial(self, trial: Trial) -> None:
         fingerprint = records.fingerprint(trial)
@@ -108,8 +117,7 @@ class Mirror:
 
     def _add_report(self, verdict: dict[str, Any]) -> Run:
         best, finished = verdict["best"], max(trial.finished for trial in self._trials.values())
-        note = f"{pages.verdict_lines(verdict)}\n\n{pages.command_note(best['command'])}"
-        run = self._open(records.digest(verdict), "REPORT", finished, {"kind": "report", pages.NOTE: note})
+        run = self._open(records.digest(verdict), "REPORT", finished, {"kind": "report"})
         if run.info.status == "RUNNING":
             figures = dict(zip(("best/score_lo", "best/score_hi"), best["interval"] or (), strict=False))
             figures |= {"best/score": best["score"], "random_score": verdict["random_score"]}
@@ -129,28 +137,28 @@ class Mirror:
         self._client.log_batch(run.info.run_id, metrics, [Param(*pair) for pair in params.items()])
         self._client.set_terminated(run.info.run_id, status, _ms(finished))
 
-    def _upload(self, run: Run) -> Iterator[None]:
-        folder, run_id = self._store.folder, run.info.run_id
-        files = [path for pattern in _ARTIFACTS for path in sorted(folder.glob(pattern))]
-        files += folder.glob("model/policy.npz")
+    def _add_files(self, run: Run, best_run: dict[str, Any]) -> Iterator[None]:
+        run_id = run.info.run_id
+        if _FILES in self._tags[run_id] and not self._client.list_artifacts(run_id):  # the database came without them
+            self._delete_tag(run, _MODEL)
+            self._delete_tag(run, _FILES)
+        files = [path for pattern in _ARTIFACTS for path in sorted(self._store.folder.glob(pattern))]
         contents = records.digest([_checksum(path) for path in files])
-        is_lost = _FILES in self._tags[run_id] and not self._client.list_artifacts(run_id)
-        if is_lost or self._tags[run_id].get(_FILES) != contents:
-            for path in files:
-                self._client.log_artifact(run_id, str(path))
-                yield
+        if self._tags[run_id].get(_FILES) != contents:
+            with tempfile.TemporaryDirectory() as scratch:
+                weights = Path(scratch, "weights.npz")
+                np.savez(weights, allow_pickle=False, **records.weights(self._store, best_run["key"], best_run["seed"]))
+                for path in (*files, weights):
+                    self._client.log_artifact(run_id, str(path))
+                    yield
             self._set_tag(run, _FILES, contents)
-        if (folder / "model").is_dir() and (is_lost or _MODEL not in self._tags[run_id]):
-            delete_models(self._client, run.info)
-            self._set_tag(run, _MODEL, log_model(self._client, folder / "model", run.info))
-            yield
 
     def _describe_experiment(self, verdict: dict[str, Any] | None) -> None:
         if self._is_sweep:
-            spaces = [arm["fixed"] | arm["space"] for arm in self._manifest["plan"]["arms"]]
+            searched = {key: None for arm in self._manifest["plan"]["arms"] for key in (*arm["fixed"], *arm["space"])}
             winner = [self._run_of(trial_key("search", verdict["best"]["trial"])).info.run_id] if verdict else []
             sign = verdict["objective"]["sign"] if verdict else 1
-            view = pages.sweep_view({key: space[key] for space in spaces for key in space}, sign, winner)
+            view = pages.sweep_view(list(searched), sign, winner)
             banner = pages.sweep_banner(verdict, self.links)
         else:
             view = pages.trainings_view()
@@ -167,6 +175,10 @@ class Mirror:
         if self._tags[run.info.run_id].get(key) != value:
             self._client.set_tag(run.info.run_id, key, value)
             self._tags[run.info.run_id][key] = value
+
+    def _delete_tag(self, run: Run, key: str) -> None:
+        if self._tags[run.info.run_id].pop(key, None) is not None:
+            self._client.delete_tag(run.info.run_id, key)
 
 
 def _ms(seconds: float) -> int:

@@ -5,14 +5,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from reinforce.schema import Flat
 from reinforce.tracking.records import log_axes, metric_name
 
 NOTE = "mlflow.note.content"
 VIEW = "mlflow.sharedViewState.sweep"
 LATER_STAGES = ("race1", "race2", "confirm")  # their scores are tags on the search trial's run
 _RUNS_LOADED = 100  # by the UI, at first
-_LONGEST_TEXT = 4000  # MLflow refuses an experiment's tag above 5,000 characters
+_LONGEST_TEXT = 3900  # two of these fit in a run's tag
 _MODE = "?workflowType=machine_learning"  # without it the UI opens on its GenAI pages
 
 
@@ -32,14 +31,18 @@ def sweep_banner(verdict: dict[str, Any] | None, targets: dict[str, str]) -> str
     crowded = f" Charts show the top {_RUNS_LOADED} of {trials:,} trials." * (trials > _RUNS_LOADED)
     lead, _, rest = verdict["headline"].partition("; ")
     first = f"**{_escape(lead)}**{_escape(f'; {rest}') if rest else ''}.{crowded} {_anchors(targets)}"
-    return f"{first}\n\n{verdict_lines(verdict)}"[:_LONGEST_TEXT]
+    return f"{first}\n\n{_lines(verdict)}"[:_LONGEST_TEXT]
 
 
 def trainings_banner(env: str, targets: dict[str, str]) -> str:
     return f"Each run is one `reinforce train` on **{_escape(env)}**. {_anchors(targets)}"
 
 
-def verdict_lines(verdict: dict[str, Any]) -> str:
+def verdict_note(verdict: dict[str, Any]) -> str:
+    return f"{_lines(verdict)[:_LONGEST_TEXT]}\n\n{command_note(verdict['best']['command'])}"
+
+
+def _lines(verdict: dict[str, Any]) -> str:
     return "\n".join(f"- **{_escape(heading)}**: {_escape(text)}" for heading, text in verdict["lines"])
 
 
@@ -48,8 +51,7 @@ def command_note(command: str) -> str:
     return f"{fence}\n{command[:_LONGEST_TEXT]}\n{fence}"
 
 
-def sweep_view(searched: Flat, sign: int, pinned: Sequence[str]) -> str:
-    """`searched` holds each searched key with one of its values."""
+def sweep_view(searched: Sequence[str], sign: int, pinned: Sequence[str]) -> str:
     logs = log_axes(searched)
     keys = sorted(map(metric_name, searched), key=lambda key: key != "gamma")
     axes = [{"key": logs[key], "type": "METRIC"} if key in logs else {"key": key, "type": "PARAM"} for key in keys]

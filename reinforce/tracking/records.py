@@ -4,12 +4,13 @@ import hashlib
 import json
 import math
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from reinforce.arrays import State
-from reinforce.schema import Flat, spell
+from reinforce.schema import spell
 from reinforce.store import Store, Trial
 
 KINDS = {"train": "trial", "search": "trial", "confirm": "confirm"}  # the stages that get runs of their own
@@ -62,16 +63,22 @@ def points(store: Store, trial: Trial) -> list[Point]:
         figures["solved_share"] = len(solved_at) / len(trial.seeds)
         figures["solved_at_episode"] = float(np.median(solved_at)) if len(solved_at) else None
     figures |= {name.replace(".", "/", 1): runs[name].mean() for name in runs if name.startswith("measure.")}
-    figures |= {axis: math.log10(trial.params[key]) for key, axis in log_axes(trial.params).items()}
+    figures |= {axis: math.log10(rate) for key, axis in log_axes(trial.params).items() if (rate := trial.params[key])}
     found = [Point(name, value) for name, value in figures.items() if value is not None]
     count = _SEARCH_POINTS if is_search else _CONFIRM_POINTS if trial.stage == "confirm" else _POINTS
     found += _curves(runs, trial.settings["steps"] or trial.settings["episodes"], count)
     return [Point(metric_name(key), rounded(value), step) for key, value, step in found if math.isfinite(value)]
 
 
-def log_axes(searched: Flat) -> dict[str, str]:
-    """The UI's scatter has no log axis, so learning rates are also logged as metrics, by these names."""
-    return {key: f"x/log10_{key}" for key, value in searched.items() if re.search(r"(^|[._])lr$", key) and value}
+def weights(store: Store, key: str, seed: int) -> State:
+    arrays = store.runs(key, "policy.")
+    index = arrays.pop("policy.seed").tolist().index(seed)
+    return {name.removeprefix("policy."): array[index] for name, array in arrays.items()}
+
+
+def log_axes(searched: Iterable[str]) -> dict[str, str]:
+    """The UI's scatter has no log axis, so searched learning rates are also logged as metrics, by these names."""
+    return {key: f"x/log10_{key}" for key in searched if re.fullmatch(r"(?!env\.|policy\.)(.+[._])?lr", key)}
 
 
 def metric_name(name: str) -> str:

@@ -3,119 +3,139 @@
 import contextlib
 import json
 import logging
-import os
 import shlex
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 from reinforce.errors import ReinforceError
 from reinforce.store import OUTPUTS, Store
-from reinforce.tracking.address import Address, environment
+from reinforce.tracking.address import Address, environment, impatience
 
 log = logging.getLogger(__name__)
 
-_IMPATIENT = {  # MLflow's defaults wait four minutes on a closed port
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "5",
-    "PGCONNECT_TIMEOUT": "5",
-}
 _LEAN = {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Tracker:
     """Enter it early, so that MLflow loads while the caller does. Nothing is written before `follow`."""
 
-    def __init__(self, *, enabled: bool, quiet: bool = False) -> None:
-        self._enabled, self._quiet, self._address = enabled, quiet, Address.current()
+    def __init__(self, *, enabled: bool) -> None:
+        self._enabled = enabled
+        self._child: _Child | None = None
         self._reader: threading.Thread | None = None
         self._links: dict[str, str] = {}
-        self.failure: str | None = None
+        self._is_leaving = False
 
     def __enter__(self) -> "Tracker":
-        if self._enabled:
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "reinforce.tracking.follower"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,  # libraries log the URI, credentials and all
-                bufsize=0,
-                env=environment(**_IMPATIENT, **_LEAN),
-                start_new_session=True,  # Ctrl-C is for the driver
-            )
+        self._child = _Child(request_timeout=5) if self._enabled else None
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if not self._enabled:
-            return
-        self._quiet = True
-        with self._child:
-            assert self._child.stdin
-            self._child.stdin.close()
+        self._is_leaving = True
+        if self._child:
+            self._child.hang_up()
             if self._reader:
-                self._reader.join(0.4)
+                self._reader.join(0.4)  # time to finish the run in hand
             self._child.kill()
             if self._reader:
                 self._reader.join()
+            self._child.close()
 
     def follow(self, store: Store) -> None:
-        if self._enabled:
-            self._order(follow=str(store.folder))
-            self._reader = threading.Thread(target=self._read, args=[store], daemon=True)
+        if self._child:
+            self._child.order(follow=str(store.folder))
+            self._reader = threading.Thread(target=self._report, args=[self._child, store], daemon=True)
             self._reader.start()
 
     def finish(self) -> dict[str, str]:
         """Waits until MLflow has the whole folder. Returns the links into its UI, or none if that failed."""
-        if self._reader:
-            self._order(finish=True)
+        if self._child and self._reader:
+            self._child.order(finish=True)
             self._reader.join()
         return self._links
 
-    def _order(self, **order: Any) -> None:
-        assert self._child.stdin
-        with contextlib.suppress(BrokenPipeError):  # the reader reports a child that died
-            self._child.stdin.write(json.dumps(order).encode() + b"\n")
-
-    def _read(self, store: Store) -> None:
-        assert self._child.stdout
-        announced = False
-        for reply in map(json.loads, self._child.stdout):
-            if "failed" in reply:
-                self._fail(store, reply["failed"])
-            elif "done" in reply:
-                if self.failure:
-                    self._say(logging.INFO, "MLflow has caught up.")
-                self._links, self.failure = self._absolute(reply["done"]), None
-                return
-            elif not announced:
-                announced = True
-                where = "" if self._address.is_server else " (after `reinforce ui`)"
-                self._say(logging.INFO, f"Charts{where}: {self._absolute(reply['started'])['Charts']}")
-        if not self.failure:
-            self._fail(store, f"its process ended with status {self._child.wait()}")
-
-    def _fail(self, store: Store, reason: str) -> None:
-        is_news, self.failure = not self.failure, f"Cannot write to MLflow at {self._address}: {reason}."
-        if is_news:
-            name = store.name if Store(OUTPUTS / store.name).folder == store.folder else os.fspath(store.folder)
-            later = shlex.join(["reinforce", "sync", name])
-            self._say(logging.WARNING, f"{self.failure} Going on: the results are saved, and `{later}` fills the gap.")
-
-    def _say(self, level: int, message: str) -> None:
-        if not self._quiet:
-            log.log(level, "%s", message)
-
-    def _absolute(self, links: dict[str, str]) -> dict[str, str]:
-        return {name: f"{self._address.site()}/{link}" for name, link in links.items()}
+    def _report(self, child: "_Child", store: Store) -> None:
+        """Says each thing once, however often the child tries again."""
+        said = set()
+        for kind, content in child.replies():
+            if kind == "done":
+                self._links = content
+            if kind in said or self._is_leaving:
+                continue
+            said.add(kind)
+            if kind == "started":
+                log.info(
+                    "Charts%s: %s", "" if child.address.is_server else " (after `reinforce ui`)", content["Charts"]
+                )
+            elif kind == "failed":
+                log.warning("%s The results are safe on disk, and `%s` fills the gap.", content, _sync_command(store))
+            elif "failed" in said:
+                log.info("MLflow has caught up, so no sync is needed.")
 
 
 def sync_now(store: Store) -> dict[str, str]:
     """Writes to MLflow whatever it lacks of this folder, and returns the links."""
     store.manifest()  # refuses a newer format
-    with Tracker(enabled=True, quiet=True) as tracker:
-        tracker.follow(store)
-        links = tracker.finish()
-    if tracker.failure:
-        raise ReinforceError(tracker.failure)
-    return links
+    with contextlib.closing(_Child(request_timeout=30)) as child:
+        child.order(sync=str(store.folder))
+        kind, content = next(reply for reply in child.replies() if reply[0] != "started")
+    if kind == "failed":
+        raise ReinforceError(content)
+    return dict(content)
+
+
+class _Child:
+    """A running `follower`."""
+
+    def __init__(self, request_timeout: int) -> None:
+        self.address = Address.current()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "reinforce.tracking.follower"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,  # libraries log the URI, credentials and all
+            bufsize=0,
+            env=environment(**impatience(request_timeout), **_LEAN),
+            start_new_session=True,  # Ctrl-C is for the driver
+        )
+        assert self._process.stdin and self._process.stdout
+        self._orders, self._replies = self._process.stdin, self._process.stdout
+
+    def order(self, **order: Any) -> None:
+        with contextlib.suppress(BrokenPipeError):  # `replies` reports a child that died
+            self._orders.write(json.dumps(order).encode() + b"\n")
+
+    def replies(self) -> Iterator[tuple[str, Any]]:
+        """Whole links, or a whole sentence. The last is always "done" or "failed"."""
+        for line in self._replies:
+            ((kind, content),) = json.loads(line).items()
+            if kind == "failed":
+                yield self._failure(content)
+            else:
+                yield kind, {name: f"{self.address.site()}/{link}" for name, link in content.items()}
+            if kind == "done":
+                return
+        yield self._failure(f"the process that writes it ended with status {self._process.wait()}")
+
+    def hang_up(self) -> None:
+        self._orders.close()
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def close(self) -> None:
+        self.hang_up()
+        self.kill()
+        self._process.wait()
+        self._replies.close()
+
+    def _failure(self, reason: str) -> tuple[str, str]:
+        return "failed", f"Cannot write to MLflow at {self.address}: {reason}."
+
+
+def _sync_command(store: Store) -> str:
+    is_here = Store(OUTPUTS / store.name).folder == store.folder
+    return shlex.join(["reinforce", "sync", store.name if is_here else str(store.folder)])
