@@ -1,0 +1,152 @@
+"""The report that compares sweeps and trainings, by scores that chose nothing."""
+
+import hashlib
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from reinforce.errors import InputError
+from reinforce.store import OUTPUTS, Store, Trial
+from sweeps.report import curve_charts, plotting
+from sweeps.report.differences import Difference, compare
+from sweeps.report.page import Cell, Fact, Page, Section, Table, counted
+from sweeps.report.single import score_tile
+from sweeps.report.tables import exact
+from sweeps.results import Results
+from sweeps.wording import with_interval
+
+_LONGEST_FILE_NAME = 120  # bytes
+_METHOD = (
+    "A sweep is represented by its winner's confirmation seeds, and a training by all of its seeds. Sides that ran on "
+    "the same seeds are paired; otherwise the interval is Welch's. Each interval is 95% by itself. A difference is "
+    "claimed by Holm's procedure, at 5% for all pairs together."
+)
+
+
+@dataclass(frozen=True)
+class _Side:
+    name: str
+    results: Results
+    trial: Trial
+
+    @property
+    def best(self) -> dict[str, Any]:
+        best: dict[str, Any] = self.results.verdict["best"]
+        return best
+
+
+def write_comparison(stores: Sequence[Store]) -> dict[str, Any]:
+    """Returns the page's path as `report`, the `lines` to print, and the figures: `sides` and `differences`."""
+    sides = _sides(stores)
+    objective = sides[0].results.verdict["objective"]
+    pairs = compare([dict(zip(side.trial.seeds, side.trial.scores, strict=True)) for side in sides])
+    scores = [
+        f"{side.name} scores {with_interval(side.best['score'], side.best['interval'])} "
+        f"on {counted(side.best['seeds'], 'seed')}."
+        for side in sides
+    ]
+    findings = [Fact(f"{sides[p.a].name} − {sides[p.b].name}", _finding(p, sides, objective["sign"])) for p in pairs]
+    findings += [Fact("Caution", caution) for caution in _cautions(sides)]
+    page = Page(
+        " against ".join(side.name for side in sides),
+        f"Comparison on {sides[0].results.manifest['env']}",
+        [score_tile(f"{side.name}, {counted(side.best['seeds'], 'seed')}", side.best) for side in sides],
+        [*findings, Fact("Scored by", objective["description"])],
+        _sections(sides, pairs, [finding.heading for finding in findings]),
+    )
+    return {
+        "report": str(page.write(_path(stores))),
+        "lines": scores + [f"{finding.heading}: {finding.text}" for finding in findings],
+        "objective": objective["name"],
+        "sides": [{"name": side.name} | {k: side.best[k] for k in ("score", "interval", "seeds")} for side in sides],
+        "differences": [pair._asdict() | {"a": sides[pair.a].name, "b": sides[pair.b].name} for pair in pairs],
+    }
+
+
+def _sides(stores: Sequence[Store]) -> list[_Side]:
+    if len({store.folder.resolve() for store in stores}) < max(2, len(stores)):
+        raise InputError(f"A comparison needs different results, not {' and '.join(s.name for s in stores)}.")
+    names_differ = len({store.name for store in stores}) == len(stores)
+    sides = []
+    for store in stores:
+        results = Results(store)
+        best = results.verdict["best"]
+        if best["score"] is None:
+            raise InputError(
+                f"{store.name} skipped confirming, and its tuning scores are inflated. "
+                f"Train its winner, and compare that: {best['command']} seeds=40"
+            )
+        sides.append(_Side(store.name if names_differ else str(store.folder), results, store.trial(best["key"])))
+    for side in sides[1:]:
+        if _task(side) != _task(sides[0]):
+            raise InputError(
+                f"{sides[0].name} has {_task(sides[0])}, and {side.name} has {_task(side)}. "
+                "Only scores of one environment and one objective can be compared."
+            )
+    return sides
+
+
+def _task(side: _Side) -> str:
+    env = re.sub(r"^.*:|-v\d+$", "", side.trial.settings["env.id"])
+    return f"env={env} sweep.objective={side.results.verdict['objective']['name']}"
+
+
+def _finding(pair: Difference, sides: list[_Side], sign: int) -> str:
+    gap = with_interval(pair.mean, pair.interval)
+    if pair.interval is None:
+        return f"{gap}. One seed gives no interval, so nothing can be claimed. Train with seeds=10 or more."
+    gap += ", paired by seed" * pair.paired
+    if pair.differs:
+        return f"{gap}. {sides[pair.a if sign * pair.mean > 0 else pair.b].name} is better."
+    excludes_zero = not pair.interval[0] <= 0 <= pair.interval[1]
+    return f"{gap}. No difference was shown{', given how many pairs were compared' * excludes_zero}."
+
+
+def _differing(sides: list[_Side]) -> list[str]:
+    settings = [side.trial.settings for side in sides]
+    keys = dict.fromkeys(key for flat in settings for key in flat)
+    return [key for key in keys if any(flat.get(key) != settings[0].get(key) for flat in settings)]
+
+
+def _cautions(sides: list[_Side]) -> list[str]:
+    differing = _differing(sides)
+    task = [key for key in differing if key.startswith("env.") and key not in ("env.compiled", "env.solved_above")]
+    diverged = [side.name for side in sides if side.trial.state == "diverged"]
+    cautions = {
+        f"They differ in {', '.join(task)}, so the scores may not measure the same task.": task,
+        "Their training budgets differ.": {"episodes", "steps"} & set(differing),
+        f"Seeds of {', '.join(diverged)} diverged, and count against it.": diverged,
+    }
+    return [text for text, applies in cautions.items() if applies]
+
+
+def _sections(sides: list[_Side], pairs: list[Difference], names: list[str]) -> list[Section]:
+    gaps = [
+        (name, pair.mean, pair.interval, plotting.BLUE if pair.differs else plotting.GREY)
+        for name, pair in zip(names, pairs, strict=False)
+    ]
+    chart = plotting.intervals_chart("difference in score", gaps, zeroline=True, rangemode="tozero")
+    series = [curve_charts.Series(s.name, s.trial, curve_charts.read_curves(s.results.store, s.trial)) for s in sides]
+    rows = [
+        [Cell(key), *(Cell(exact(s.trial.settings[key]).text if key in s.trial.settings else "") for s in sides)]
+        for key in _differing(sides)
+    ]
+    settings = Table(["key", *(side.name for side in sides)], rows) if rows else None
+    commands = [Fact(side.name, side.results.manifest["command"], is_code=True) for side in sides]
+    again = Fact("This page", shlex.join(["reinforce", "report", *(side.name for side in sides)]), is_code=True)
+    return [
+        Section("Differences", "With 95% intervals. Blue ones are claimed; grey ones may be noise.", [chart]),
+        curve_charts.learning_curves(series, sides[0].results.verdict),
+        Section("Settings that differ", "" if rows else "None.", table=settings),
+        Section("Method", _METHOD, facts=[*commands, again]),
+    ]
+
+
+def _path(stores: Sequence[Store]) -> Path:
+    name = "-vs-".join(store.name for store in stores).encode()
+    if len(name) > _LONGEST_FILE_NAME:
+        name = name[:_LONGEST_FILE_NAME] + b"-" + hashlib.sha256(name).hexdigest()[:8].encode()
+    return OUTPUTS.absolute() / "comparisons" / f"{name.decode(errors='ignore')}.html"

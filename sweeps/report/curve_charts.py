@@ -1,0 +1,116 @@
+"""Charts of what happened during training."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from reinforce.arrays import State
+from reinforce.store import Store, Trial
+from sweeps.report import plotting
+from sweeps.report.page import Section, counted
+from sweeps.report.plotting import BLUE, GREY, Trace
+from sweeps.statistics import estimate
+
+COUNTERS = ("steps", "episodes")
+_MOST_SINGLE_SEEDS = 12
+_FEWEST_FOR_A_HISTOGRAM = 20
+_TITLES = {"length": "episode length", "explained_variance": "variance explained by the baseline"}
+
+
+def read_curves(store: Store, trial: Trial) -> State:
+    """Each is [seeds, parts of the budget], with NaN where a seed has no value."""
+    return {name.removeprefix("curve."): array for name, array in store.runs(trial.key, "curve.").items()}
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    trial: Trial
+    curves: State
+    has_band: bool = True
+
+    @property
+    def budget_unit(self) -> str:
+        return "steps" if self.trial.settings["steps"] else "episodes"
+
+    def points(self, curve: str, unit: str) -> tuple[np.ndarray, np.ndarray]:
+        """x, and [seeds, x]. A seed keeps its last value, so that one that diverged still weighs on the mean."""
+        values = self.curves[curve].astype(float)
+        known = np.isfinite(values)
+        latest = np.maximum.accumulate(np.where(known, np.arange(values.shape[1]), 0), axis=1)
+        values = np.take_along_axis(np.where(known, values, np.nan), latest, axis=1)
+        spent = self.curves[unit].max(axis=0) if unit == self.budget_unit else self.curves[unit].mean(axis=0)
+        x = spent[np.arange(1, values.shape[1] + 1) * len(spent) // values.shape[1] - 1]
+        return x[known.any(axis=0)], values[:, known.any(axis=0)]
+
+
+def scored_curve(verdict: dict[str, Any], series: Series) -> str:
+    """The environment's measure if that is the objective, and otherwise the return."""
+    name: str = verdict["objective"]["name"]
+    return name if name in series.curves else "return"
+
+
+def learning_curves(several: Sequence[Series], verdict: dict[str, Any], note: str = "") -> Section:
+    curve = scored_curve(verdict, several[0])
+    unit = "episodes" if all(series.budget_unit == "episodes" for series in several) else "steps"
+    traces: list[Trace] = []
+    for index, series in reversed(list(enumerate(several))):  # the first is drawn on top
+        x, values = series.points(curve, unit)
+        color = plotting.series_color(index)
+        if len(several) == 1 and len(values) > 1:
+            shown = values[:_MOST_SINGLE_SEEDS]
+            name = "single seeds" if len(shown) == len(values) else f"the first {len(shown)} seeds"
+            for seed, run in enumerate(shown):
+                thin = plotting.line(name, x, run, plotting.faded(GREY, 0.35), width=1)
+                traces.append(thin | {"showlegend": seed == 0, "hoverinfo": "skip"})
+        estimates = [estimate(column[~np.isnan(column)]) for column in values.T]
+        if series.has_band and len(x):
+            low, high = np.transpose([found.interval or [np.nan, np.nan] for found in estimates])
+            traces.append(plotting.band(series.name, x, low, high, color))
+        mean = plotting.line(
+            series.name, x, [found.mean for found in estimates], color, 2.4 if series.has_band else 1.3
+        )
+        traces.append(mean | {"legendrank": index + 1})
+    has_band = any(series.has_band and len(series.trial.seeds) > 1 for series in several)
+    caption = "The mean over seeds, with a 95% band." if has_band else "With one seed there is no band."
+    if any(series.trial.state == "diverged" for series in several):
+        caption += " A seed that diverged keeps its last value."
+    y = plotting.axis(curve, hoverformat=".4~g")
+    chart = plotting.chart(traces, plotting.axis(unit), y, 360, shapes=plotting.landmarks(verdict), hovermode="x")
+    return Section("Learning curves", f"{caption} {note}".strip(), [chart])
+
+
+def diagnostics(series: Series, verdict: dict[str, Any]) -> Section | None:
+    """Every other curve that training recorded, the environment's own measures among them."""
+    charts, unit, seeds = [], series.budget_unit, len(series.trial.seeds)
+    for curve in series.curves:
+        x, values = series.points(curve, unit)
+        if curve in (*COUNTERS, scored_curve(verdict, series)) or not len(x):
+            continue
+        with warnings.catch_warnings(action="ignore"):
+            low, median, high = np.nanquantile(values, [0.25, 0.5, 0.75], axis=0)
+        title = _TITLES.get(curve, curve.replace("_", " "))
+        traces = [plotting.band(title, x, low, high, BLUE), plotting.line(title, x, median, BLUE, 1.6)]
+        traces[-1]["hoverinfo"] = "x+y"
+        y = plotting.axis(nticks=5, hoverformat=".4~g")
+        if low.min() > 0 and high.max() > 100 * low.min():
+            y |= {"type": "log", "dtick": int(np.log10(high.max() / low.min()) // 5) + 1, "exponentformat": "power"}
+        elif curve == "explained_variance" and low.min() < -1:  # a new baseline can be off by any amount
+            y |= {"range": [-1, 1]}
+        charts.append(plotting.small_chart(title, traces, plotting.axis(unit), y))
+    whose = "The winner's" if verdict["kind"] == "sweep" else "The"
+    caption = f"{whose} median over {counted(seeds, 'seed')}, with the middle half shaded." * (seeds > 1)
+    return Section("Inside training", caption, charts) if charts else None
+
+
+def score_histogram(trial: Trial) -> Section | None:
+    if len(trial.scores) < _FEWEST_FOR_A_HISTOGRAM or np.allclose(trial.scores, trial.scores[0], rtol=1e-9, atol=0):
+        return None
+    counts, edges = np.histogram(trial.scores, bins=min(40, len(trial.scores) // 2))
+    bars = {"type": "bar", "x": ((edges[:-1] + edges[1:]) / 2).tolist(), "y": counts.tolist()}
+    traces = [bars | {"marker": {"color": BLUE}, "hoverinfo": "x+y"}]
+    chart = plotting.chart(traces, plotting.axis("score", hoverformat=".4~g"), plotting.axis("seeds"), 220, bargap=0.08)
+    return Section("Scores of the seeds", "How much one run depends on its seed.", [chart])

@@ -1,0 +1,47 @@
+"""How the results came about, and how to get them again."""
+
+from datetime import UTC, datetime
+
+from reinforce.schema import spell
+from sweeps.report.page import Fact, Section, counted
+from sweeps.results import Results
+from sweeps.space import space_from_data
+
+
+def method(results: Results) -> Section:
+    manifest, best = results.manifest, results.verdict["best"]
+    is_sweep = results.verdict["kind"] == "sweep"
+    facts = [Fact("Command", manifest["command"], is_code=True)]
+    if is_sweep:
+        facts += [Fact("Train the winner", best["command"], is_code=True), *_stages(results)]
+    else:
+        facts.append(Fact("Interval", "Student's t over the seeds' scores."))
+    settings = " ".join(f"{key}={spell(value)}" for key, value in best["settings"].items())
+    facts += [
+        Fact("Diverged seeds", "They score no better than the random policy, and are never dropped."),
+        Fact("Winner's settings" if is_sweep else "Settings", settings, is_code=True),
+        Fact("Engine", "compiled" if manifest["compiled"] else "Gymnasium"),
+        Fact("Versions", ", ".join(f"{name} {version}" for name, version in manifest["versions"].items())),
+        Fact("Started", f"{datetime.fromtimestamp(manifest['created'], UTC):%Y-%m-%d %H:%M} UTC"),
+    ]
+    if manifest["git_commit"]:
+        facts.append(Fact("Commit", manifest["git_commit"], is_code=True))
+    return Section("Method", facts=facts)
+
+
+def _stages(results: Results) -> list[Fact]:
+    facts = []
+    for arm in results.manifest["plan"]["arms"]:
+        space = arm["fixed"] | space_from_data(arm["space"])
+        facts.append(Fact("Searched", " ".join(f"{key}={value}" for key, value in space.items()), is_code=True))
+    sizes = []
+    for stage in dict.fromkeys(trial.stage for trial in results.records):
+        trials = [trial for trial in results.records if trial.stage == stage]
+        sizes.append(f"{stage}, {counted(len(trials), 'trial')} on {counted(len(trials[0].seeds), 'seed')}")
+    return [
+        *facts,
+        Fact("Stages", f"{'; '.join(sizes).capitalize()}. No two stages share a seed."),
+        Fact("Interval", "Student's t over the confirmation seeds, which chose nothing."),
+        Fact("Estimates", "The gamma curve, the map and the importances come from a surface fitted to the trials."),
+        Fact("Effects", "Permutation tests on the trials whose settings no earlier score had a say in."),
+    ]

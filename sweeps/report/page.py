@@ -1,0 +1,75 @@
+"""What a page is made of, and how it becomes one file. Every string here is text: the template escapes it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+from plotly.offline import get_plotlyjs
+
+from reinforce.store import write_text
+
+Figure = dict[str, Any]  # plotly's `data` and `layout`
+
+
+class Cell(NamedTuple):
+    text: str
+    value: float | None = None  # what a number sorts by
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    rows: list[list[Cell]]
+    marks_first_row: bool = False
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [any(row[column].value is not None for row in self.rows) for column in range(len(self.columns))]
+
+
+class Fact(NamedTuple):
+    heading: str
+    text: str
+    is_code: bool = False
+
+
+class Tile(NamedTuple):
+    heading: str
+    figure: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    caption: str = ""
+    figures: list[Figure] = field(default_factory=list)
+    table: Table | None = None
+    gif: str = ""  # in base64
+    facts: list[Fact] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    tiles: list[Tile]
+    verdict: list[Fact]
+    sections: list[Section]
+
+    def write(self, path: Path) -> Path:
+        templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(Path(__file__).parent),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+        write_text(path, templates.get_template("page.html").render(page=self, plotly=get_plotlyjs()))
+        return path
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,121 @@
+"""The report of one sweep or training."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from reinforce.arrays import State
+from reinforce.schema import spell
+from reinforce.store import Store, Trial
+from sweeps.report import curve_charts, search_charts
+from sweeps.report.best_run import best_run_sections
+from sweeps.report.curve_charts import Series
+from sweeps.report.method import method
+from sweeps.report.page import Fact, Page, Section, Tile, counted
+from sweeps.report.search_charts import Search
+from sweeps.report.spreadsheets import write_curves, write_trials
+from sweeps.report.tables import seed_table, trial_table
+from sweeps.results import Results
+from sweeps.wording import figure, with_interval
+
+_RIVALS = 3
+
+
+def write_report(store: Store) -> Path:
+    """Writes report.html, trials.csv, curves.csv and, where the environment can be drawn, policy.gif."""
+    results = Results(store)
+    verdict, trials = results.verdict, results.records
+    curves = {trial.key: curve_charts.read_curves(store, trial) for trial in trials}
+    write_trials(store.folder / "trials.csv", trials)
+    write_curves(store.folder / "curves.csv", trials, curves)
+
+    is_sweep = verdict["kind"] == "sweep"
+    charts = _sweep_sections(results, curves) if is_sweep else _training_sections(results, curves)
+    sections = [*filter(None, charts), *best_run_sections(results), method(results)]
+    size = [
+        f"{'Sweep' if is_sweep else 'Training'} on {results.manifest['env']}",
+        *[counted(sum(trial.stage == "search" for trial in trials), "trial")] * is_sweep,
+        counted(sum(len(trial.seeds) for trial in trials), "run"),
+        counted(sum(trial.steps for trial in trials), "step"),
+    ]
+    lines = [Fact(heading, text) for heading, text in verdict["lines"]]
+    return Page(store.name, " · ".join(size), _tiles(verdict), lines, sections).write(store.folder / "report.html")
+
+
+def score_tile(heading: str, best: dict[str, Any]) -> Tile:
+    if best["score"] is None:
+        return Tile(heading, "–", "not confirmed")
+    score, _, interval = with_interval(best["score"], best["interval"]).partition(" (")
+    return Tile(heading, score, interval.rstrip(")") or "one seed, so no interval")
+
+
+def _tiles(verdict: dict[str, Any]) -> list[Tile]:
+    best = verdict["best"]
+    if verdict["kind"] == "train":
+        settings = [Tile(key, spell(best["settings"][key])) for key in ("gamma", "lr")]
+        return [score_tile("Score", best), Tile("Random policy", figure(verdict["random_score"])), *settings]
+    tiles = [Tile(f"Best {key}", spell(value), _standing(verdict, key)) for key, value in best["params"].items()]
+    return [*tiles, score_tile("Score on fresh seeds", best)]
+
+
+def _standing(verdict: dict[str, Any], key: str) -> str:
+    """How far to trust the winner's value of this key."""
+    if key not in verdict["effects"]:
+        return ""
+    if not verdict["effects"][key]["mattered"]:
+        return "no effect was shown"
+    if key in verdict["bounds"]:
+        return f"at the {verdict['bounds'][key]['side']} end of its range"
+    if key == "gamma" and len(set(verdict["gamma_curve"]["tied"])) > 1:
+        return "tied from {:g} to {:g}".format(*verdict["gamma_curve"]["tied"])
+    return "it mattered"
+
+
+def _training_sections(results: Results, curves: Mapping[str, State]) -> list[Section | None]:
+    (trial,) = results.records
+    name = f"mean of {len(trial.seeds):,} seeds" if len(trial.seeds) > 1 else f"seed {trial.seeds[0]}"
+    series = Series(name, trial, curves[trial.key])
+    return [
+        curve_charts.learning_curves([series], results.verdict),
+        curve_charts.score_histogram(trial),
+        curve_charts.diagnostics(series, results.verdict),
+        seed_table(results),
+    ]
+
+
+def _sweep_sections(results: Results, curves: Mapping[str, State]) -> list[Section | None]:
+    verdict, searches = results.verdict, search_charts.searches(results)
+    leader, winners = searches[0], []
+    for search in searches:
+        trial = results.store.trial(search.findings["best"]["key"])
+        name = f"{search.algorithm or 'winner'}, {counted(len(trial.seeds), 'seed')}"
+        winners.append(Series(name, trial, curves[trial.key]))
+    key, trials = _rivals(leader, verdict["objective"]["sign"]) if len(searches) == 1 else ("", [])
+    rivals = [Series(f"{key}={spell(t.params[key])}", t, curves[t.key], has_band=False) for t in trials]
+    note = f"Thin lines are the best trials elsewhere in the range of {key}, on their search seeds." * bool(rivals)
+    return [
+        search_charts.algorithms(searches),
+        *(search_charts.score_against_gamma(search, verdict) for search in searches),
+        search_charts.gamma_by_rate(leader, verdict),
+        search_charts.score_against_other_keys(leader, verdict),
+        curve_charts.learning_curves([*winners, *rivals], verdict, note),
+        search_charts.importance(leader),
+        trial_table(results),
+        curve_charts.diagnostics(winners[0], verdict),
+    ]
+
+
+def _rivals(search: Search, sign: int) -> tuple[str, list[Trial]]:
+    """A key, gamma if it was searched, and the best trial in each part of its range that lacks the winner."""
+    params, effects = search.findings["best"]["params"], search.findings["effects"]
+    keys = [key for key in search.space if key in params]
+    if not keys:
+        return "", []
+    key = max(keys, key=lambda key: (key == "gamma", effects[key]["importance"]))
+
+    def part(value: Any) -> int:
+        return min(int(search.space[key].unit(value) * (_RIVALS + 1)), _RIVALS)
+
+    scored = [trial for trial in search.trials if trial.score is not None and key in trial.params]
+    best = {part(trial.params[key]): trial for trial in sorted(scored, key=lambda trial: sign * (trial.score or 0))}
+    return key, [best[index] for index in sorted(best, reverse=True) if index != part(params[key])]

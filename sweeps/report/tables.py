@@ -1,0 +1,86 @@
+"""The sortable tables of a page."""
+
+import math
+from numbers import Real
+from typing import Any
+
+from reinforce.schema import spell
+from reinforce.store import Trial
+from sweeps.report.page import Cell, Section, Table
+from sweeps.results import Results
+from sweeps.wording import figure
+
+MOST_ROWS = 1000
+
+
+def cell(value: Any) -> Cell:
+    """A measured number, rounded; or any text."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return Cell("" if value is None else str(value))
+    if not math.isfinite(value):
+        return Cell("" if math.isnan(value) else str(value))
+    return Cell(f"{value:,}" if isinstance(value, int) else figure(float(value)), float(value))
+
+
+def exact(value: Any) -> Cell:
+    """A setting or an identifier, as it would be typed."""
+    return Cell(spell(value), value if type(value) in (int, float) else None)
+
+
+def column(values: list[float | None]) -> list[Cell]:
+    """Measured numbers with the same decimals, so that they line up."""
+    sizes = sorted(abs(value) for value in values if value and math.isfinite(value))
+    decimals = len(figure(sizes[len(sizes) // 2]).partition(".")[2]) if sizes else 0
+    return [Cell(f"{v:,.{decimals}f}", v) if v is not None and math.isfinite(v) else Cell("") for v in values]
+
+
+def trial_table(results: Results) -> Section:
+    """One row for each trial, with its score at each stage."""
+    sign, winner = results.verdict["objective"]["sign"], results.verdict["best"]["trial"]
+    stages = list(dict.fromkeys(trial.stage for trial in results.records))
+    keys = list(dict.fromkeys(key for trial in results.records for key in trial.params))
+    histories: dict[int, list[Trial]] = {}
+    for trial in results.records:
+        histories.setdefault(trial.number, []).append(trial)
+
+    def merit(history: list[Trial]) -> tuple[bool, int, float]:
+        last = history[-1]
+        return last.number == winner, stages.index(last.stage), -math.inf if last.score is None else sign * last.score
+
+    shown = sorted(histories.values(), key=merit, reverse=True)[:MOST_ROWS]
+    scores = column([next((t.score for t in history if t.stage == s), None) for history in shown for s in stages])
+    rows = [
+        [
+            exact(first.number),
+            *(exact(first.params[key]) if key in first.params else Cell("") for key in keys),
+            *scores[row * len(stages) : (row + 1) * len(stages)],
+            Cell(next((trial.state for trial in later if trial.state != "complete"), first.state)),
+        ]
+        for row, (first, *later) in enumerate(shown)
+    ]
+    caption = "Mean scores at each stage. All but those under confirm helped to choose, so the top ones are inflated."
+    table = Table(["trial", *keys, *stages, "state"], rows, marks_first_row=True)
+    return Section("Trials", f"{caption} {_extent(len(shown), len(histories), 'trials.csv')}", table=table)
+
+
+def seed_table(results: Results) -> Section:
+    (trial,) = results.records
+    runs = results.store.runs(trial.key, "diverged", "played.", "measure.")
+    sign, best = results.verdict["objective"]["sign"], results.verdict["best_run"]["seed"]
+    order = sorted(range(len(trial.seeds)), key=lambda run: (trial.seeds[run] != best, -sign * trial.scores[run]))
+    shown = order[:MOST_ROWS]
+    measures = [name for name in runs if name.startswith("measure.")]
+    columns = [
+        ("seed", [exact(trial.seeds[run]) for run in shown]),
+        ("score", column([trial.scores[run] for run in shown])),
+        *((name.removeprefix("measure."), column(runs[name][shown].tolist())) for name in measures),
+        *((name, list(map(cell, runs[f"played.{name}"][shown].tolist()))) for name in ("episodes", "steps")),
+        ("state", [Cell("diverged" if runs["diverged"][run] else "complete") for run in shown]),
+    ]
+    rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
+    table = Table([name for name, _ in columns], rows, marks_first_row=len(rows) > 1)
+    return Section("Seeds", _extent(len(shown), len(order), "curves.csv") * (len(rows) > 1), table=table)
+
+
+def _extent(shown: int, total: int, file: str) -> str:
+    return f"These are the best {shown:,} of {total:,}; {file} has all. " * (shown < total) + "Click a heading to sort."
