@@ -1,5 +1,7 @@
 """An exported policy as a torch module."""
 
+import copy
+
 import numpy as np
 import torch
 from torch import nn
@@ -55,12 +57,12 @@ def to_torch(policy: ExportedPolicy) -> nn.Module:
 
 
 def _built_in(policy: ExportedPolicy) -> list[nn.Module]:
-    activations = {"relu": nn.ReLU, "tanh": nn.Tanh, "leaky_relu": lambda: nn.LeakyReLU(policy.header["leak"])}
+    activation = {"relu": nn.ReLU(), "tanh": nn.Tanh(), "leaky_relu": nn.LeakyReLU(policy.header["leak"])}
     layers: list[nn.Module] = []
     for weight, bias in policy.layers():
         linear = nn.utils.skip_init(nn.Linear, *reversed(weight.shape))  # leaves torch's generator alone
         linear.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
-        layers += [linear, activations[policy.header["activation"]]()]
+        layers += [linear, copy.deepcopy(activation[policy.header["activation"]])]
     layers.pop()
     if policy.header["policy"] == "scorer":
         return [nn.Unflatten(-1, (policy.outputs, -1)), *layers, nn.Flatten(-2)]
