@@ -63,9 +63,7 @@ def judge(overrides, count, retraining_seeds, best_seeds):
     print(f"Bias of the headline: {show([winner['score'] for winner in winners] - true)}")
     print(f"Bias of the tuning score: {show([winner['tuning_score'] for winner in winners] - true)}")
     print(f"Intervals that cover the truth: {((low <= true) & (true <= high)).sum()} of {count}")
-    print(
-        f"Winners' gamma, quartiles: {np.quantile([winner['params']['gamma'] for winner in winners], [0.25, 0.5, 0.75])}"
-    )
+    print(f"Gamma's quartiles: {np.quantile([winner['params']['gamma'] for winner in winners], [0.25, 0.5, 0.75])}")
 
 
 def one_seed_sweep(arm, seed, step_budget):

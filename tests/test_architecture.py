@@ -34,7 +34,7 @@ def test_each_library_stays_in_its_place(library):
 
 
 def loaded_by(*commands):
-    script = f"import sys, json\nfrom sweeps.cli import main\nfor c in {commands}: main(c)\nprint(json.dumps(list(sys.modules)))"
+    script = f"import sys, json, sweeps.cli\nfor c in {commands}: sweeps.cli.main(c)\nprint(json.dumps([*sys.modules]))"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     return set(json.loads(done.stdout.splitlines()[-1]))
 
