@@ -97,9 +97,9 @@ if __name__ == "__main__":
             got, reached = killed_and_resumed(SWEEP, moment, with_children=chance.random() < 0.5, env=env)
         phases[reached] += 1
         if got != expected:
-            wrong += 1
+            wrong, changed = wrong + 1, [key for key in got if got[key] != expected[key]]
             print(
-                f"Kill {kill} at {moment:.2f} s ({reached}) changed {[key for key in got if got[key] != expected[key]]}",
+                f"Kill {kill} at {moment:.2f} s ({reached}) changed {changed}",
                 flush=True,
             )
     print(f"{kills - wrong} of {kills} resumes equal the uninterrupted sweep. Killed while: {dict(phases)}")

@@ -7,13 +7,12 @@ import json
 import logging
 import os
 import shlex
-import signal
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from reinforce.errors import InputError, ReinforceError, suggest
+from sweeps import interrupts
 
 COMMANDS = {
     "train": ("[FILE.yaml] [key=value ...]", "train one setting; comma lists make a grid sweep over just those keys"),
@@ -34,25 +33,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with _logging_to_stderr():
             _dispatch(argv)
-    except KeyboardInterrupt as interrupt:
-        print("\n".join(["Interrupted.", *getattr(interrupt, "__notes__", [])]), file=sys.stderr)
-        return 130
-    except ReinforceError as error:
-        print("\n".join([f"Error: {error}", *getattr(error, "__notes__", [])]), file=sys.stderr)
+    except (KeyboardInterrupt, Exception) as error:
+        notes = getattr(error, "__notes__", [])
+        if isinstance(error, KeyboardInterrupt) or interrupts.was_interrupted():
+            print("Interrupted.", *notes, sep="\n", file=sys.stderr)
+            return 130
+        if not isinstance(error, ReinforceError):
+            raise
+        print(f"Error: {error}", *notes, sep="\n", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     return 0
 
 
 def console_main() -> None:
     """`main`, with what only the owner of a process may do."""
-
-    def interrupt(*_: Any) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):  # a second one must not cut the saving short
-            signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, interrupt)
+    interrupts.install()
     gc.set_threshold(100_000)  # importing makes many objects and little garbage
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # a pool that would never be used is slow to start
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

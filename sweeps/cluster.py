@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import time
-from concurrent.futures import Future
+from concurrent.futures import BrokenExecutor, CancelledError, Future
 from typing import Any
 
 from reinforce import provenance
@@ -14,6 +14,7 @@ from sweeps.work import Context, Done, Work, perform
 
 log = logging.getLogger(__name__)
 _CONNECT_SECONDS = 5
+_ANSWER_SECONDS = 60
 
 
 class ClusterExecutor:
@@ -38,7 +39,18 @@ class ClusterExecutor:
         return max(1, sum(self._checked.values()))
 
     def submit(self, work: Work) -> Future[Done]:
-        future: Future[Done] = self._executor.submit(_perform_on_one_thread, work)
+        from distributed import KilledWorker
+
+        def pass_on(remote: Any) -> None:
+            try:
+                future.set_result(remote.result())
+            except (KilledWorker, OSError, CancelledError) as error:  # Dask has given up on it
+                future.set_exception(BrokenExecutor(str(error)))
+            except Exception as error:
+                future.set_exception(error)
+
+        future: Future[Done] = Future()
+        self._executor.submit(_perform_on_one_thread, work).add_done_callback(pass_on)
         return future
 
     def close(self) -> None:
@@ -48,9 +60,10 @@ class ClusterExecutor:
                 self._client.close(timeout=1)
 
     def _poll(self) -> None:
-        if self._client.status != "running":
-            raise ReinforceError("The connection to the Dask scheduler was lost.")
-        threads = self._client.nthreads()
+        try:
+            threads = self._client.sync(self._client.nthreads, callback_timeout=_ANSWER_SECONDS)
+        except (OSError, RuntimeError, AttributeError) as error:  # a closed client has no scheduler to ask
+            raise ReinforceError(f"The connection to the Dask scheduler was lost: {error}") from error
         joined = [address for address in threads if address not in self._checked]
         if joined:
             self._check(joined)

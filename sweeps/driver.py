@@ -11,6 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from reinforce.envs.registry import find_spec
 from reinforce.errors import InputError, ReinforceError
+from reinforce.export import write_model
+from reinforce.saved import SavedPolicy
 from reinforce.settings import SETTINGS, Settings
 from reinforce.store import Store, write_text
 from sweeps.executors import Executor, LocalExecutor
@@ -78,6 +80,8 @@ class Driver:
             write_journal(store.folder / "optuna.journal", studies, results[0].objective.sign)
         best = SETTINGS.nest(verdict["best"]["settings"]) | {"sweep": {"objective": plan.options.sweep.objective}}
         write_text(store.folder / "best.yaml", yaml.safe_dump(best, sort_keys=False, allow_unicode=True))
+        if not (run := verdict["best_run"])["diverged"]:
+            write_model(SavedPolicy.read(store, run["key"], run["seed"]), store.folder / "model")
         return verdict
 
 

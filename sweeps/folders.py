@@ -85,6 +85,8 @@ def _continue(store: Store, plan: Plan) -> None:
             f"{store.name} was started with other settings:{shown}\nOnly a larger sweep.trials can continue it. "
             f"Choose another name, or continue it as it was with: {resume_command(store)}"
         )
+    if grows and all(arm.is_grid for arm in plan.arms):
+        raise InputError(f"{store.name} tries a fixed set of settings, so sweep.trials cannot extend it.")
     if differing := provenance.differences(manifest["versions"], provenance.numerics()):
         log.warning("%s was started on another setup (%s), so it may not replay exactly.", store.name, differing)
     if grows:

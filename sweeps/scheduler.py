@@ -8,7 +8,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from pathlib import Path
 
 import numpy as np
@@ -84,10 +84,9 @@ class Scheduler:
             except UserCodeError as error:
                 culprit = next(run_id for run_id in runs if run_id[1] == error.seed)
                 raise ReinforceError(f"{str(error).rstrip()}\nThis was in {describe(culprit)}.") from None
-            except (BrokenExecutor, CancelledError) as error:
-                raise ReinforceError(
-                    f"A worker or its scheduler was lost, perhaps to a crash in the environment or lack of memory. {error}"
-                ) from error
+            except BrokenExecutor as error:
+                cause = "A worker or its scheduler was lost, perhaps to a crash in the environment or lack of memory."
+                raise ReinforceError(f"{cause} {error}") from error
 
     def save(self) -> None:
         save_checkpoint(self._path, self.records)
