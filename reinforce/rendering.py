@@ -34,7 +34,7 @@ def record_gif(saved: SavedPolicy, path: Path, *, greedy: bool = False) -> None:
     """The first episode of `saved.returns`, at its natural speed, or as much of it as MOST_FRAMES hold."""
     with _variables(_OFF_SCREEN), _rendering_env(saved, "rgb_array") as env:
         camera = _Camera(env)
-        _play(saved, gym.wrappers.TimeLimit(camera, (MOST_FRAMES - 1) * camera.stride), range(1), greedy)
+        _play(saved, gym.wrappers.TimeLimit(camera, (MOST_FRAMES - 1) * camera.stride), 1, greedy)
     first, *rest = camera.frames
     durations = [camera.frame_ms] * len(rest) + [_FINAL_PAUSE_MS]
     with replacing(path) as file:
@@ -43,14 +43,14 @@ def record_gif(saved: SavedPolicy, path: Path, *, greedy: bool = False) -> None:
 
 def show_window(saved: SavedPolicy, *, episodes: int = 3, greedy: bool = False) -> None:
     with _variables(_NO_GREETING), _rendering_env(saved, "human") as env, contextlib.suppress(_WindowClosed):
-        _play(saved, _Closable(env), range(episodes), greedy)
+        _play(saved, _Window(env), episodes, greedy)
 
 
-def _play(saved: SavedPolicy, env: gym.Env[Any, Any], episodes: range, greedy: bool) -> None:
+def _play(saved: SavedPolicy, env: gym.Env[Any, Any], episodes: int, greedy: bool) -> None:
     rollout = GymnasiumRollout(saved.policy, Batch(episodes=1), Purpose.FINAL_EVALUATION, greedy=greedy)
     rollout.envs.append(env)
     state = saved.state | new_counters(saved.state["seed"])
-    for episode in episodes:
+    for episode in range(episodes):
         state["played.episodes"][0] = episode
         try:
             rollout.collect(state, Quota(np.array([1]), np.array([UNLIMITED])))
@@ -91,12 +91,24 @@ class _Camera(gym.Wrapper[Any, Any, Any, Any]):
         self.frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
 
 
-class _WindowClosed(BaseException):
-    """No Exception, which the rollout would take for a failure of the environment."""
+# These two are no Exceptions, which the rollout would take for failures of the environment.
+class _WindowClosed(BaseException): ...
 
 
-class _Closable(gym.Wrapper[Any, Any, Any, Any]):
+class _NoDisplay(BaseException): ...
+
+
+class _Window(gym.Wrapper[Any, Any, Any, Any]):
     """Gymnasium's pygame windows ignore their close button, and SDL draws to nowhere when it finds no display."""
+
+    def reset(self, **arguments: Any) -> Any:
+        try:
+            return self.env.reset(**arguments)
+        except RuntimeError as error:
+            pygame = sys.modules.get("pygame")
+            if pygame and isinstance(error, pygame.error) and not pygame.display.get_init():
+                raise _NoDisplay from error
+            raise
 
     def step(self, action: Any) -> Any:
         pygame = sys.modules.get("pygame")
@@ -106,10 +118,6 @@ class _Closable(gym.Wrapper[Any, Any, Any, Any]):
             if pygame.event.get(pygame.QUIT):
                 raise _WindowClosed
         return self.env.step(action)
-
-
-class _NoDisplay(BaseException):
-    """No Exception, for the same reason."""
 
 
 @contextlib.contextmanager

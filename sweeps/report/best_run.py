@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def best_run_sections(results: Results) -> list[Section]:
-    return [] if results.verdict["best_run"]["diverged"] else [*_described(results), *_filmed(results)]
+    return [] if results.verdict["best_run"]["diverged"] else [*_described(results), _filmed(results)]
 
 
 def _described(results: Results) -> list[Section]:
@@ -36,22 +36,22 @@ def _table(columns: list[str], rows: list[list[str | float]]) -> Table:
     return Table(list(map(str, columns)), [list(map(cell, row)) for row in rows[:MOST_ROWS]])
 
 
-def _filmed(results: Results) -> list[Section]:
+def _filmed(results: Results) -> Section:
     """A GIF that was recorded earlier is kept when no new one can be."""
     from reinforce.rendering import record_gif
 
     path, greedy = results.folder / "policy.gif", results.verdict["objective"]["name"] == "evaluation"
     try:
         record_gif(results.policy(), path, greedy=greedy)
-    except InputError as error:  # nothing is broken: it just cannot be drawn here
-        log.debug("No GIF was recorded: %s", error)
     except Exception as error:
-        log.warning("No GIF was recorded: %s", _reason(error))
-    if not path.is_file():
-        return []
+        apology = f"No GIF was recorded. {_reason(error)}"
+        if not isinstance(error, InputError):  # which only says that it cannot be drawn here
+            log.warning(apology)
+        if not path.is_file():
+            return Section("The best run", apology)
     how = "played greedily" if greedy else "with sampled actions"
     caption = f"Seed {results.verdict['best_run']['seed']} on a fresh episode, {how}. A long episode is cut short."
-    return [Section("The best run", caption, gif=base64.b64encode(path.read_bytes()).decode())]
+    return Section("The best run", caption, gif=base64.b64encode(path.read_bytes()).decode())
 
 
 def _reason(error: Exception) -> str:

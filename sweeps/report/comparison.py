@@ -128,15 +128,15 @@ def _sections(sides: list[_Side], pairs: list[Difference], names: list[str]) -> 
         (name, pair.mean, pair.interval, plotting.BLUE if pair.differs else plotting.GREY)
         for name, pair in zip(names, pairs, strict=False)
     ]
-    chart = plotting.intervals_chart("difference in score", gaps, zeroline=True, rangemode="tozero")
+    chart = plotting.intervals_chart(gaps, plotting.axis("difference in score", zeroline=True, rangemode="tozero"))
     series = [curve_charts.Series(s.name, s.trial, curve_charts.read_curves(s.results.store, s.trial)) for s in sides]
     rows = [
         [Cell(key), *(Cell(exact(s.trial.settings[key]).text if key in s.trial.settings else "") for s in sides)]
         for key in _differing(sides)
     ]
     settings = Table(["key", *(side.name for side in sides)], rows) if rows else None
-    commands = [Fact(side.name, side.results.manifest["command"], is_code=True) for side in sides]
-    again = Fact("This page", shlex.join(["reinforce", "report", *(side.name for side in sides)]), is_code=True)
+    commands = [Fact(side.name, code=side.results.manifest["command"]) for side in sides]
+    again = Fact("This page", code=shlex.join(["reinforce", "report", *(side.name for side in sides)]))
     return [
         Section("Differences", "With 95% intervals. Blue ones are claimed; grey ones may be noise.", [chart]),
         curve_charts.learning_curves(series, sides[0].results.verdict),

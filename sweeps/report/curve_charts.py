@@ -30,7 +30,7 @@ class Series:
     name: str
     trial: Trial
     curves: State
-    has_band: bool = True
+    is_context: bool = False  # drawn thin and smooth, with no band
 
     @property
     def budget_unit(self) -> str:
@@ -56,31 +56,48 @@ def scored_curve(verdict: dict[str, Any], series: Series) -> str:
 def learning_curves(several: Sequence[Series], verdict: dict[str, Any], note: str = "") -> Section:
     curve = scored_curve(verdict, several[0])
     unit = "episodes" if all(series.budget_unit == "episodes" for series in several) else "steps"
-    traces: list[Trace] = []
+    traces = _single_seeds(*several[0].points(curve, unit)) if len(several) == 1 else []
     for index, series in reversed(list(enumerate(several))):  # the first is drawn on top
-        x, values = series.points(curve, unit)
-        color = plotting.series_color(index)
-        if len(several) == 1 and len(values) > 1:
-            shown = values[:_MOST_SINGLE_SEEDS]
-            name = "single seeds" if len(shown) == len(values) else f"the first {len(shown)} seeds"
-            for seed, run in enumerate(shown):
-                thin = plotting.line(name, x, run, plotting.faded(GREY, 0.35), width=1)
-                traces.append(thin | {"showlegend": seed == 0, "hoverinfo": "skip"})
-        estimates = [estimate(column[~np.isnan(column)]) for column in values.T]
-        if series.has_band and len(x):
-            low, high = np.transpose([found.interval or [np.nan, np.nan] for found in estimates])
-            traces.append(plotting.band(series.name, x, low, high, color))
-        mean = plotting.line(
-            series.name, x, [found.mean for found in estimates], color, 2.4 if series.has_band else 1.3
-        )
-        traces.append(mean | {"legendrank": index + 1})
-    has_band = any(series.has_band and len(series.trial.seeds) > 1 for series in several)
+        draw = _smooth_mean if series.is_context else _mean_with_band
+        drawn = draw(series.name, *series.points(curve, unit), plotting.series_color(index))
+        traces += [trace | {"legendrank": index + 1} for trace in drawn]
+    has_band = any(not series.is_context and len(series.trial.seeds) > 1 for series in several)
     caption = "The mean over seeds, with a 95% band." if has_band else "With one seed there is no band."
     if any(series.trial.state == "diverged" for series in several):
         caption += " A seed that diverged keeps its last value."
-    y = plotting.axis(curve, hoverformat=".4~g")
-    chart = plotting.chart(traces, plotting.axis(unit), y, 360, shapes=plotting.landmarks(verdict), hovermode="x")
+    x = plotting.axis(unit, rangemode="tozero")
+    y = plotting.axis(curve, hoverformat=".4~g", autorangeoptions=_view(several, curve, verdict))
+    chart = plotting.chart(traces, x, y, 360, hovermode="x", **plotting.landmarks(verdict))
     return Section("Learning curves", f"{caption} {note}".strip(), [chart])
+
+
+def _view(several: Sequence[Series], curve: str, verdict: dict[str, Any]) -> dict[str, float]:
+    """The band of two or three seeds reaches far beyond anything that happened, and would flatten the lines."""
+    levels = np.array([verdict["random_score"], verdict["solved_above"]], float)
+    seen = np.concatenate([levels, *(series.curves[curve].ravel() for series in several)])
+    low, high = float(seen[np.isfinite(seen)].min()), float(seen[np.isfinite(seen)].max())
+    return {"clipmin": low - (high - low) / 10, "clipmax": high + (high - low) / 10} if low < high else {}
+
+
+def _mean_with_band(name: str, x: np.ndarray, values: np.ndarray, color: str) -> list[Trace]:
+    estimates = [estimate(column[~np.isnan(column)]) for column in values.T]
+    low, high = np.reshape([found.interval or [np.nan, np.nan] for found in estimates], (-1, 2)).T
+    means = [found.mean for found in estimates]
+    return [plotting.band(name, x, low, high, color), plotting.line(name, x, means, color)]
+
+
+def _smooth_mean(name: str, x: np.ndarray, values: np.ndarray, color: str) -> list[Trace]:
+    reach = len(x) // 25
+    means = [np.nanmean(values[:, max(0, at - reach) : at + reach + 1]) for at in range(len(x))]
+    return [plotting.line(name, x, means, color, width=1.3)]
+
+
+def _single_seeds(x: np.ndarray, values: np.ndarray) -> list[Trace]:
+    name = "single seeds" if len(values) <= _MOST_SINGLE_SEEDS else f"the first {_MOST_SINGLE_SEEDS} seeds"
+    return [
+        plotting.line(name, x, run, plotting.faded(GREY, 0.35), 1) | {"showlegend": index == 0, "hoverinfo": "skip"}
+        for index, run in enumerate(values[:_MOST_SINGLE_SEEDS] if len(values) > 1 else [])
+    ]
 
 
 def diagnostics(series: Series, verdict: dict[str, Any]) -> Section | None:

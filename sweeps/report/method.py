@@ -11,21 +11,21 @@ from sweeps.space import space_from_data
 def method(results: Results) -> Section:
     manifest, best = results.manifest, results.verdict["best"]
     is_sweep = results.verdict["kind"] == "sweep"
-    facts = [Fact("Command", manifest["command"], is_code=True)]
+    facts = [Fact("Command", code=manifest["command"])]
     if is_sweep:
-        facts += [Fact("Train the winner", best["command"], is_code=True), *_stages(results)]
+        facts += [Fact("Train the winner", code=best["command"]), *_stages(results)]
     else:
         facts.append(Fact("Interval", "Student's t over the seeds' scores."))
     settings = " ".join(f"{key}={spell(value)}" for key, value in best["settings"].items())
     facts += [
         Fact("Diverged seeds", "They score no better than the random policy, and are never dropped."),
-        Fact("Winner's settings" if is_sweep else "Settings", settings, is_code=True),
+        Fact("Winner's settings" if is_sweep else "Settings", code=settings),
         Fact("Engine", "compiled" if manifest["compiled"] else "Gymnasium"),
         Fact("Versions", ", ".join(f"{name} {version}" for name, version in manifest["versions"].items())),
         Fact("Started", f"{datetime.fromtimestamp(manifest['created'], UTC):%Y-%m-%d %H:%M} UTC"),
     ]
     if manifest["git_commit"]:
-        facts.append(Fact("Commit", manifest["git_commit"], is_code=True))
+        facts.append(Fact("Commit", code=manifest["git_commit"]))
     return Section("Method", facts=facts)
 
 
@@ -33,7 +33,7 @@ def _stages(results: Results) -> list[Fact]:
     facts = []
     for arm in results.manifest["plan"]["arms"]:
         space = arm["fixed"] | space_from_data(arm["space"])
-        facts.append(Fact("Searched", " ".join(f"{key}={value}" for key, value in space.items()), is_code=True))
+        facts.append(Fact("Searched", code=" ".join(f"{key}={value}" for key, value in space.items())))
     sizes = []
     for stage in dict.fromkeys(trial.stage for trial in results.records):
         trials = [trial for trial in results.records if trial.stage == stage]

@@ -30,8 +30,8 @@ class Table:
 
 class Fact(NamedTuple):
     heading: str
-    text: str
-    is_code: bool = False
+    text: str = ""
+    code: str = ""
 
 
 class Tile(NamedTuple):

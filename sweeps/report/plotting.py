@@ -11,6 +11,7 @@ from sweeps.wording import with_interval
 Trace = dict[str, Any]
 
 INK, SOFT, GRID, BLUE, ORANGE, GREY = "#1b2430", "#5b6675", "#eceff3", "#2563c9", "#e2600f", "#8d98a7"
+_MARGIN = {"l": 10, "r": 14, "t": 10, "b": 10}
 _SERIES = (ORANGE, BLUE, "#159a73", "#8b54c9", "#c9a012", "#d1477f", "#2aa5c7", SOFT)
 
 
@@ -37,13 +38,18 @@ def axis(title: str = "", **options: Any) -> dict[str, Any]:
     return style | {"title": {"text": plain(title), "standoff": 8, "font": {"size": 12}}} | options
 
 
+def score_axis(verdict: dict[str, Any]) -> dict[str, Any]:
+    objective = verdict["objective"]
+    return axis("score" if objective["sign"] > 0 else f"{objective['name']} (lower is better)")
+
+
 def chart(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int = 340, **layout: Any) -> Figure:
     defaults = {
         "height": height,
         "xaxis": x,
         "yaxis": y,
         "font": {"size": 12, "color": SOFT},
-        "margin": {"l": 10, "r": 14, "t": 10, "b": 10},
+        "margin": _MARGIN,
         "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": INK}, "namelength": -1},
@@ -53,14 +59,14 @@ def chart(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int
 
 def small_chart(title: str, traces: list[Trace], x: dict[str, Any], y: dict[str, Any]) -> Figure:
     heading = {"text": plain(title), "x": 0, "font": {"size": 13, "color": INK}}
-    return chart(traces, x, y, 210, title=heading, showlegend=False, margin={"l": 44, "r": 14, "t": 32, "b": 10})
+    return chart(traces, x, y, 210, title=heading, showlegend=False, margin=_MARGIN | {"l": 52, "t": 32})
 
 
 def line(name: str, x: Iterable[float], y: Iterable[float], color: str, width: float = 2.2) -> Trace:
     points = numbers(x)
     return {
         "name": plain(name),
-        "legendgroup": name,
+        "legendgroup": plain(name),
         "x": points,
         "y": numbers(y),
         "mode": "lines" if len(points) > 1 else "markers",
@@ -81,16 +87,17 @@ def error_bars(means: Sequence[float], intervals: Sequence[list[float] | None], 
     return {"array": numbers(halves), "color": color, "thickness": 2, "width": 5}
 
 
-def landmarks(verdict: dict[str, Any]) -> list[dict[str, Any]]:
-    """Level lines at the random policy's score and at the bar for being solved."""
-    levels = {"random policy": verdict["random_score"], "solved": verdict["solved_above"]}
-    return [
-        {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
-        | {"line": {"color": GREY, "width": 1, "dash": "dot"}}
-        | {"label": {"text": name, "textposition": "start", "yanchor": "bottom", "font": {"size": 11}}}
-        for name, level in levels.items()
-        if level is not None
-    ]
+def landmarks(verdict: dict[str, Any]) -> dict[str, Any]:
+    """Layout with level lines at the random policy's score and at the bar for being solved, named in the margin."""
+    levels = {"random": verdict["random_score"], "solved": verdict["solved_above"]}
+    known = {name: level for name, level in levels.items() if level is not None}
+    dotted = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": GREY, "width": 1, "dash": "dot"}}
+    beside = {"xref": "paper", "x": 1, "xanchor": "left", "showarrow": False, "font": {"size": 11}}
+    return {
+        "shapes": [dotted | {"y0": level, "y1": level} for level in known.values()],
+        "annotations": [beside | {"y": level, "text": name} for name, level in known.items()],
+        "margin": _MARGIN | {"r": 48},
+    }
 
 
 def named_rows(names: Sequence[str]) -> dict[str, Any]:
@@ -99,7 +106,7 @@ def named_rows(names: Sequence[str]) -> dict[str, Any]:
     return axis(range=[len(names) - 0.5, -0.5], tickfont={"color": INK}, fixedrange=True, **ticks)
 
 
-def intervals_chart(title: str, rows: Sequence[tuple[str, float, list[float] | None, str]], **x: Any) -> Figure:
+def intervals_chart(rows: Sequence[tuple[str, float, list[float] | None, str]], x: dict[str, Any]) -> Figure:
     """A row is a name, a mean, its interval and a colour."""
     traces = [
         {"x": [mean], "y": [row], "mode": "markers", "marker": {"color": color, "size": 10}}
@@ -107,4 +114,4 @@ def intervals_chart(title: str, rows: Sequence[tuple[str, float, list[float] | N
         | {"hovertext": with_interval(mean, interval), "hoverinfo": "text"}
         for row, (_, mean, interval, color) in enumerate(rows)
     ]
-    return chart(traces, axis(title, **x), named_rows([row[0] for row in rows]), 64 + 34 * len(rows), showlegend=False)
+    return chart(traces, x, named_rows([row[0] for row in rows]), 64 + 34 * len(rows), showlegend=False)

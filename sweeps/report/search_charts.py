@@ -33,7 +33,11 @@ class Search:
 
     @property
     def dots(self) -> list[Trial]:
-        return self.trials[:: math.ceil(len(self.trials) / _MOST_DOTS)]
+        return _thinned([trial for trial in self.trials if trial.score is not None])
+
+
+def _thinned(trials: list[Trial]) -> list[Trial]:
+    return trials[:: len(trials) // (_MOST_DOTS + 1) + 1]
 
 
 def searches(results: Results) -> list[Search]:
@@ -51,13 +55,13 @@ def searches(results: Results) -> list[Search]:
     return sorted(found, key=lambda search: search.findings["best"] != results.verdict["best"])
 
 
-def algorithms(found: list[Search]) -> Section | None:
+def algorithms(found: list[Search], verdict: dict[str, Any]) -> Section | None:
     winners = [(search.algorithm, search.findings["best"]) for search in found]
     if len(winners) < 2 or winners[0][1]["score"] is None:
         return None
     rows = [(name, best["score"], best["interval"], plotting.series_color(i)) for i, (name, best) in enumerate(winners)]
     caption = "Each at the best setting found for it, on the same fresh seeds, with 95% intervals."
-    return Section("Algorithms", caption, [plotting.intervals_chart("score", rows)])
+    return Section("Algorithms", caption, [plotting.intervals_chart(rows, plotting.score_axis(verdict))])
 
 
 def score_against_gamma(search: Search, verdict: dict[str, Any]) -> Section | None:
@@ -65,7 +69,7 @@ def score_against_gamma(search: Search, verdict: dict[str, Any]) -> Section | No
     if not curve:
         return None
     gamma, others = search.space["gamma"], [key for key in search.space if key != "gamma"]
-    at_best = f" at the best {others[0] if len(others) == 1 else 'other settings'}" if others else ""
+    at_best = f" at the best {others[0] if len(others) == 1 else 'of the other keys'}" if others else ""
     x, score, error = [gamma.unit(value) for value in curve["gamma"]], np.array(curve["score"]), curve["error"]
     name = f"estimate{at_best}"
     hover = [f"gamma={spell(value)}: {figure(mean)}" for value, mean in zip(curve["gamma"], score, strict=True)]
@@ -77,18 +81,18 @@ def score_against_gamma(search: Search, verdict: dict[str, Any]) -> Section | No
     ]
     caption = f"The line is the fitted score{at_best} for each gamma, with a 95% band."
     if others:
-        caption += f" Dots are single trials at their own {', '.join(others)}, so many fall short of it."
-    shapes = plotting.landmarks(verdict)
+        caption += f" Dots are single trials at their own {' and '.join(others)}, so many fall short of it."
+    layout = plotting.landmarks(verdict)
     if search.findings["effects"]["gamma"]["mattered"]:
         low, high = map(gamma.unit, curve["tied"])
-        shapes.append(
+        layout["shapes"].append(
             {"type": "rect", "yref": "paper", "x0": low - 0.006, "x1": high + 0.006, "y0": 0, "y1": 1, "layer": "below"}
             | {"fillcolor": plotting.faded(ORANGE, 0.09), "line": {"width": 0}}
             | {"name": "tied with the best", "showlegend": True}
         )
     else:
         caption += " No effect of gamma was shown, so the shape of the line may be noise."
-    chart = plotting.chart(traces, _axis("gamma", gamma), plotting.axis("score"), 360, shapes=shapes)
+    chart = plotting.chart(traces, _axis("gamma", gamma), plotting.score_axis(verdict), 360, **layout)
     return Section(search.titled("Score against gamma"), caption, [chart])
 
 
@@ -97,8 +101,8 @@ def gamma_by_rate(search: Search, verdict: dict[str, Any]) -> Section | None:
     if not surface:
         return None
     gamma, lr = search.space["gamma"], search.space["lr"]
-    scored = [trial for trial in search.dots if trial.score is not None]
-    pruned = [trial for trial in search.dots if trial.score is None]
+    scored = search.dots
+    pruned = _thinned([trial for trial in search.trials if trial.score is None])
 
     def placed(trials: list[Trial]) -> Trace:
         x, y = ([search.space[key].unit(trial.params[key]) for trial in trials] for key in ("gamma", "lr"))
@@ -115,13 +119,16 @@ def gamma_by_rate(search: Search, verdict: dict[str, Any]) -> Section | None:
     dot = {"color": numbers(trial.score or 0 for trial in scored), "coloraxis": "coloraxis", "size": _dot_size(search)}
     traces = [
         fitted,
-        placed(scored) | {"name": "trial", "marker": dot | {"line": {"color": "white", "width": 1}}},
-        placed(pruned) | {"name": "pruned", "marker": {"symbol": "x", "color": "#c5ccd6", "size": 7}},
+        placed(scored) | {"showlegend": False, "marker": dot | {"line": {"color": "white", "width": 1}}},
+        placed(pruned) | {"name": "pruned", "marker": {"symbol": "x", "color": GREY, "size": _dot_size(search) - 1}},
         {"name": "winner", "x": [gamma.unit(params["gamma"])], "y": [lr.unit(params["lr"])], "mode": "markers"}
         | {"marker": {"symbol": "diamond-open", "size": 16, "color": ORANGE, "line": {"width": 3}}}
         | {"hoverinfo": "skip", "cliponaxis": False},
     ]
+    usual = np.quantile([trial.score or 0 for trial in scored], [0.05, 0.95])  # a lucky trial must not dim the rest
     colors = {
+        "cmin": float(min(np.min(surface["score"]), usual[0])),
+        "cmax": float(max(np.max(surface["score"]), usual[1])),
         "colorscale": "Viridis",
         "reversescale": verdict["objective"]["sign"] < 0,
         "colorbar": {"title": {"text": "score"}, "thickness": 12, "outlinewidth": 0},
@@ -130,7 +137,7 @@ def gamma_by_rate(search: Search, verdict: dict[str, Any]) -> Section | None:
     if len(search.space) > 2:
         caption += " The other keys are as the winner has them."
     x, y = (_axis(key, search.space[key]) | {"range": [0, 1], "showgrid": False} for key in ("gamma", "lr"))
-    chart = plotting.chart(traces, x, y, 400, coloraxis=colors)
+    chart = plotting.chart(traces, x, y, 400, coloraxis=colors, showlegend=True)
     return Section(search.titled("Gamma by learning rate"), caption, [chart])
 
 
@@ -142,9 +149,9 @@ def score_against_other_keys(search: Search, verdict: dict[str, Any]) -> Section
         plotting.chart(
             [*_trial_dots(search, key), *_confirmed_winner(search, key)],
             _axis(key, search.space[key]),
-            plotting.axis("score"),
+            plotting.score_axis(verdict),
             300,
-            shapes=plotting.landmarks(verdict),
+            **plotting.landmarks(verdict),
         )
         for key in keys
     ]
@@ -222,9 +229,10 @@ def _axis(key: str, dimension: Dimension) -> dict[str, Any]:
 def _ticks(dimension: Dimension) -> list[Any]:
     if isinstance(dimension, Choice):
         return list(dimension.values[:: math.ceil(len(dimension.values) / 16)])
+    digits = (1, 3) if dimension.high < 300 * dimension.low else (1,)
     round_values = {
         "horizon": _HORIZON_TICKS,
-        "log": [float(f"{digit}e{power}") for power in range(-12, 12) for digit in (1, 3)],
+        "log": [float(f"{digit}e{power}") for power in range(-12, 12) for digit in digits],
     }.get(dimension.scale, ())
     inside = [value for value in round_values if dimension.low < value < dimension.high]
     inside = [value for value in inside if 0.06 < dimension.unit(value) < 0.94]

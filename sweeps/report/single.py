@@ -16,6 +16,7 @@ from sweeps.report.search_charts import Search
 from sweeps.report.spreadsheets import write_curves, write_trials
 from sweeps.report.tables import seed_table, trial_table
 from sweeps.results import Results
+from sweeps.statistics import Estimate
 from sweeps.wording import figure, with_interval
 
 _RIVALS = 3
@@ -38,7 +39,7 @@ def write_report(store: Store) -> Path:
         counted(sum(len(trial.seeds) for trial in trials), "run"),
         counted(sum(trial.steps for trial in trials), "step"),
     ]
-    lines = [Fact(heading, text) for heading, text in verdict["lines"]]
+    lines = [_verdict_line(heading, text) for heading, text in verdict["lines"]]
     return Page(store.name, " · ".join(size), _tiles(verdict), lines, sections).write(store.folder / "report.html")
 
 
@@ -47,6 +48,11 @@ def score_tile(heading: str, best: dict[str, Any]) -> Tile:
         return Tile(heading, "–", "not confirmed")
     score, _, interval = with_interval(best["score"], best["interval"]).partition(" (")
     return Tile(heading, score, interval.rstrip(")") or "one seed, so no interval")
+
+
+def _verdict_line(heading: str, text: str) -> Fact:
+    sentence, has_command, arguments = text.partition(": reinforce ")
+    return Fact(heading, f"{sentence}:", f"reinforce {arguments}") if has_command else Fact(heading, text)
 
 
 def _tiles(verdict: dict[str, Any]) -> list[Tile]:
@@ -61,7 +67,9 @@ def _tiles(verdict: dict[str, Any]) -> list[Tile]:
 def _standing(verdict: dict[str, Any], key: str) -> str:
     """How far to trust the winner's value of this key."""
     if key not in verdict["effects"]:
-        return ""
+        gaps = [Estimate(**arm["versus_best"]) for arm in verdict["arms"] if "versus_best" in arm]
+        leads = gaps and all(gap.excludes_zero and verdict["objective"]["sign"] * gap.mean < 0 for gap in gaps)
+        return "ahead of the others" if leads else "no lead was shown"
     if not verdict["effects"][key]["mattered"]:
         return "no effect was shown"
     if key in verdict["bounds"]:
@@ -91,14 +99,14 @@ def _sweep_sections(results: Results, curves: Mapping[str, State]) -> list[Secti
         name = f"{search.algorithm or 'winner'}, {counted(len(trial.seeds), 'seed')}"
         winners.append(Series(name, trial, curves[trial.key]))
     key, trials = _rivals(leader, verdict["objective"]["sign"]) if len(searches) == 1 else ("", [])
-    rivals = [Series(f"{key}={spell(t.params[key])}", t, curves[t.key], has_band=False) for t in trials]
-    note = f"Thin lines are the best trials elsewhere in the range of {key}, on their search seeds." * bool(rivals)
+    rivals = [Series(f"{key}={spell(t.params[key])}", t, curves[t.key], is_context=True) for t in trials]
+    note = f"Thin lines are the top trials at other values of {key}, smoothed. Being chosen flatters them."
     return [
-        search_charts.algorithms(searches),
+        search_charts.algorithms(searches, verdict),
         *(search_charts.score_against_gamma(search, verdict) for search in searches),
         search_charts.gamma_by_rate(leader, verdict),
         search_charts.score_against_other_keys(leader, verdict),
-        curve_charts.learning_curves([*winners, *rivals], verdict, note),
+        curve_charts.learning_curves([*winners, *rivals], verdict, note if rivals else ""),
         search_charts.importance(leader),
         trial_table(results),
         curve_charts.diagnostics(winners[0], verdict),
