@@ -45,7 +45,7 @@ class ClusterExecutor:
             try:
                 future.set_result(remote.result())
             except (KilledWorker, OSError, CancelledError) as error:  # Dask has given up on it
-                future.set_exception(BrokenExecutor(str(error)))
+                future.set_exception(BrokenExecutor(str(error) or "Dask cancelled the work."))
             except Exception as error:
                 future.set_exception(error)
 

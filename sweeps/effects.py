@@ -50,7 +50,9 @@ def gamma_curve(result: ArmResult) -> dict[str, Any] | None:
     mean, covariance = evidence.surface.mean(ridge), evidence.surface.covariance(ridge)
     variance, top = covariance.diagonal(), mean.argmax()
     gap_error = np.sqrt(np.maximum(variance + variance[top] - 2 * covariance[top], 0))
-    tied = [gamma for gamma, gap, error in zip(axis, mean[top] - mean, gap_error, strict=True) if gap <= 1.96 * error]
+    # A lack of trials must not pass for a tie: no gamma gets a wider margin than one as well known as the top would.
+    worse = np.flatnonzero(mean[top] - mean > 1.96 * np.minimum(gap_error, np.sqrt(2 * max(variance[top], 0))))
+    tied = axis[max(worse[worse < top], default=-1) + 1 : min(worse[worse > top], default=len(axis))]
     return {
         "gamma": axis,
         "score": (sign * mean).tolist(),

@@ -12,7 +12,7 @@ from sweeps.surface import Surface
 class Evidence:
     """All seed scores so far of one arm's settings, from the search and the race, signed so that higher is better."""
 
-    def __init__(self, space: Space, trials: Iterable[Trial], sign: int) -> None:
+    def __init__(self, space: Space, trials: Iterable[Trial], sign: int, random_score: float) -> None:
         self.first: dict[int, Trial] = {}
         self.scores: dict[int, list[float]] = {}
         self._mean_returns: dict[int, float] = {}
@@ -22,7 +22,8 @@ class Evidence:
                 self.scores.setdefault(trial.number, []).extend(sign * score for score in trial.scores)
                 self._mean_returns[trial.number] = -np.inf if trial.mean_return is None else trial.mean_return
         self.points = np.array([units(space, trial.params) for trial in self.first.values()])
-        self.surface = Surface(self.points, list(self.scores.values()), [d.ordered for d in space.values()])
+        ordered = [dimension.ordered for dimension in space.values()]
+        self.surface = Surface(self.points, list(self.scores.values()), ordered, floor=sign * random_score)
         numbers = np.array(list(self.first))[self.surface.kept].tolist()
         self.estimates: dict[int, float] = dict(zip(numbers, self.surface.fitted().tolist(), strict=True))
 

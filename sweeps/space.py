@@ -43,7 +43,7 @@ class Interval:
             exact = self.high if unit > 0 else self.low
             return int(exact) if self.integer else exact
         exact = self._exact(unit)
-        step = self._exact(unit + 0.002) - exact
+        step = self._exact(unit + 0.005) - exact
         rounded = round(exact) if self.integer else round(exact, -math.floor(math.log10(step or 1e-300)))
         return min(max(rounded, self.value(0)), self.value(1))
 

@@ -61,14 +61,17 @@ class Stages:
 
     def _race(self, search: list[Trial]) -> tuple[list[Trial], Evidence, int]:
         race: list[Trial] = []
-        evidence = Evidence(self._arm.space, search, self._objective.sign)
+        evidence = self._evidence(search)
         field = list(evidence.first)
         for stage, size, seeds in self._plan.race_rounds(len(field)):
             field = evidence.best(field, size)
             self._announce(f"racing {len(field)} trials on {seeds} new seeds each")
             race += self._runner.run([self._job(stage, n, evidence.first[n].params, seeds) for n in sorted(field)])
-            evidence = Evidence(self._arm.space, search + race, self._objective.sign)
+            evidence = self._evidence(search + race)
         return race, evidence, evidence.best(field, 1)[0]
+
+    def _evidence(self, trials: list[Trial]) -> Evidence:
+        return Evidence(self._arm.space, trials, self._objective.sign, self._objective.random_scores.mean())
 
     def _job(self, stage: str, number: int, params: Flat, seeds: int) -> Job:
         return Job(stage, number, params, self._arm.settings(params), self._plan.seeds(stage, number, seeds))

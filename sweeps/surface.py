@@ -17,16 +17,20 @@ _MOST_POINTS = 300
 
 
 class Surface:
-    """Higher is better. `ordered` marks the dimensions in which distance means something."""
+    """Higher is better. `ordered` marks the dimensions in which distance means something.
 
-    def __init__(self, points: np.ndarray, scores: Sequence[Sequence[float]], ordered: Sequence[bool]) -> None:
+    Trials below `floor` count as equally bad, so that a few disasters cannot bend the surface among the good ones.
+    """
+
+    def __init__(
+        self, points: np.ndarray, scores: Sequence[Sequence[float]], ordered: Sequence[bool], floor: float = -np.inf
+    ) -> None:
         self._ordered = np.array(ordered, bool)
         means = np.array([np.mean(seeds) for seeds in scores])
         noise = _seed_variances(scores, means) / [len(seeds) for seeds in scores]
         self.kept = _subset(means)
         self._points, means, noise = points[self.kept], means[self.kept], noise[self.kept]
-        if len(means) >= 8:  # how bad the worst trials are must not bend the surface among the good ones
-            means = np.maximum(means, np.quantile(means, 0.25))
+        means = np.maximum(means, min(floor, np.quantile(means, 0.25)))
         self._center, self._scale = means.mean(), float(np.sqrt(means.var() + np.median(noise))) or 1.0
         self._targets, self._noise = (means - self._center) / self._scale, noise / self._scale**2
         self._fit()

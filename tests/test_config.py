@@ -212,4 +212,4 @@ def test_any_override_is_read_or_refused_clearly(key, pieces):
 def test_a_rounded_value_stays_inside_and_near(low, width, scale, unit):
     interval = Interval(low, low + width, scale)
     assert interval.low <= interval.value(unit) <= interval.high
-    assert interval.unit(interval.value(unit)) == pytest.approx(unit, abs=0.002)
+    assert interval.unit(interval.value(unit)) == pytest.approx(unit, abs=0.005)

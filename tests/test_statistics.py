@@ -48,5 +48,5 @@ def test_learning_faster_breaks_a_tie_at_the_cap():
         )
 
     trials = [trial(0, 200, 150), trial(1, 200, 120), trial(2, 200, 170), trial(3, 190, 185)]
-    assert Evidence({"lr": Interval(0, 1)}, trials, 1).best(range(4), 4) == [2, 0, 1, 3]
-    assert Evidence({"lr": Interval(0, 1)}, trials, -1).best(range(4), 1) == [3]
+    assert Evidence({"lr": Interval(0, 1)}, trials, 1, 20).best(range(4), 4) == [2, 0, 1, 3]
+    assert Evidence({"lr": Interval(0, 1)}, trials, -1, 300).best(range(4), 1) == [3]
