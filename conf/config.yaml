@@ -11,7 +11,11 @@ defaults:
   - env: cartpole
   - experiment: null
 
+# What any environment starts from. `python -m benchmarks.defaults` measures each choice.
 normalize_advantages: true
+normalize_observations: true
+lr_decay: 0.7
+policy: {init: orthogonal}
 
 sweep:
   space: # in the grammar of overrides; null leaves a key unsearched

@@ -25,6 +25,7 @@ FACTOR = np.dtype(
     + [(name, np.float64) for name in ("center", "scale", "low", "high")]
 )
 
+_RUNAWAY = 1e12  # an action beyond this has diverged, and would overflow in the environment, which would get the blame
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _LOG_NEGLIGIBLE = np.float32(-60.0)  # rarer choices count as impossible, which keeps slow denormals out of gradients
 
@@ -93,7 +94,7 @@ def sample(
             noise = 0.0 if greedy else math.exp(weights[factor.spread_at]) * normal(stream)
             squashed = factor.kind == SQUASHED
             action[index] = min(max(math.tanh(outputs[at]) + noise, -1.0), 1.0) if squashed else outputs[at] + noise
-            finite &= math.isfinite(action[index])
+            finite &= abs(action[index]) < _RUNAWAY
     return finite
 
 

@@ -1,10 +1,12 @@
 """Small environments, each made to expose one kind of fault. Name one as `env_id(Class)`."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+
+from reinforce.envs.dynamics import CompiledEnv
 
 UNIT = spaces.Box(-1, 1, (2,))
 
@@ -178,15 +180,16 @@ class Faulty(Steady):
     def observe(self):
         if self.now("raises"):
             raise OSError("the simulator broke")
-        if self.now("short"):
-            return np.zeros(1, np.float32)
+        if self.now("long"):
+            return np.zeros(3, np.float32)
         return super().observe() * (np.nan if self.now("observation") else 1)
 
     def reward(self, action):
         return np.nan if self.now("reward") else 1.0
 
     def info(self):
-        return {"action_mask": np.array([0, not self.now("mask")], np.int8)} if self.fault == "mask" else {}
+        masks = self.fault == "mask" or self.now("late_mask")
+        return {"action_mask": np.array([0, not self.now("mask")], np.int8)} if masks else {}
 
 
 @registered
@@ -225,3 +228,40 @@ class Tiny(gym.Env):
         self.state = list(chances)[self.np_random.choice(len(chances), p=list(chances.values()))]
         self.time += 1
         return self.state or 0, reward, self.state is None, self.time == self.HORIZON, {}
+
+
+class FaultyRules(NamedTuple):
+    """Goes wrong at the second step: in the observation (0), the reward (1) or the mask (2)."""
+
+    fault: int
+
+    def new_state(self):
+        return np.zeros(1)
+
+    def reset(self, state, stream):
+        state[0] = 0
+
+    def observe(self, state, observation, mask):
+        observation[0] = np.inf if state[0] == 1 and self.fault == 0 else 0.0
+        mask[0] = mask[1] = not (state[0] == 1 and self.fault == 2)
+        return 0
+
+    def step(self, state, action, terms, stream):
+        state[0] += 1
+        return np.nan if state[0] == 2 and self.fault == 1 else 1.0, state[0] == 3
+
+
+@registered
+class CompiledFaulty(CompiledEnv):
+    def __init__(self, fault=0):
+        super().__init__(FaultyRules(fault), spaces.Box(-1, 1, (1,)), spaces.Discrete(2), masked=True)
+
+
+@registered
+class Overflowing(Steady):
+    """Its reward overflows for a runaway action, as a simulator's would."""
+
+    action_space = spaces.Box(-np.inf, np.inf, (1,))
+
+    def reward(self, action):
+        return -((action[0] - 3) ** 2)

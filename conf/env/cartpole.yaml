@@ -5,7 +5,4 @@ env:
   solved_above: 195
 episodes: 250
 lr: 0.004
-lr_decay: 0.7
-normalize_observations: true
-policy: {activation: tanh, init: orthogonal}
 baseline: {lr: 0.03}

@@ -1,14 +1,19 @@
-"""Draws actions for an environment that Python steps."""
+"""Checks what an environment shows, and draws actions for one that Python steps."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from reinforce.compiled.jit import kernel
+from reinforce.compiled.jit import inlined, kernel
 from reinforce.distributions import sample, to_environment
 
-BAD_OBSERVATION, EMPTY_MASK, DIVERGED = 1, 2, 3
+BAD_OBSERVATION, BAD_REWARD, EMPTY_MASK, DIVERGED = range(1, 5)
+COMPLAINTS = {
+    BAD_OBSERVATION: "returned an observation that is not finite",
+    BAD_REWARD: "returned a reward that is not finite after a legal action",
+    EMPTY_MASK: "gave an action_mask that allows no action",
+}
 
 
 def flat_mask(mask: Any) -> np.ndarray:
@@ -17,6 +22,25 @@ def flat_mask(mask: Any) -> np.ndarray:
         return np.concatenate([flat_mask(part) for part in mask])
     flags: np.ndarray = np.ravel(mask) != 0
     return flags
+
+
+@inlined
+def all_finite(values: np.ndarray) -> bool:
+    finite = True
+    for i in range(len(values)):
+        finite &= math.isfinite(values[i])
+    return finite
+
+
+@inlined
+def allows_an_action(factors: np.ndarray, mask: np.ndarray) -> bool:
+    allows = True
+    for index in range(len(factors) if len(mask) else 0):
+        choices = 0
+        for k in range(factors[index].outputs):
+            choices += mask[factors[index].first_output + k]
+        allows &= choices > 0
+    return allows
 
 
 @kernel
@@ -39,15 +63,10 @@ def act(
     for i, run in enumerate(runs):
         drawn = sample(factors, weights[run], outputs[i], masks[run], greedy, streams[run], actions[i], cumulative)
         faults[i] = 0 if drawn else DIVERGED
-        for index in range(len(factors) if masks.shape[1] else 0):
-            allowed = 0
-            for k in range(factors[index].outputs):
-                allowed += masks[run, factors[index].first_output + k]
-            if not allowed:
-                faults[i] = EMPTY_MASK
-        for j in range(observations.shape[1]):
-            if not math.isfinite(observations[i, j]):
-                faults[i] = BAD_OBSERVATION
+        if not allows_an_action(factors, masks[run]):
+            faults[i] = EMPTY_MASK
+        if not all_finite(observations[i]):
+            faults[i] = BAD_OBSERVATION
         if faults[i]:
             troubled = True
             for index in range(len(factors)):

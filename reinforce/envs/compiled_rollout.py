@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from reinforce.arrays import State
-from reinforce.compiled.jit import inlined
 from reinforce.compiled.simd import view
 from reinforce.compiled.streams import open_stream
 from reinforce.distributions import sample, to_environment
+from reinforce.envs.acting import BAD_OBSERVATION, BAD_REWARD, COMPLAINTS, EMPTY_MASK, all_finite, allows_an_action
 from reinforce.envs.dynamics import Dynamics, specialised
 from reinforce.envs.rollout import Rollout
 from reinforce.episodes import Episodes, Quota
@@ -41,7 +41,7 @@ class _Table(NamedTuple):
 class CompiledRollout(Rollout):
     def collect(self, state: State, quota: Quota) -> Episodes:
         dynamics, out = self.task.dynamics, self.buffer(len(quota.steps))
-        faulty_run = specialised(_play, dynamics)(
+        fault, run = specialised(_play, dynamics)(
             dynamics,
             self._table,
             state["policy"],
@@ -53,11 +53,8 @@ class CompiledRollout(Rollout):
             quota,
             out,
         )
-        if faulty_run >= 0:
-            raise RunFailure(
-                f"The environment {self.task.settings.id} returned a reward or observation that is not finite.",
-                faulty_run,
-            )
+        if fault:
+            raise RunFailure(f"The environment {self.task.settings.id} {COMPLAINTS[fault]}.", run)
         return out.trimmed()
 
     @cached_property
@@ -81,14 +78,6 @@ class CompiledRollout(Rollout):
         )
 
 
-@inlined
-def _all_finite(values: np.ndarray) -> bool:
-    finite = True
-    for i in range(len(values)):
-        finite &= math.isfinite(values[i])
-    return finite
-
-
 def _play(
     dynamics: Dynamics,
     table: _Table,
@@ -100,8 +89,8 @@ def _play(
     diverged: np.ndarray,
     quota: Quota,
     out: Episodes,
-) -> int:
-    """Fills `out`. Returns the run in which the environment gave a number that is not finite, or -1."""
+) -> tuple[int, int]:
+    """Fills `out`. Returns the environment's fault, or 0, and the run that met it."""
     state, stream, mask, copies = table.state, table.stream, table.mask, table.copies
     features, scores = len(table.inputs) // copies, out.outputs.shape[1] // copies
     t = episode = 0
@@ -114,6 +103,10 @@ def _play(
             while not terminated and t < time_limit:
                 inputs, outputs, action = out.observations[t], out.outputs[t], out.actions[t]
                 out.seats[t] = dynamics.observe(state, inputs, mask)
+                if not all_finite(inputs):
+                    return BAD_OBSERVATION, run
+                if not allows_an_action(table.factors, mask):
+                    return EMPTY_MASK, run
                 if mean.shape[1]:
                     standardise(mean[run], scale[run], inputs, table.inputs)
                     inputs = table.inputs
@@ -123,20 +116,20 @@ def _play(
                 if not sample(
                     table.factors, weights[run], outputs, mask, table.greedy, stream, action, table.cumulative
                 ):
-                    if not _all_finite(out.observations[t]):
-                        return run
                     diverged[run] = True
                     break
                 to_environment(table.factors, action, table.command)
                 out.rewards[t], terminated = dynamics.step(state, table.command, out.terms[t], stream)
                 if not math.isfinite(out.rewards[t]):
-                    return run
+                    return BAD_REWARD, run
                 t += 1
             dynamics.observe(state, out.final_observations[episode], mask)
+            if not all_finite(out.final_observations[episode]):
+                return BAD_OBSERVATION, run
             out.terminated[episode] = terminated
             episode += 1
             out.episode_steps[episode] = t
         if diverged[run]:
             t, episode = first_t, first_episode
         out.run_steps[run + 1], out.run_episodes[run + 1] = t, episode
-    return -1
+    return 0, 0

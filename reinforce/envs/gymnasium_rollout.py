@@ -2,6 +2,7 @@
 
 import math
 import traceback
+import weakref
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from reinforce.arrays import State
 from reinforce.compiled.streams import start_episode
-from reinforce.envs.acting import BAD_OBSERVATION, EMPTY_MASK, act, flat_mask
+from reinforce.envs.acting import BAD_OBSERVATION, BAD_REWARD, COMPLAINTS, DIVERGED, act, flat_mask
 from reinforce.envs.actions import to_actions
 from reinforce.envs.making import make_env
 from reinforce.envs.rollout import Rollout
@@ -37,8 +38,10 @@ class GymnasiumRollout(Rollout):
 
     @cached_property
     def envs(self) -> list[gym.Env[Any, Any]]:
-        """Grows to one for each run."""
-        return []
+        """Grows to one for each run. They are closed when this rollout is dropped, or else at exit."""
+        envs: list[gym.Env[Any, Any]] = []
+        weakref.finalize(self, _close, envs)
+        return envs
 
     def collect(self, state: State, quota: Quota) -> Episodes:
         runs = len(quota.steps)
@@ -109,7 +112,7 @@ class _Session:
                         write(observations, row, observation)
                         if self.reads_info:
                             self._read(info, player, row)
-                    elif self._finish_episode(player, observation, terminated):
+                    elif self._finish_episode(player, observation, terminated, info):
                         self._reset(player, row)
                     else:
                         continue
@@ -154,12 +157,14 @@ class _Session:
         self.write(self.log.observations, row, observation)
         self._read(info, player, row)
 
-    def _finish_episode(self, player: _Player, observation: Any, terminated: bool) -> bool:
+    def _finish_episode(self, player: _Player, observation: Any, terminated: bool, info: dict[str, Any]) -> bool:
         """Returns whether the run plays another."""
         last = np.empty((1, self.log.observations.shape[1]), np.float32)
         self.write(last, 0, observation)
         if not np.isfinite(last).all():
-            raise _Fault("returned an observation that is not finite")
+            raise _Fault(COMPLAINTS[BAD_OBSERVATION])
+        if "action_mask" in info and not self.task.masked:
+            raise _Fault("gave an action_mask from `step`, but none from `reset`. The first action needs one too")
         player.ends.append((player.steps, bool(terminated), last))
         return bool(len(player.ends) < self.quota.episodes[player.run] and player.steps < self.quota.steps[player.run])
 
@@ -185,10 +190,8 @@ class _Session:
         return terms
 
     def _drop(self, player: _Player, fault: int) -> None:
-        if fault == BAD_OBSERVATION:
-            raise _Fault("returned an observation that is not finite")
-        if fault == EMPTY_MASK:
-            raise _Fault("gave an action_mask that allows no action")
+        if fault != DIVERGED:
+            raise _Fault(COMPLAINTS[fault])
         self.state["diverged"][player.run] = True
         self.rewards.append(0.0)  # keeps the log's rows in step
 
@@ -197,11 +200,16 @@ class _Session:
         return RunFailure(f"The environment {self.task.settings.id} {what}", player.run)
 
 
+def _close(envs: list[gym.Env[Any, Any]]) -> None:
+    for env in envs:
+        env.close()
+
+
 def _scalar(reward: Any) -> float:
     if not isinstance(reward, float | int | np.number):
         if np.size(reward) != 1:
             raise _Fault(f"returned a reward of {np.size(reward)} numbers, where one is needed")
         reward = np.ravel(reward)[0]
     if not math.isfinite(reward):
-        raise _Fault(f"returned the reward {reward} after a legal action")
+        raise _Fault(COMPLAINTS[BAD_REWARD])
     return float(reward)

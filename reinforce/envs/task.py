@@ -1,7 +1,9 @@
 """What an environment offers a learner, found by making it and resetting it once."""
 
 import json
+import weakref
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -55,12 +57,17 @@ _TASKS: dict[str, tuple[Any, Task]] = {}
 def inspect(settings: EnvSettings) -> Task:
     key, spec = json.dumps(asdict(settings)), find_spec(settings.id)
     if key not in _TASKS or _TASKS[key][0] is not spec:  # a notebook may register an id again
-        _TASKS[key] = spec, _inspect(settings, spec)
+        with ExitStack() as cleanup:
+            env = make_env(settings)
+            cleanup.callback(env.close)
+            task = _inspect(settings, spec, env)
+            if task.measures:  # which it may need its resources to take
+                weakref.finalize(task, cleanup.pop_all().close)
+        _TASKS[key] = spec, task
     return _TASKS[key][1]
 
 
-def _inspect(settings: EnvSettings, spec: gym.envs.registration.EnvSpec) -> Task:
-    env = make_env(settings)
+def _inspect(settings: EnvSettings, spec: gym.envs.registration.EnvSpec, env: gym.Env[Any, Any]) -> Task:
     factors = action_factors(env.action_space)
     if not list(leaves(env.observation_space, "observation")) or not len(factors):
         raise InputError(f"env={settings.id} has an empty observation or action space.")

@@ -100,20 +100,23 @@ class ModuleNetwork:
             raise RunFailure(f"The module {self._name} failed:\n{traceback.format_exc()}", run) from error
 
     def _tensor(self, rows: np.ndarray) -> torch.Tensor:
-        return torch.tensor(
-            rows, device=self._device
-        )  # a copy: aligned alike for every run, and the module's to change
+        """A copy: aligned alike for every run, and the module's to change."""
+        return torch.tensor(rows, device=self._device)
 
     def _check(self) -> None:
         probe = np.linspace(-1, 1, 2 * self._inputs, dtype=np.float32).reshape(2, -1)
-        with torch.no_grad(), torch.random.fork_rng(devices=[]):
-            first, second = self.module(self._tensor(probe)), self.module(self._tensor(probe))
+        demand = (
+            f"policy.module={self._name} must map [batch, {self._inputs}] to a tensor of [batch, {self._outputs}] "
+            "logits or means, but for a batch of 2 it"
+        )
+        try:
+            with torch.no_grad(), torch.random.fork_rng(devices=[]):
+                first, second = self.module(self._tensor(probe)), self.module(self._tensor(probe))
+        except Exception as error:
+            raise InputError(f"{demand} failed:\n{traceback.format_exc()}") from error
         if not isinstance(first, torch.Tensor) or first.shape != (2, self._outputs):
             got = list(first.shape) if isinstance(first, torch.Tensor) else type(first).__name__
-            raise InputError(
-                f"policy.module={self._name} must map [batch, {self._inputs}] to a tensor of "
-                f"[batch, {self._outputs}] logits or means, but for a batch of 2 it gave {got}."
-            )
+            raise InputError(f"{demand} gave {got}.")
         if not torch.allclose(first, second, rtol=0, atol=0, equal_nan=True):
             raise InputError(
                 f"policy.module={self._name} gave two outputs for one input. It must hold no randomness and no "
