@@ -33,7 +33,7 @@ def connected(address: Address) -> Iterator[MlflowClient]:
 
 def artifact_location(address: Address) -> str | None:
     """For a new experiment: beside a SQLite database, and otherwise wherever MLflow chooses."""
-    return f"{address.file.parent}{_OURS}{uuid.uuid4().hex[:12]}" if address.file else None
+    return f"{address.file.parent.as_uri()}{_OURS}{uuid.uuid4().hex[:12]}" if address.file else None
 
 
 def _remote(address: Address) -> MlflowClient:
@@ -102,7 +102,7 @@ def _empty_database() -> bytes:
 
 def _follow_move(path: Path) -> None:
     """MLflow stores absolute paths, and has no call that changes them."""
-    values = {"ours": _OURS, "folder": str(path.parent)}
+    values = {"ours": _OURS, "folder": path.parent.as_uri()}
     with contextlib.closing(sqlite3.connect(path, timeout=20)) as database, database:
         for table, column in _ARTIFACT_COLUMNS.items():
             moved = f":folder || substr({column}, instr({column}, :ours))"

@@ -57,7 +57,7 @@ class Mirror:
         for run in sorted(found, key=lambda run: run.info.status == "RUNNING"):
             fingerprint = run.data.tags.get(_FINGERPRINT)
             if fingerprint in wanted and fingerprint not in self._runs:
-                self._adopt(fingerprint, run)
+                self._adopt(fingerprint, run, verdict)
             else:
                 delete_models(self._client, run.info)
                 self._client.delete_run(run.info.run_id)
@@ -101,8 +101,12 @@ class Mirror:
             if not (token := page.token):
                 return
 
-    def _adopt(self, fingerprint: str, run: Run) -> None:
+    def _adopt(self, fingerprint: str, run: Run, verdict: dict[str, Any] | None) -> None:
+        """A sweep that was extended has lost its race and its winner, or has new ones."""
         self._runs[fingerprint], self._tags[run.info.run_id] = run, dict(run.data.tags)
+        was_winner = run.data.tags.get(records.COLOR) == records.WINNER_COLOR
+        if was_winner and (verdict is None or str(verdict["best"]["trial"]) != run.data.tags["trial"]):
+            self._set_tag(run, records.COLOR, records.color(float(run.data.params["gamma"])))
         for stage in pages.LATER_STAGES:
             if stage in run.data.tags and not self._store.has(trial_key(stage, int(run.data.tags["trial"]))):
                 self._delete_tag(run, stage)
@@ -123,6 +127,7 @@ class Mirror:
             figures |= {"best/score": best["score"], "random_score": verdict["random_score"]}
             found = [Point(key, records.rounded(value)) for key, value in figures.items() if value is not None]
             self._fill(run, found, {}, finished, "FINISHED")
+        self._set_tag(self._run_of(trial_key("search", best["trial"])), records.COLOR, records.WINNER_COLOR)
         return run
 
     def _open(self, fingerprint: str, name: str, started: float, tags: dict[str, str]) -> Run:
@@ -156,9 +161,8 @@ class Mirror:
     def _describe_experiment(self, verdict: dict[str, Any] | None) -> None:
         if self._is_sweep:
             searched = {key: None for arm in self._manifest["plan"]["arms"] for key in (*arm["fixed"], *arm["space"])}
-            winner = [self._run_of(trial_key("search", verdict["best"]["trial"])).info.run_id] if verdict else []
             sign = verdict["objective"]["sign"] if verdict else 1
-            view = pages.sweep_view(list(searched), sign, winner)
+            view = pages.sweep_view(list(searched), sign)
             banner = pages.sweep_banner(verdict, self.links)
         else:
             view = pages.trainings_view()

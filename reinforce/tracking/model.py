@@ -17,7 +17,7 @@ def log_model(client: MlflowClient, source: Path, run: RunInfo) -> str:
             folder,
             loader_module="reinforce_policy",
             data_path=str(source / "policy.npz"),
-            code_paths=[str(path) for path in sorted(source.glob("code/*.py"))],
+            code_paths=[str(path) for path in sorted(source.glob("code/*")) if path.name != "__pycache__"],
             pip_requirements=str(source / "requirements.txt"),
             mlflow_model=Model(run_id=run.run_id, model_id=model.model_id, model_uuid=model.model_id),
         )

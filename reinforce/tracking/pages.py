@@ -31,7 +31,8 @@ def sweep_banner(verdict: dict[str, Any] | None, targets: dict[str, str]) -> str
     crowded = f" Charts show the top {_RUNS_LOADED} of {trials:,} trials." * (trials > _RUNS_LOADED)
     lead, _, rest = verdict["headline"].partition("; ")
     first = f"**{_escape(lead)}**{_escape(f'; {rest}') if rest else ''}.{crowded} {_anchors(targets)}"
-    return f"{first}\n\n{_lines(verdict)}"[:_LONGEST_TEXT]
+    order = "The table is sorted by the search's score, which is noisy. The winner is red."
+    return f"{first}\n\n{_lines(verdict)}\n\n{order}"[:_LONGEST_TEXT]
 
 
 def trainings_banner(env: str, targets: dict[str, str]) -> str:
@@ -51,7 +52,7 @@ def command_note(command: str) -> str:
     return f"{fence}\n{command[:_LONGEST_TEXT]}\n{fence}"
 
 
-def sweep_view(searched: Sequence[str], sign: int, pinned: Sequence[str]) -> str:
+def sweep_view(searched: Sequence[str], sign: int) -> str:
     logs = log_axes(searched)
     keys = sorted(map(metric_name, searched), key=lambda key: key != "gamma")
     axes = [{"key": logs[key], "type": "METRIC"} if key in logs else {"key": key, "type": "PARAM"} for key in keys]
@@ -64,15 +65,21 @@ def sweep_view(searched: Sequence[str], sign: int, pinned: Sequence[str]) -> str
     columns = [f"params.`{key}`" for key in keys] + ["metrics.`score`", "metrics.`score_se`"]
     columns += [f"tags.`{name}`" for name in (*LATER_STAGES, "state")]
     charts = [*scatters[:1], _line("return"), *scatters[1:5], *[parallel] * (len(keys) > 1)]
-    order = {"orderByKey": "metrics.`score`", "orderByAsc": sign < 0, "runsPinned": list(pinned)}
-    return _view("Sweep overview", "Search trials, coloured by gamma", columns, charts, order)
+    order = {"orderByKey": "metrics.`score`", "orderByAsc": sign < 0}
+    return _view("Sweep overview", "Search trials, coloured by gamma. The winner is red", columns, charts, order)
 
 
 def trainings_view() -> str:
     columns = ["tags.`name`", "metrics.`score`", "metrics.`solved_at_episode`"]
     columns += [f"params.`{key}`" for key in ("algorithm", "baseline", "gamma", "lr", "seeds")]
     charts = [_line(name) for name in ("return", "length", "entropy", "gradient_norm")]
-    return _view("Trainings", "Learning curves", columns, charts, {"orderByKey": "attributes.start_time"})
+    return _view(
+        "Trainings",
+        "Learning curves. Step counts episodes, or steps if the budget is in steps",
+        columns,
+        charts,
+        {"orderByKey": "attributes.start_time"},
+    )
 
 
 def _line(curve: str) -> dict[str, Any]:

@@ -14,6 +14,8 @@ from reinforce.schema import spell
 from reinforce.store import Store, Trial
 
 KINDS = {"train": "trial", "search": "trial", "confirm": "confirm"}  # the stages that get runs of their own
+COLOR = "mlflow.runColor"
+WINNER_COLOR = "#e0282e"
 _SEARCH_POINTS = 20  # of a search trial's one curve: points are most of what a run costs
 _POINTS = 100
 _CONFIRM_POINTS = 25
@@ -43,12 +45,8 @@ def params(trial: Trial) -> dict[str, str]:
 
 
 def tags(trial: Trial) -> dict[str, str]:
-    return {
-        "kind": KINDS[trial.stage],
-        "trial": str(trial.number),
-        "state": trial.state,
-        "mlflow.runColor": _color(trial.settings["gamma"]),
-    }
+    shared = {"kind": KINDS[trial.stage], "trial": str(trial.number), "state": trial.state}
+    return shared | ({} if trial.stage == "train" else {COLOR: color(trial.settings["gamma"])})
 
 
 def points(store: Store, trial: Trial) -> list[Point]:
@@ -57,7 +55,7 @@ def points(store: Store, trial: Trial) -> list[Point]:
     runs = store.runs(trial.key, "curve.return" if is_search else "curve.", "measure.", "solved_at")
     figures = {"score": trial.score, "mean_return": trial.mean_return}
     if len(trial.scores) > 1:
-        figures["score_se"] = float(np.std(trial.scores, ddof=1) / math.sqrt(len(trial.scores)))
+        figures["score_se"] = rounded(np.std(trial.scores, ddof=1) / math.sqrt(len(trial.scores)), 3)
     if trial.settings["env.solved_above"] is not None:
         solved_at = runs["solved_at"][runs["solved_at"] > 0]
         figures["solved_share"] = len(solved_at) / len(trial.seeds)
@@ -85,9 +83,9 @@ def metric_name(name: str) -> str:
     return re.sub(r"[^\w./ -]", "_", name)
 
 
-def rounded(value: float) -> float:
+def rounded(value: float, digits: int = 6) -> float:
     """The UI shows every digit."""
-    return float(f"{value:.6g}")
+    return float(f"{value:.{digits}g}")
 
 
 def _curves(runs: State, budget: int, count: int) -> list[Point]:
@@ -111,7 +109,7 @@ def _param(value: Any) -> str:
     return value if isinstance(value, str) else spell(value)
 
 
-def _color(gamma: float) -> str:
+def color(gamma: float) -> str:
     """From dark at gamma 0 to bright at 0.99, even in the log of the horizon."""
     place = math.log(max(1 - gamma, 0.01)) / math.log(0.01) * (len(_VIRIDIS) - 1)
     return "#" + "".join(f"{round(np.interp(place, range(len(_VIRIDIS)), channel)):02x}" for channel in _VIRIDIS.T)

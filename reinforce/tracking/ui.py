@@ -39,30 +39,35 @@ def serve(port: int | None) -> None:
         text=True,
         errors="replace",
     ) as server:
-        relay = threading.Thread(target=_relay, args=[server.stdout, address], daemon=True)
+        is_up, start_up = threading.Event(), list[str]()  # its chatter is shown only if it fails to start
+        relay = threading.Thread(target=_relay, args=[server.stdout, address, is_up, start_up], daemon=True)
         relay.start()
         try:
-            while server.poll() is None and not is_healthy(port):
+            while server.poll() is None and not is_ready(port):
                 time.sleep(0.1)
             if server.poll() is None:
+                is_up.set()
                 _print_links(address.site(port), name, links)
                 print("Press Ctrl-C to stop it.", file=sys.stderr)
             server.wait()
         finally:
             server.terminate()
             relay.join(10)
-    raise ReinforceError(f"The MLflow UI stopped with status {server.returncode}.")
+    output = "" if is_up.is_set() else "".join(start_up)
+    raise ReinforceError(f"The MLflow UI stopped with status {server.returncode}.\n{output}".rstrip())
 
 
-def is_healthy(port: int) -> bool:
-    connection = http.client.HTTPConnection(HOST, port, timeout=1)
+def is_ready(port: int) -> bool:
+    """Asks GraphQL, not /health: its first use imports a module that breaks other requests while it loads."""
+    connection = http.client.HTTPConnection(HOST, port, timeout=30)
     try:
-        connection.request("GET", "/health")
-        return connection.getresponse().status == http.client.OK
+        connection.request("POST", "/graphql", '{"query": "{ __typename }"}', {"Content-Type": "application/json"})
+        connection.getresponse()
     except (OSError, http.client.HTTPException):
         return False
     finally:
         connection.close()
+    return True
 
 
 def _choose_port(wanted: int | None) -> int:
@@ -105,6 +110,9 @@ def _print_links(site: str, name: str | None, links: dict[str, str]) -> None:
     print(f"The MLflow UI is at {site}", heading, *lines, sep="\n", flush=True)
 
 
-def _relay(output: IO[str], address: Address) -> None:
-    for line in output:
-        print(address.redact(line), end="", file=sys.stderr)
+def _relay(output: IO[str], address: Address, is_up: threading.Event, start_up: list[str]) -> None:
+    for line in map(address.redact, output):
+        if is_up.is_set():
+            print(line, end="", file=sys.stderr)
+        else:
+            start_up.append(line)
