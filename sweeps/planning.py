@@ -22,7 +22,9 @@ _MOST_VARIANTS = 256
 
 def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -> Plan:
     """`words` are overrides, and at most one config file."""
-    files = [word for word in words if word.endswith((".yaml", ".yml")) and ("=" not in word or Path(word).exists())]
+    files = [
+        word for word in words if word.lower().endswith((".yaml", ".yml")) and ("=" not in word or Path(word).exists())
+    ]
     if len(files) > 1:
         raise InputError(f"Give one config file, not {' and '.join(files)}.")
     file = Path(files[0]) if files else None

@@ -5,14 +5,14 @@ import shlex
 import sys
 
 import pytest
-from support import TESTS
+from support import NO_VIEWS, TESTS
 
 import sweeps.planning
 from sweeps.cli import main
 
 ROOT = TESTS.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SMALL = "track=false report=false workers=1 sweep.seeds=1 sweep.finalists=0 sweep.confirm_seeds=2 sweep.evaluation_episodes=1"
+SMALL = [*NO_VIEWS, "workers=1", "sweep.trials=3", "sweep.seeds=1", "sweep.finalists=0", "sweep.confirm_seeds=2"]
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def small_budgets(monkeypatch):
     def make_small_plan(kind, words, config_dir=None):
         make_plan(kind, words, config_dir)  # valid as written
         budget = "steps=200" if any(word.startswith("steps=") for word in words) else "episodes=2"
-        return make_plan(kind, [*words, *SMALL.split(), "sweep.trials=3", budget], config_dir)
+        return make_plan(kind, [*words, *SMALL, "sweep.evaluation_episodes=1", budget], config_dir)
 
     monkeypatch.setattr("sweeps.planning.make_plan", make_small_plan)
     monkeypatch.setattr("sweeps.api.make_plan", make_small_plan)

@@ -88,12 +88,11 @@ def test_the_verdict_says_when_nothing_learns_or_differs():
 def test_a_winner_on_a_bound_comes_with_a_command_that_widens_it():
     results = sweep(
         *BANDIT,
-        "sweep.trials=24",
-        "sweep.first_wave=24",
+        "sweep.trials=4",
         "sweep=grid",
         "gamma=0.9",
         "lr=tag(log,interval(1e-6,1e-3))",
-        "episodes=60",
+        "episodes=200",
     )
     wider = shlex.split(results.verdict["bounds"]["lr"]["command"])
     assert wider[-1] == "lr=tag(log,interval(1e-06,0.01))" and wider[-1] in headings(results)["On a bound"]

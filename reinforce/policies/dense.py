@@ -54,11 +54,15 @@ def _accumulate(a: np.ndarray, b: np.ndarray, out: np.ndarray, start: np.ndarray
             store(out, i + 1, j, activate(kind, s1))
             store(out, i + 2, j, activate(kind, s2))
             store(out, i + 3, j, activate(kind, s3))
-        for i in range(rows - rows % 4, rows):
-            s0 = load(start, i * start_step, j)
+    for i in range(rows - rows % 4, rows):  # a lone row takes two vectors at a time, so that two sums are in flight
+        for j in range(0, out.shape[1], 2 * LANES):
+            next_j = min(j + LANES, out.shape[1] - LANES)  # an odd last vector is done twice
+            s0, s1 = load(start, i * start_step, j), load(start, i * start_step, next_j)
             for k in range(inner):
                 s0 = multiply_add(broadcast(a, i, k), load(b, k, j), s0)
+                s1 = multiply_add(broadcast(a, i, k), load(b, k, next_j), s1)
             store(out, i, j, activate(kind, s0))
+            store(out, i, next_j, activate(kind, s1))
 
 
 @inlined
