@@ -102,7 +102,7 @@ def landmarks(verdict: dict[str, Any]) -> dict[str, Any]:
 
 def named_rows(names: Sequence[str]) -> dict[str, Any]:
     """A y axis with one row for each name, from the top down."""
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [plain(name) for name in names]}
+    ticks: dict[str, Any] = {"tickvals": list(range(len(names))), "ticktext": [plain(name) for name in names]}
     return axis(range=[len(names) - 0.5, -0.5], tickfont={"color": INK}, fixedrange=True, **ticks)
 
 
