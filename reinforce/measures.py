@@ -1,12 +1,16 @@
 """An environment's own figures of a policy, such as its exploitability, taken as training goes."""
 
+import re
 import traceback
 
 import numpy as np
 
 from reinforce.arrays import State, select
-from reinforce.errors import RunFailure
+from reinforce.errors import InputError, RunFailure
 from reinforce.policies.policy import Policy
+
+# A measure shares its name space with the scores and the curves.
+_TAKEN = {"final", "mean", "evaluation", "score", "return", "length", "steps", "episodes", "loss", "entropy", "seed"}
 
 
 def measure(policy: Policy, state: State, run: int) -> list[float]:
@@ -24,6 +28,14 @@ class Measures:
 
     def __init__(self, policy: Policy, bins: int) -> None:
         self._policy, self._bins, self._names = policy, bins, tuple(policy.task.measures)
+        for name, better in policy.task.measures.items():
+            where = f"{policy.task.settings.id} has the measure {name!r}: {better!r}"
+            if better not in ("min", "max", None):
+                raise InputError(f"{where}. Say which is better with 'min' or 'max', or None for neither.")
+            if not isinstance(name, str) or not re.fullmatch(r"\w{1,100}", name, re.ASCII) or name in _TAKEN:
+                raise InputError(
+                    f"{where}. Name it with letters, digits and _, and none of {', '.join(sorted(_TAKEN))}."
+                )
 
     def init(self, runs: int) -> State:
         return {"measures": np.full((runs, self._bins, len(self._names)), np.nan), "measured": np.zeros(runs, np.int64)}

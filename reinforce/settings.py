@@ -152,7 +152,7 @@ class Settings:
         if self.policy.name == "module" and not self.policy.module:
             raise InputError("policy=module needs your class: add policy.module=my_file.MyModule.")
         if self.policy.init == "zeros" and self.hidden:
-            raise InputError("policy.init=zeros leaves hidden layers without a gradient. Use it with policy=linear.")
+            raise InputError("policy.init=zeros leaves hidden layers without a gradient. Set policy.init=uniform.")
 
     @property
     def hidden(self) -> tuple[int, ...]:

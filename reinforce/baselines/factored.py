@@ -10,6 +10,7 @@ import scipy.sparse
 from reinforce.arrays import State
 from reinforce.baselines.base import Baseline
 from reinforce.baselines.mean import MeanBaseline
+from reinforce.envs.dynamics import CompiledEnv
 from reinforce.envs.task import Task
 from reinforce.episodes import Episodes
 from reinforce.errors import InputError
@@ -18,19 +19,33 @@ from reinforce.settings import Settings
 
 class FactoredBaseline(Baseline):
     def __init__(self, settings: Settings, task: Task) -> None:
-        influence = np.asarray(getattr(task.env, "influence", ()))
-        if influence.ndim != 2 or len(influence) != len(task.factors) or not np.isin(influence, (0, 1)).all():
-            raise InputError(
-                f"baseline=factored needs {task.settings.id} to have `influence`, a matrix of 0 and 1 with a row for "
-                f"each of its {len(task.factors)} action factors, and to give info['reward_terms']. Use baseline=mean."
-            )
-        self.terms = influence.shape[1]
-        self._influence = scipy.sparse.csr_array(influence.astype(np.float64))
+        self._influence = _influence(task)
+        factors, self.terms = self._influence.shape
         centered = settings.baseline.centered
-        self._then = MeanBaseline(settings, task, len(influence)) if centered else Baseline(settings, task)
+        self._then = MeanBaseline(settings, task, factors) if centered else Baseline(settings, task)
 
     def init(self, seeds: np.ndarray) -> State:
         return self._then.init(seeds)
 
     def advantages(self, state: State, episodes: Episodes, inputs: np.ndarray, returns: np.ndarray) -> np.ndarray:
         return self._then.advantages(state, episodes, inputs, np.ascontiguousarray((self._influence @ returns.T).T))
+
+
+def _influence(task: Task) -> scipy.sparse.csr_array:
+    given = getattr(task.env, "influence", ())
+    try:
+        influence = scipy.sparse.csr_array(given, dtype=np.float64)
+    except (TypeError, ValueError):
+        influence = scipy.sparse.csr_array((0, 0))
+    if influence.ndim != 2 or influence.shape[0] != len(task.factors) or not np.isin(influence.data, (0, 1)).all():
+        raise InputError(
+            f"baseline=factored needs {task.settings.id} to have `influence`, a matrix of 0 and 1 with a row for "
+            f"each of its {len(task.factors)} action factors, and to give info['reward_terms']. Use baseline=mean."
+        )
+    terms = task.env.terms if isinstance(task.env, CompiledEnv) else influence.shape[1]
+    if not 0 < terms == influence.shape[1]:
+        raise InputError(
+            f"baseline=factored: the `influence` of {task.settings.id} has {influence.shape[1]} columns for {terms} "
+            "reward terms. Give it at least one term, and a column for each."
+        )
+    return influence

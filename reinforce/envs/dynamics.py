@@ -53,11 +53,12 @@ class CompiledEnv(gym.Env[Any, Any]):
         terms: int = 0,
         render_mode: str | None = None,
     ) -> None:
-        self.dynamics, self.render_mode = dynamics, render_mode
+        self.dynamics, self.render_mode, self.terms = dynamics, render_mode, terms
         self.observation_space, self.action_space = observation_space, action_space
         self.state = dynamics.new_state()
-        self._two_seats, self._terms = two_seats, terms
+        self._size = gym.spaces.flatdim(observation_space)
         self._choices = gym.spaces.flatdim(action_space) if masked else 0
+        self._offered = {"action_mask": masked, "reward_terms": terms > 0, "seat": two_seats}
         self._stream = np.zeros(1, np.uint64)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -67,18 +68,27 @@ class CompiledEnv(gym.Env[Any, Any]):
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if isinstance(self.action_space, gym.spaces.Discrete) and not self.action_space.contains(action):
-            raise ValueError(f"{action!r} is not in {self.action_space}")  # compiled code checks no bounds
-        return self._advance(np.array(action, np.float64).reshape(int(np.prod(self.action_space.shape or ()))))
+        return self._advance(_numbers(self.action_space, action))
 
     def _advance(self, action: np.ndarray) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        flat = np.zeros(gym.spaces.flatdim(self.observation_space), np.float32)
-        mask, terms = np.ones(self._choices, np.int8), np.zeros(self._terms)
+        flat, mask, terms = np.zeros(self._size, np.float32), np.ones(self._choices, np.int8), np.zeros(self.terms)
         advance = specialised(_advance, self.dynamics)
         reward, terminated, seat = advance(self.dynamics, self.state, action, terms, self._stream, flat, mask)
-        offered = {"action_mask": self._choices, "reward_terms": self._terms, "seat": self._two_seats}
-        info = {name: value for name, value in zip(offered, (mask, terms, seat), strict=True) if offered[name]}
+        info = {name: value for (name, on), value in zip(self._offered.items(), (mask, terms, seat), strict=True) if on}
         return gym.spaces.unflatten(self.observation_space, flat), reward, terminated, False, info
+
+
+def _numbers(space: gym.Space[Any], action: Any) -> np.ndarray:
+    """The action as the compiled rollout passes it. It is checked here, since compiled code checks no bounds."""
+    if isinstance(space, gym.spaces.Dict):
+        return np.concatenate([_numbers(part, action[key]) for key, part in space.items()])
+    if isinstance(space, gym.spaces.Tuple):
+        return np.concatenate([_numbers(*pair) for pair in zip(space, action, strict=True)])
+    if isinstance(space, gym.spaces.Box):
+        return np.clip(np.array(action, np.float64).reshape(space.shape), space.low, space.high).ravel()
+    if not space.contains(action):
+        raise ValueError(f"{action!r} is not in {space}")
+    return np.array(action, np.float64).ravel()
 
 
 def _advance(
