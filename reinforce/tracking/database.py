@@ -63,8 +63,12 @@ def _sqlite(path: Path, uri: str) -> Iterator[MlflowClient]:
         with filelock.FileLock(f"{path}.lock"):
             if not path.exists() or not path.stat().st_size:
                 _create(path)
-            client = MlflowClient(uri)
-            _follow_move(path)
+            with contextlib.closing(sqlite3.connect(path, timeout=20)) as database, database:
+                database.execute(
+                    "PRAGMA schema_version"
+                ).fetchall()  # fails at once where MLflow would retry for minutes
+                client = MlflowClient(uri)
+                _follow_move(database, path.parent)
         yield client
 
 
@@ -100,12 +104,11 @@ def _empty_database() -> bytes:
     return empty
 
 
-def _follow_move(path: Path) -> None:
+def _follow_move(database: sqlite3.Connection, folder: Path) -> None:
     """MLflow stores absolute paths, and has no call that changes them."""
-    values = {"ours": _OURS, "folder": path.parent.as_uri()}
-    with contextlib.closing(sqlite3.connect(path, timeout=20)) as database, database:
-        for table, column in _ARTIFACT_COLUMNS.items():
-            moved = f":folder || substr({column}, instr({column}, :ours))"
-            database.execute(
-                f"UPDATE {table} SET {column} = {moved} WHERE instr({column}, :ours) AND {column} != {moved}", values
-            )
+    values = {"ours": _OURS, "folder": folder.as_uri()}
+    for table, column in _ARTIFACT_COLUMNS.items():
+        moved = f":folder || substr({column}, instr({column}, :ours))"
+        database.execute(
+            f"UPDATE {table} SET {column} = {moved} WHERE instr({column}, :ours) AND {column} != {moved}", values
+        )

@@ -16,7 +16,11 @@ from reinforce.tracking.address import Address, environment, impatience
 
 log = logging.getLogger(__name__)
 
-_LEAN = {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true", "OPENBLAS_NUM_THREADS": "1"}
+_CHILD_SETTINGS = {
+    "MLFLOW_ENABLE_ASYNC_LOGGING": "false",  # the child takes a call that returned for one that is stored
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # saves a request for each run
+    "OPENBLAS_NUM_THREADS": "1",
+}
 
 
 class Tracker:
@@ -98,7 +102,7 @@ class _Child:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # libraries log the URI, credentials and all
             bufsize=0,
-            env=environment(**impatience(request_timeout), **_LEAN),
+            env=environment(**impatience(request_timeout)) | _CHILD_SETTINGS,
             start_new_session=True,  # Ctrl-C is for the driver
         )
         assert self._process.stdin and self._process.stdout

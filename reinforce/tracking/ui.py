@@ -91,10 +91,10 @@ def _latest(address: Address) -> tuple[str | None, dict[str, str]]:
     os.environ.update(environment(**impatience(5)))
     from reinforce.tracking import database, experiments
 
-    stores = sorted(Store.all()[::-1], key=lambda store: store.manifest()["kind"] != "sweep")
+    stores = sorted(Store.all(), key=lambda store: store.manifest()["kind"] == "sweep")
     try:
         with database.connected(address) as client:
-            for store in stores:
+            for store in reversed(stores):
                 if experiment := experiments.find(client, store):
                     return store.name, pages.links(experiment.experiment_id)
     except Exception as error:
