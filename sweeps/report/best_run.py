@@ -5,7 +5,7 @@ import logging
 
 from reinforce.errors import InputError
 from sweeps.report.page import Section, Table
-from sweeps.report.tables import MOST_ROWS, cell
+from sweeps.report.tables import MOST_ROWS, column, table_of
 from sweeps.results import Results
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def _described(results: Results) -> list[Section]:
 def _table(columns: list[str], rows: list[list[str | float]]) -> Table:
     if any(len(row) != len(columns) for row in rows):
         raise ValueError(f"describe() gave a row that does not fit the columns {columns}")
-    return Table(list(map(str, columns)), [list(map(cell, row)) for row in rows[:MOST_ROWS]])
+    return table_of([(str(name), column([row[at] for row in rows[:MOST_ROWS]])) for at, name in enumerate(columns)])
 
 
 def _filmed(results: Results) -> Section:

@@ -1,6 +1,7 @@
 """The sortable tables of a page."""
 
 import math
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -13,25 +14,29 @@ from sweeps.wording import figure
 MOST_ROWS = 1000
 
 
-def cell(value: Any) -> Cell:
-    """A measured number, rounded; or any text."""
-    if isinstance(value, bool) or not isinstance(value, Real):
-        return Cell("" if value is None else str(value))
-    if not math.isfinite(value):
-        return Cell("" if math.isnan(value) else str(value))
-    return Cell(f"{value:,}" if isinstance(value, int) else figure(float(value)), float(value))
-
-
 def exact(value: Any) -> Cell:
     """A setting or an identifier, as it would be typed."""
     return Cell(spell(value), value if type(value) in (int, float) else None)
 
 
-def column(values: list[float | None]) -> list[Cell]:
-    """Measured numbers with the same decimals, so that they line up."""
-    sizes = sorted(abs(value) for value in values if value and math.isfinite(value))
-    decimals = len(figure(sizes[len(sizes) // 2]).partition(".")[2]) if sizes else 0
-    return [Cell(f"{v:,.{decimals}f}", v) if v is not None and math.isfinite(v) else Cell("") for v in values]
+def column(values: Sequence[Any]) -> list[Cell]:
+    """Text, and measured numbers with the same decimals, so that they line up. A missing value is a blank."""
+    numbers = {row: float(v) for row, v in enumerate(values) if isinstance(v, Real) and not isinstance(v, bool)}
+    sizes = sorted(abs(number) for number in numbers.values() if number and math.isfinite(number))
+    most = len(figure(sizes[len(sizes) // 2]).partition(".")[2]) if sizes else 0
+    decimals = next((fewer for fewer in range(most) if all(round(size, fewer) == size for size in sizes)), most)
+
+    def cell(row: int, value: Any) -> Cell:
+        if row in numbers and math.isfinite(numbers[row]):
+            return Cell(f"{numbers[row]:z,.{decimals}f}", numbers[row])
+        return Cell("" if value is None or math.isnan(numbers.get(row, 0)) else str(value))
+
+    return [cell(row, value) for row, value in enumerate(values)]
+
+
+def table_of(columns: Sequence[tuple[str, list[Cell]]], *, marks_first_row: bool = False) -> Table:
+    rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
+    return Table([name for name, _ in columns], rows, marks_first_row)
 
 
 def trial_table(results: Results) -> Section:
@@ -58,7 +63,7 @@ def trial_table(results: Results) -> Section:
         ]
         for row, (first, *later) in enumerate(shown)
     ]
-    caption = "Mean scores at each stage. All but those under confirm helped to choose, so the top ones are inflated."
+    caption = "Mean scores at each stage. The top ones of a stage that helped to choose are inflated."
     table = Table(["trial", *keys, *stages, "state"], rows, marks_first_row=True)
     return Section("Trials", f"{caption} {_extent(len(shown), len(histories), 'trials.csv')}", table=table)
 
@@ -74,12 +79,11 @@ def seed_table(results: Results) -> Section:
         ("seed", [exact(trial.seeds[run]) for run in shown]),
         ("score", column([trial.scores[run] for run in shown])),
         *((name.removeprefix("measure."), column(runs[name][shown].tolist())) for name in measures),
-        *((name, list(map(cell, runs[f"played.{name}"][shown].tolist()))) for name in ("episodes", "steps")),
+        *((name, column(runs[f"played.{name}"][shown].tolist())) for name in ("episodes", "steps")),
         ("state", [Cell("diverged" if runs["diverged"][run] else "complete") for run in shown]),
     ]
-    rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
-    table = Table([name for name, _ in columns], rows, marks_first_row=len(rows) > 1)
-    return Section("Seeds", _extent(len(shown), len(order), "curves.csv") * (len(rows) > 1), table=table)
+    table = table_of(columns, marks_first_row=len(shown) > 1)
+    return Section("Seeds", _extent(len(shown), len(order), "curves.csv") * (len(shown) > 1), table=table)
 
 
 def _extent(shown: int, total: int, file: str) -> str:
