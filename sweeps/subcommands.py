@@ -36,13 +36,13 @@ def evaluate(arguments: Namespace) -> Json:
     gif, window = values.get("gif"), FLAG.check("window", values.get("window", False))
     figures = results.evaluate(values.get("episodes", 100), greedy=greedy, seed=seed)
     if not arguments.json:
-        how = f"{figures['episodes']:,} fresh episodes, {'played greedily' if greedy else 'with sampled actions'}"
+        how = f"{figures['episodes']:,} fresh episode{'s' * (figures['episodes'] > 1)}, {'greedy' if greedy else 'sampled'}"
         print(f"Mean return {with_interval(figures['score'], figures['interval'])} on {how}")
     if gif or window:
         from reinforce.rendering import record_gif, show_window
 
         if gif:
-            path = results.folder / "policy.gif" if gif is True else Path(TEXT.check("gif", gif))
+            path = Path(f"{results.name}.gif") if gif is True else Path(TEXT.check("gif", gif))
             record_gif(results.policy(seed), path, greedy=greedy)
             print(f"Wrote {path}")
         if window:

@@ -18,6 +18,7 @@ from sweeps.stages import ArmResult
 from sweeps.statistics import difference, estimate
 
 BEST_RUN_EPISODES = 100
+_ENOUGH_TO_TEST = 16  # with this many trials, a key that shows no effect is not worth a wider range
 
 
 def training_verdict(store: Store, trial: Trial, objective: Objective) -> dict[str, Any]:
@@ -59,6 +60,9 @@ def _headline(trial: Trial, fresh: list[float], objective: Objective) -> dict[st
     if len(fresh) > 1:
         gain = difference(fresh, random if len(random) > 1 else random.repeat(2))
         learned = gain.excludes_zero and objective.sign * gain.mean > 0
+        plain_noise = 3 * random.std()
+        if not learned and all(objective.sign * (seed - random.mean()) > plain_noise for seed in fresh):
+            learned = None  # every seed is far ahead, but they are too few or too unlike for an interval to show it
     return {
         "trial": trial.number,
         "key": trial.key,
@@ -80,14 +84,16 @@ def _arm_verdict(plan: Plan, result: ArmResult) -> dict[str, Any]:
         "race_score": float(np.mean(raced)) if raced else None,
         "command": plan.command(result.arm.settings(winner.params), winner.params),
     }
+    found = effects(result)
     bounds = {
         key: {"side": side, "command": _widening_command(plan, result, key, side)}
         for key, side in bounds_reached(result.arm.space, winner.params).items()
+        if found[key]["mattered"] or len(result.unled) < _ENOUGH_TO_TEST
     }
     return {
         "best": best,
         "trials": len(result.search),
-        "effects": effects(result),
+        "effects": found,
         "gamma_curve": gamma_curve(result),
         "map": gamma_lr_map(result),
         "bounds": {key: bound for key, bound in bounds.items() if bound["command"]},
