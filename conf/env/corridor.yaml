@@ -4,6 +4,7 @@ env:
 gamma: 1.0
 lr: 0.003
 lr_decay: 1.0
+normalize_advantages: true
 episodes: 5000
 episodes_per_update: 10
 steps: null

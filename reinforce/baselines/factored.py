@@ -1,7 +1,8 @@
 """Credits each factor of the action only with the reward terms that it can affect (after Spooner, Vadori and Ganesh).
 
 With the influence matrix K [factors, terms], factor i has the baseline b_i = Σ_j (1 - K_ij) G_j, which leaves it
-Σ_j K_ij G_j. That is unbiased when K omits no real influence, on this step's reward or on a later one.
+Σ_j K_ij G_j. That is unbiased when K omits no real influence, on this step's reward or on a later one, even by
+way of later observations and actions.
 """
 
 import numpy as np
