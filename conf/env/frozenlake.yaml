@@ -1,4 +1,16 @@
 # @package _global_
+defaults:
+  - override /policy: linear
+
 env:
   id: FrozenLake-v1
-episodes: 5000
+episodes: 30000
+episodes_per_update: 5
+lr: 0.03
+lr_decay: 1
+entropy: 0.03 # or it settles on the first path that pays
+entropy_decay: 1
+normalize_observations: false
+baseline: {hidden: [], lr: 0.03}
+
+sweep: {trials: 32, first_wave: 16, wave: 8, seeds: 2, finalists: 6, race_seeds: 4, confirm_seeds: 20}
