@@ -21,7 +21,7 @@ from reinforce.tracking.ui import is_ready
 pytestmark = pytest.mark.browser
 
 TRIALS = 32
-PATIENCE = 90_000  # milliseconds
+PATIENCE = 45_000  # milliseconds
 
 
 class Site(NamedTuple):
@@ -77,13 +77,14 @@ def test_the_table_is_sorted_under_the_verdict(site, page):
             expect(cells.get_by_text(text, exact=True).first).to_be_visible()
 
 
-def test_the_charts_show_every_trial(site, page):
+def test_the_charts_show_every_trial_and_the_winner(site, page):
     page.goto(site.links["Charts"])
     for title in ("gamma vs. score", "curve/return", "x/log10_lr vs. score", "Parallel Coordinates"):
         expect(page.get_by_role("heading", name=title).first).to_be_visible()
     plots = page.locator(".js-plotly-plot")
     expect(plots.nth(0).locator(".scatterlayer .point")).to_have_count(TRIALS)
-    expect(plots.nth(1).locator(".scatterlayer .js-line")).to_have_count(TRIALS)
+    expect(plots.nth(0).locator('.scatterlayer .point[style*="fill: rgb(224, 40, 46)"]')).to_have_count(1)
+    expect(plots.nth(1).locator(".scatterlayer .js-line")).to_have_count(2 * TRIALS)  # each smoothed, and as it is
 
 
 def test_a_newcomer_gets_from_the_experiment_to_the_report(site, page):

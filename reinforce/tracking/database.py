@@ -27,8 +27,11 @@ _POSTGRES_LOCK = 0x5245494E  # any number that all our processes agree on
 
 @contextlib.contextmanager
 def connected(address: Address) -> Iterator[MlflowClient]:
-    with _sqlite(address.file, address.uri) if address.file else contextlib.nullcontext(_remote(address)) as client:
-        yield client
+    if address.file:
+        with _tuned_connections():
+            yield _open_file(address.file, address.uri)
+    else:
+        yield _open_remote(address)
 
 
 def artifact_location(address: Address) -> str | None:
@@ -36,7 +39,7 @@ def artifact_location(address: Address) -> str | None:
     return f"{address.file.parent.as_uri()}{_OURS}{uuid.uuid4().hex[:12]}" if address.file else None
 
 
-def _remote(address: Address) -> MlflowClient:
+def _open_remote(address: Address) -> MlflowClient:
     if not address.is_database:
         return MlflowClient(address.uri)
     # Connecting first fails at once where MLflow would retry for minutes.
@@ -47,29 +50,34 @@ def _remote(address: Address) -> MlflowClient:
         return MlflowClient(address.uri)
 
 
+def _open_file(path: Path, uri: str) -> MlflowClient:
+    with filelock.FileLock(f"{path}.lock"):
+        if not path.exists() or not path.stat().st_size:
+            _create(path)
+        with contextlib.closing(sqlite3.connect(path, timeout=20)) as database, database:
+            database.execute("PRAGMA schema_version").fetchall()  # fails at once where MLflow would retry for minutes
+            client = MlflowClient(uri)
+            _follow_move(database, path.parent)
+    return client
+
+
 @contextlib.contextmanager
-def _sqlite(path: Path, uri: str) -> Iterator[MlflowClient]:
+def _tuned_connections() -> Iterator[None]:
+    """MLflow offers no way to set up its connections, or to close them."""
     engines: set[Engine] = set()
 
     def adopt(connection: Connection) -> None:
         engines.add(connection.engine)
 
-    with contextlib.ExitStack() as undo:
-        for name, listener in {"connect": _spare_the_disk, "engine_connect": adopt}.items():
-            event.listen(Engine, name, listener)
-            undo.callback(event.remove, Engine, name, listener)
-        # Closing the last connection folds SQLite's log into the database, so that a copy of that file is whole.
-        undo.callback(lambda: [engine.dispose() for engine in engines])
-        with filelock.FileLock(f"{path}.lock"):
-            if not path.exists() or not path.stat().st_size:
-                _create(path)
-            with contextlib.closing(sqlite3.connect(path, timeout=20)) as database, database:
-                database.execute(
-                    "PRAGMA schema_version"
-                ).fetchall()  # fails at once where MLflow would retry for minutes
-                client = MlflowClient(uri)
-                _follow_move(database, path.parent)
-        yield client
+    event.listen(Engine, "connect", _spare_the_disk)
+    event.listen(Engine, "engine_connect", adopt)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "connect", _spare_the_disk)
+        event.remove(Engine, "engine_connect", adopt)
+        for engine in engines:
+            engine.dispose()  # folds SQLite's log into the database, so that a copy of that one file is whole
 
 
 def _spare_the_disk(connection: sqlite3.Connection, _: object) -> None:

@@ -28,9 +28,8 @@ _POLLS = (0.05, 1.0)  # between looks at the folder: when it is busy, and when i
 _RETRY = 5.0
 _QUICK_FAILURE = 3.0  # after a slower one, the driver is not kept waiting for another attempt
 _LAST_WORDS = 0.3  # to finish the run in hand when the driver has gone
-_SERVER_PATIENCE = 6.0
-_SERVER_PACE = 0.5
-_LONG_PATIENCE = 60.0
+_BRISK = {"pace": 0.5, "patience": 6.0}
+_PATIENT = {"pace": 60.0, "patience": 60.0}
 
 
 class Deadline:
@@ -65,7 +64,7 @@ class Follower:
         os.dup2(2, 1)  # what libraries print is no reply
         self._folder, self._is_sync = "", False
         self._following, self._finishing, self._orphaned = threading.Event(), threading.Event(), threading.Event()
-        self._deadline = Deadline(_LONG_PATIENCE, _LONG_PATIENCE)
+        self._deadline = Deadline(**_PATIENT)
 
     def run(self) -> NoReturn:
         for helper in (self._listen, self._watch):
@@ -89,12 +88,12 @@ class Follower:
 
         self._following.wait()
         store, address = Store(self._folder), self._address
-        self._start_clock(_LONG_PATIENCE, _LONG_PATIENCE)  # a new database needs its tables
+        self._start_clock(_PATIENT)  # a new database needs its tables
         with database.connected(address) as client, self._turn(store) as is_mine:
             gc.freeze()
             gc.enable()
             is_patient = self._is_sync or address.file  # nobody waits to train, or only a busy machine delays it
-            self._start_clock(*(_LONG_PATIENCE,) * 2 if is_patient else (_SERVER_PACE, _SERVER_PATIENCE))
+            self._start_clock(_PATIENT if is_patient else _BRISK)
             experiment = experiments.find_or_create(client, store, database.artifact_location(address))
             self._reply(started=pages.links(experiment.experiment_id))
             if not is_mine:
@@ -122,8 +121,8 @@ class Follower:
         finally:
             lock.release()
 
-    def _start_clock(self, pace: float, patience: float) -> None:
-        self._deadline = Deadline(pace, patience)
+    def _start_clock(self, limits: dict[str, float]) -> None:
+        self._deadline = Deadline(**limits)
         self._deadline.step()
 
     def _work(self, steps: Iterator[None]) -> bool:

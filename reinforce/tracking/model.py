@@ -1,26 +1,33 @@
 """Logs a folder's exported policy as an MLflow model."""
 
+import platform
+import shutil
 import tempfile
 from pathlib import Path
 
 import mlflow
-from mlflow import MlflowClient
+import yaml
+from mlflow import MlflowClient, pyfunc
 from mlflow.entities import LoggedModelOutput, RunInfo
 from mlflow.models import Model
 
+_ENVIRONMENT = "python_env.yaml"
+
 
 def log_model(client: MlflowClient, source: Path, run: RunInfo) -> str:
-    """Returns its URI. `pyfunc.log_model` does the same, but only through MLflow's global state."""
+    """Returns its URI. `pyfunc.log_model` would do this, but first scans every installed package, which is slow."""
     model = client.create_logged_model(run.experiment_id, "policy", source_run_id=run.run_id)
+    description = Model(run_id=run.run_id, model_id=model.model_id)
+    pyfunc.add_to_model(description, "reinforce_policy", data="policy.npz", code="code", python_env=_ENVIRONMENT)
+    environment = {
+        "python": platform.python_version(),
+        "build_dependencies": ["pip"],
+        "dependencies": [f"mlflow=={mlflow.__version__}", "-r requirements.txt"],
+    }
     with tempfile.TemporaryDirectory() as folder:
-        mlflow.pyfunc.save_model(
-            folder,
-            loader_module="reinforce_policy",
-            data_path=str(source / "policy.npz"),
-            code_paths=[str(path) for path in sorted(source.glob("code/*")) if path.name != "__pycache__"],
-            pip_requirements=str(source / "requirements.txt"),
-            mlflow_model=Model(run_id=run.run_id, model_id=model.model_id, model_uuid=model.model_id),
-        )
+        shutil.copytree(source, folder, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+        Path(folder, _ENVIRONMENT).write_text(yaml.safe_dump(environment))
+        description.save(Path(folder, "MLmodel"))
         client.log_model_artifacts(model.model_id, folder)
     client.finalize_logged_model(model.model_id, "READY")
     client.log_outputs(run.run_id, [LoggedModelOutput(model.model_id, step=0)])

@@ -66,7 +66,7 @@ def sweep_view(searched: Sequence[str], sign: int) -> str:
     columns += [f"tags.`{name}`" for name in (*LATER_STAGES, "state")]
     charts = [*scatters[:1], _line("return"), *scatters[1:5], *[parallel] * (len(keys) > 1)]
     order = {"orderByKey": "metrics.`score`", "orderByAsc": sign < 0}
-    return _view("Sweep overview", "Search trials, coloured by gamma. The winner is red", columns, charts, order)
+    return _view("Sweep overview", "Colour is gamma; the winner is red", columns, charts, order)
 
 
 def trainings_view() -> str:
@@ -75,7 +75,7 @@ def trainings_view() -> str:
     charts = [_line(name) for name in ("return", "length", "entropy", "gradient_norm")]
     return _view(
         "Trainings",
-        "Learning curves. Step counts episodes, or steps if the budget is in steps",
+        "Learning curves",
         columns,
         charts,
         {"orderByKey": "attributes.start_time"},
