@@ -17,9 +17,9 @@ from support import SMALL_SWEEP, command, start_command, train
 
 from reinforce.errors import InputError, ReinforceError
 from reinforce.store import Store
+from reinforce.tracking import ui
 from reinforce.tracking.follower import Deadline
 from reinforce.tracking.tracker import Tracker, sync_now
-from reinforce.tracking.ui import serve
 
 QUICK = ("workers=1", "report=false")
 
@@ -85,7 +85,7 @@ def test_an_experiment_deleted_during_the_sweep_is_made_again():
 def test_a_closed_port_costs_only_a_warning_and_no_credentials_are_given_away(project, monkeypatch):
     with closed_port() as port:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ann:hunter2@127.0.0.1:{port}")
-        swept = command("sweep", *SMALL_SWEEP, "workers=1", "name=s")
+        swept = command("sweep", *SMALL_SWEEP, *QUICK, "name=s")
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"postgresql://ann:hunter2@127.0.0.1:{port}/db")
         synced = command("sync")
     assert (swept.returncode, synced.returncode) == (0, 1)
@@ -108,7 +108,7 @@ def test_a_file_that_is_no_database_is_named_and_left_alone(caplog):
         assert tracker.finish() == {}
     assert "mlflow.db: file is not a database" in caplog.text
     with pytest.raises(ReinforceError, match="not a database"):
-        serve(None)
+        ui.serve(None)
     assert Path("mlflow.db").read_text() == "notes " * 100
 
 
@@ -130,5 +130,12 @@ def test_steps_that_keep_the_pace_never_pass_the_deadline_and_slower_ones_do(mon
 
 def test_a_busy_port_that_was_asked_for_is_refused(project):
     with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(InputError, match="already in use"):
-        serve(busy.getsockname()[1])
+        ui.serve(busy.getsockname()[1])
     assert list(project.iterdir()) == []
+
+
+def test_a_busy_default_port_gives_way_to_a_free_one(monkeypatch, capsys):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        monkeypatch.setattr(ui, "DEFAULT_PORT", busy.getsockname()[1])
+        port = ui._choose_port(None)
+    assert port > ui.DEFAULT_PORT and f"Put {port} in its place" in capsys.readouterr().err

@@ -29,7 +29,8 @@ class Tracker:
     def __init__(self, *, enabled: bool) -> None:
         self._enabled = enabled
         self._child: _Child | None = None
-        self._reader: threading.Thread | None = None
+        self._idle = threading.Event()  # not Thread.join, which takes a thread for ended once Ctrl-C has cut it short
+        self._idle.set()
         self._links: dict[str, str] = {}
         self._is_leaving = False
 
@@ -41,25 +42,29 @@ class Tracker:
         self._is_leaving = True
         if self._child:
             self._child.hang_up()
-            if self._reader:
-                self._reader.join(0.4)  # time to finish the run in hand
+            self._idle.wait(0.4)  # time to finish the run in hand
             self._child.kill()
-            if self._reader:
-                self._reader.join()
+            self._idle.wait(0.4)
             self._child.close()
 
     def follow(self, store: Store) -> None:
         if self._child:
             self._child.order(follow=str(store.folder))
-            self._reader = threading.Thread(target=self._report, args=[self._child, store], daemon=True)
-            self._reader.start()
+            self._idle.clear()
+            threading.Thread(target=self._read, args=[self._child, store], daemon=True).start()
 
     def finish(self) -> dict[str, str]:
         """Waits until MLflow has the whole folder. Returns the links into its UI, or none if that failed."""
-        if self._child and self._reader:
+        if self._child:
             self._child.order(finish=True)
-            self._reader.join()
+            self._idle.wait()
         return self._links
+
+    def _read(self, child: "_Child", store: Store) -> None:
+        try:
+            self._report(child, store)
+        finally:
+            self._idle.set()
 
     def _report(self, child: "_Child", store: Store) -> None:
         """Says each thing once, however often the child tries again."""

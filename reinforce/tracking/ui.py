@@ -1,5 +1,7 @@
 """Serves the MLflow UI on this machine, with one worker and no job runner."""
 
+import collections
+import contextlib
 import http.client
 import os
 import socket
@@ -7,7 +9,6 @@ import subprocess
 import sys
 import threading
 import time
-from typing import IO
 
 from reinforce.errors import InputError, ReinforceError
 from reinforce.store import Store
@@ -39,35 +40,30 @@ def serve(port: int | None) -> None:
         text=True,
         errors="replace",
     ) as server:
-        is_up, start_up = threading.Event(), list[str]()  # its chatter is shown only if it fails to start
-        relay = threading.Thread(target=_relay, args=[server.stdout, address, is_up, start_up], daemon=True)
-        relay.start()
+        last_lines = collections.deque[str](maxlen=30)  # its log is noisy, so it is shown only if the server stops
+        reader = threading.Thread(target=last_lines.extend, args=[server.stdout], daemon=True)
+        reader.start()
         try:
             while server.poll() is None and not is_ready(port):
                 time.sleep(0.1)
             if server.poll() is None:
-                is_up.set()
                 _print_links(address.site(port), name, links)
                 print("Press Ctrl-C to stop it.", file=sys.stderr)
             server.wait()
         finally:
             server.terminate()
-            relay.join(10)
-    output = "" if is_up.is_set() else "".join(start_up)
+            reader.join(10)
+    output = address.redact("".join(last_lines))
     raise ReinforceError(f"The MLflow UI stopped with status {server.returncode}.\n{output}".rstrip())
 
 
 def is_ready(port: int) -> bool:
-    """Asks GraphQL, not /health: its first use imports a module that breaks other requests while it loads."""
-    connection = http.client.HTTPConnection(HOST, port, timeout=30)
-    try:
-        connection.request("POST", "/graphql", '{"query": "{ __typename }"}', {"Content-Type": "application/json"})
-        connection.getresponse()
-    except (OSError, http.client.HTTPException):
-        return False
-    finally:
-        connection.close()
-    return True
+    with contextlib.closing(http.client.HTTPConnection(HOST, port, timeout=5)) as connection:
+        try:
+            connection.request("GET", "/health")
+            return connection.getresponse().status == http.client.OK
+        except (OSError, http.client.HTTPException):
+            return False
 
 
 def _choose_port(wanted: int | None) -> int:
@@ -108,11 +104,3 @@ def _print_links(site: str, name: str | None, links: dict[str, str]) -> None:
         f"Latest: {name}" if name else "It has nothing from outputs/ yet. Run `reinforce sweep` or `reinforce sync`."
     )
     print(f"The MLflow UI is at {site}", heading, *lines, sep="\n", flush=True)
-
-
-def _relay(output: IO[str], address: Address, is_up: threading.Event, start_up: list[str]) -> None:
-    for line in map(address.redact, output):
-        if is_up.is_set():
-            print(line, end="", file=sys.stderr)
-        else:
-            start_up.append(line)
