@@ -16,7 +16,7 @@ import sweeps
 from benchmarks.truth import Truth, train_runs
 from reinforce.population import Run
 from sweeps.planning import make_plan
-from sweeps.statistics import estimate
+from sweeps.statistics import difference, estimate
 
 TEXTBOOK = ["experiment=textbook"]
 OTHERS = {
@@ -41,11 +41,11 @@ def best_setting(truth, space, winners, seeds):
     params = truth.best_of(grid + winners[:16], max(8, seeds // 40))
     scores = truth.scores(params, seeds)
     print(f"Best setting: {params}, {show(scores)} on {seeds} seeds")
-    return scores.mean()
+    return scores
 
 
-def show(values):
-    mean, (low, high) = estimate(values)
+def show(values, minus=None):
+    mean, (low, high) = estimate(values) if minus is None else difference(values, minus)
     return f"{mean:.4g} ({low:.4g} to {high:.4g})"
 
 
@@ -58,7 +58,7 @@ def judge(overrides, count, retraining_seeds, best_seeds):
     true = np.array([truth.scores(winner["params"], retraining_seeds).mean() for winner in winners])
     low, high = np.array([winner["interval"] for winner in winners]).T
     print(f"Random policy: {verdicts[0]['random_score']:.4g}; winners' true score: {show(true)}")
-    print(f"Loss to the best setting: {show(top - true)}")
+    print(f"Loss to the best setting: {show(top, minus=true)}")
     print(f"Steps of search and race: mean {np.mean(steps) / 1e6:.1f}M, most {max(steps) / 1e6:.1f}M")
     print(f"Bias of the headline: {show([winner['score'] for winner in winners] - true)}")
     print(f"Bias of the tuning score: {show([winner['tuning_score'] for winner in winners] - true)}")

@@ -36,7 +36,8 @@ def evaluate(arguments: Namespace) -> Json:
     gif, window = values.get("gif"), FLAG.check("window", values.get("window", False))
     figures = results.evaluate(values.get("episodes", 100), greedy=greedy, seed=seed)
     if not arguments.json:
-        how = f"{figures['episodes']:,} fresh episode{'s' * (figures['episodes'] > 1)}, {'greedy' if greedy else 'sampled'}"
+        count = figures["episodes"]
+        how = f"{count:,} fresh episode{'s' * (count > 1)}, with {'greedy' if greedy else 'sampled'} actions"
         print(f"Mean return {with_interval(figures['score'], figures['interval'])} on {how}")
     if gif or window:
         from reinforce.rendering import record_gif, show_window
