@@ -2,6 +2,7 @@
 
 import os
 import re
+import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -70,7 +71,8 @@ class Address:
             error = cause
         if isinstance(error, ModuleNotFoundError) and error.name == "psycopg2":
             return "PostgreSQL needs a driver. Install it with `pip install psycopg2-binary`"
-        return self.redact(str(error).strip() or type(error).__name__).splitlines()[0][:300].rstrip(".")
+        line = self.redact(str(error).strip() or type(error).__name__).splitlines()[0]
+        return textwrap.shorten(line, 300).rstrip(".")
 
     def redact(self, text: str) -> str:
         """Libraries quote the URI in their errors: whole or in parts, escaped or not."""
