@@ -20,6 +20,7 @@ from optuna.storages.journal import JournalFileBackend
 
 import sweeps
 from benchmarks.commands import empty_folder
+from reinforce.cache import CACHE
 
 SWEEP = [sys.executable, "-m", "sweeps", "sweep", "experiment=textbook", "name=victim"]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -78,9 +79,7 @@ def killed_and_resumed(command, after_seconds, *, with_children, env=None):
 
 def without_cached_database(cache):
     """An environment whose cache has the kernels, and in which MLflow's database must be built anew."""
-    from reinforce.compiled.jit import CACHE
-
-    (cache / "kernels").symlink_to(CACHE)
+    (cache / "kernels").symlink_to(CACHE / "kernels")
     return os.environ | {"REINFORCE_CACHE_DIR": str(cache)}
 
 

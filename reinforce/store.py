@@ -12,6 +12,8 @@ import dataclasses
 import json
 import os
 import re
+import shlex
+import shutil
 import statistics
 import uuid
 from collections.abc import Iterator, Mapping
@@ -100,6 +102,11 @@ class Store:
     def exists(self) -> bool:
         return (self.folder / "manifest.json").is_file()
 
+    def command(self, verb: str) -> str:
+        """How to type a command that takes these results."""
+        is_here = Store(OUTPUTS / self.name).folder == self.folder
+        return shlex.join(["reinforce", verb, self.name if is_here else str(self.folder)])
+
     def manifest(self) -> dict[str, Any]:
         manifest = read_json(self.folder / "manifest.json")
         if manifest["format"] > FORMAT:
@@ -143,7 +150,9 @@ class Store:
 
     def reopen(self) -> None:
         """Drops all that follows from the search, so that the search can grow."""
-        (self.folder / "verdict.json").unlink(missing_ok=True)
+        for name in ("verdict.json", "best.yaml", "report.html", "trials.csv", "curves.csv", "policy.gif"):
+            (self.folder / name).unlink(missing_ok=True)
+        shutil.rmtree(self.folder / "model", ignore_errors=True)
         for key in self.keys():
             if not key.startswith("search"):
                 self._path(key).unlink()

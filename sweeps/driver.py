@@ -16,7 +16,7 @@ from reinforce.saved import SavedPolicy
 from reinforce.settings import SETTINGS, Settings
 from reinforce.store import Store, write_text
 from sweeps.executors import Executor, LocalExecutor
-from sweeps.folders import claim, resume_command
+from sweeps.folders import claim
 from sweeps.objective import Objective
 from sweeps.plan import Plan
 from sweeps.progress import Progress
@@ -39,6 +39,7 @@ def opened(plan: Plan, command: str, *, store: Store | None = None, client: Any 
     with threadpool_limits(1):  # the matrices here are small, and sums must not depend on the number of cores
         compiled = [_check(plan, settings, context) for settings in structures]
         facts = {"kind": plan.kind, "command": command, "env": structures[0].env.id, "compiled": all(compiled)}
+        facts["sign"] = Objective(str(plan.options.sweep.objective), trainer_for(structures[0], context).task).sign
         executor = _executor(plan, client, context, structures)
         with contextlib.closing(executor), claim(plan, facts, store) as claimed:
             if claimed.manifest()["compiled"] != facts["compiled"]:
@@ -62,7 +63,7 @@ class Driver:
             except BaseException as error:
                 with contextlib.suppress(ReinforceError):  # the disk may be why it stopped
                     scheduler.save()
-                error.add_note(f"The finished work is saved. Continue with: {resume_command(self.store)}")
+                error.add_note(f"The finished work is saved. Continue with: {self.store.command('resume')}")
                 raise
         checkpoint.unlink(missing_ok=True)
         self.store.save_verdict(verdict | describe(verdict))

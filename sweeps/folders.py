@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import logging
 import re
-import shlex
 import time
 import uuid
 from collections.abc import Iterator
@@ -46,12 +45,6 @@ def claim(plan: Plan, facts: dict[str, Any], store: Store | None = None) -> Iter
         lock.release()
 
 
-def resume_command(store: Store) -> str:
-    return shlex.join(
-        ["reinforce", "resume", store.name if Store(OUTPUTS / store.name).folder == store.folder else str(store.folder)]
-    )
-
-
 def _make_folder(plan: Plan) -> Path:
     OUTPUTS.mkdir(exist_ok=True)
     if plan.options.name:
@@ -83,7 +76,7 @@ def _continue(store: Store, plan: Plan) -> None:
         )
         raise InputError(
             f"{store.name} was started with other settings:{shown}\nOnly a larger sweep.trials can continue it. "
-            f"Choose another name, or continue it as it was with: {resume_command(store)}"
+            f"Choose another name, or continue it as it was with: {store.command('resume')}"
         )
     if grows and all(arm.is_grid for arm in plan.arms):
         raise InputError(f"{store.name} tries a fixed set of settings, so sweep.trials cannot extend it.")

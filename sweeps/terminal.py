@@ -1,7 +1,6 @@
 """What the commands print for people. Users' text is never read as markup."""
 
 import os
-import shlex
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
@@ -34,7 +33,7 @@ def print_results(results: Results, links: dict[str, str]) -> None:
             ("Diverged", f"Seeds diverged in {diverged} of {len(results.records)} trials, and count against them.")
         )
     lines += [("Train it again", verdict["best"]["command"])]
-    lines += [("Play it", shlex.join(["reinforce", "evaluate", results.name]))]
+    lines += [("Play it", results.store.command("evaluate"))]
     lines += [
         ("Report", str(folder / "report.html")) if (folder / "report.html").exists() else ("Results", str(folder))
     ]

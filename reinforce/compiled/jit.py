@@ -8,23 +8,22 @@ import functools
 import hashlib
 import inspect
 import logging
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
 from numba.core import event
 from numba.core.types.containers import BaseNamedTuple
 from numba.extending import overload_method, register_jitable
+
+from reinforce.cache import CACHE
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 log = logging.getLogger(__name__)
 OPTIONS = {"error_model": "numpy", "_nrt": False}
-CACHE = Path(os.environ.get("REINFORCE_CACHE_DIR") or platformdirs.user_cache_path("reinforce")) / "kernels"
 
 
 def kernel(function: F, *, also_depends_on: str | None = None) -> F:
@@ -34,7 +33,7 @@ def kernel(function: F, *, also_depends_on: str | None = None) -> F:
     if not all(source and Path(source).is_file() for source in sources):  # a notebook's code has no file to digest
         return cast(F, numba.njit(nogil=True, **OPTIONS)(function))
     digest = hashlib.sha256(b"".join(Path(str(source)).read_bytes() for source in sources)).hexdigest()[:16]
-    others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE / digest)
+    others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE / "kernels" / digest)
     try:
         return cast(F, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
     finally:

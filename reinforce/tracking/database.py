@@ -1,7 +1,6 @@
 """Opens MLflow's database safely. MLflow's own first open survives neither a kill nor a second process."""
 
 import contextlib
-import os
 import sqlite3
 import tempfile
 import uuid
@@ -10,16 +9,15 @@ from pathlib import Path
 
 import filelock
 import mlflow
-import platformdirs
 import sqlalchemy
 from mlflow import MlflowClient
 from sqlalchemy import Connection, Engine, event
 
+from reinforce.cache import CACHE
 from reinforce.errors import ReinforceError
 from reinforce.store import replacing
 from reinforce.tracking.address import Address
 
-CACHE = Path(os.environ.get("REINFORCE_CACHE_DIR") or platformdirs.user_cache_path("reinforce")) / "mlflow"
 _OURS = "/mlruns/reinforce-"  # in the artifact paths that follow the database when it moves
 _ARTIFACT_COLUMNS = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
 _POSTGRES_LOCK = 0x5245494E  # any number that all our processes agree on
@@ -96,7 +94,7 @@ def _create(path: Path) -> None:
 
 def _empty_database() -> bytes:
     """Migrating a new database costs more than logging a sweep, so it is done once for each version of MLflow."""
-    cached = CACHE / f"empty-{mlflow.__version__}.db"
+    cached = CACHE / "mlflow" / f"empty-{mlflow.__version__}.db"
     with contextlib.suppress(OSError):
         return cached.read_bytes()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:

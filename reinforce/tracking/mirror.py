@@ -161,8 +161,7 @@ class Mirror:
     def _describe_experiment(self, verdict: dict[str, Any] | None) -> None:
         if self._is_sweep:
             searched = {key: None for arm in self._manifest["plan"]["arms"] for key in (*arm["fixed"], *arm["space"])}
-            sign = verdict["objective"]["sign"] if verdict else 1
-            view = pages.sweep_view(list(searched), sign)
+            view = pages.sweep_view(list(searched), self._manifest["sign"])
             banner = pages.sweep_banner(verdict, self.links)
         else:
             view = pages.trainings_view()

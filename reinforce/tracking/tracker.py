@@ -3,7 +3,6 @@
 import contextlib
 import json
 import logging
-import shlex
 import subprocess
 import sys
 import threading
@@ -11,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from reinforce.errors import ReinforceError
-from reinforce.store import OUTPUTS, Store
+from reinforce.store import Store
 from reinforce.tracking.address import Address, environment, impatience
 
 log = logging.getLogger(__name__)
@@ -80,7 +79,7 @@ class Tracker:
                     "Charts%s: %s", "" if child.address.is_server else " (after `reinforce ui`)", content["Charts"]
                 )
             elif kind == "failed":
-                log.warning("%s The results are safe on disk, and `%s` fills the gap.", content, _sync_command(store))
+                log.warning("%s The results are safe on disk, and `%s` fills the gap.", content, store.command("sync"))
             elif "failed" in said:
                 log.info("MLflow has caught up, so no sync is needed.")
 
@@ -143,8 +142,3 @@ class _Child:
 
     def _failure(self, reason: str) -> tuple[str, str]:
         return "failed", f"Cannot write to MLflow at {self.address}: {reason}."
-
-
-def _sync_command(store: Store) -> str:
-    is_here = Store(OUTPUTS / store.name).folder == store.folder
-    return shlex.join(["reinforce", "sync", store.name if is_here else str(store.folder)])
