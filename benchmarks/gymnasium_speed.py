@@ -1,0 +1,67 @@
+"""Training through Gymnasium on one core, with the base defaults: what the engine adds to an environment's own cost."""
+
+import itertools
+from functools import partial
+
+import gymnasium as gym
+import torch
+
+from benchmarks.peers import plain_torch
+from benchmarks.timing import Row, alternate, one_core, rate
+from reinforce.population import Run, Trainer
+from sweeps.planning import make_plan
+
+RUNS = 64
+# Steps of one run, and the least share of the bare loop's rate.
+STEPPED = {"CartPole-v1": (2000, 0.5), "Acrobot-v1": (500, 0.7), "LunarLander-v3": (500, 0.7)}
+TWINNED = {"CartPole-v1": 2000, "Acrobot-v1": 500, "Pendulum-v1": 600, "FrozenLake-v1": 500}
+
+
+def module(inputs, outputs):
+    """The plain torch peer's network."""
+    return torch.nn.Sequential(torch.nn.Linear(inputs, 64), torch.nn.ReLU(), torch.nn.Linear(64, outputs))
+
+
+def training(*overrides, runs=RUNS):
+    """A measurement of this population, once its kernels are compiled and its environments made."""
+    settings = make_plan("train", overrides).arms[0].settings({})
+    trainer = Trainer(settings)
+    start = trainer.start([Run(settings, seed) for seed in range(runs)])
+    trainer.advance(start, seconds=0)
+    return partial(rate, lambda: trainer.advance(start)["played.steps"].sum())
+
+
+def bare_loop(env_id, steps):
+    """Steps and resets, with random actions that were drawn beforehand."""
+    env = gym.make(env_id)
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    actions = [env.action_space.sample() for _ in range(1000)]
+
+    def loop():
+        for action in itertools.islice(itertools.cycle(actions), steps):
+            _, _, terminated, truncated, _ = env.step(action)
+            if terminated or truncated:
+                env.reset()
+        return steps
+
+    return partial(rate, loop)
+
+
+def rows():
+    with one_core():
+        torch.set_num_threads(1)
+        plain_torch.train("CartPole-v1", 1)
+        peer = partial(rate, lambda: plain_torch.train("CartPole-v1", 60)[1])
+        for env_id, (steps, target) in STEPPED.items():
+            ours = training(f"env={env_id}", f"steps={steps}", "env.compiled=false")
+            yield Row(f"{RUNS} runs, {env_id}", *alternate(ours, bare_loop(env_id, 32 * steps)), "bare loop", target)
+            if env_id == "CartPole-v1":
+                yield Row(f"{RUNS} runs, {env_id}", *alternate(ours, peer), "plain torch", 20)
+        for env_id, steps in TWINNED.items():
+            twin, real = (training(f"env={env_id}", f"steps={steps}", f"env.compiled={on}") for on in (True, False))
+            yield Row(f"{RUNS} runs, the twin of {env_id}", *alternate(twin, real), "through Gymnasium", 10)
+        own = "experiment=textbook", "env=CartPole-v1", "lr=0.003", "policy=module", f"policy.module={__name__}.module"
+        for runs, episodes in ((1, 60), (RUNS, 10)):
+            ours = training(*own, f"episodes={episodes}", runs=runs)
+            yield Row(f"{runs} run{'s' * (runs > 1)}, your own module", *alternate(ours, peer), "plain torch", 1)

@@ -1,0 +1,19 @@
+# @package _global_
+env:
+  id: InvertedPendulum-v5
+steps: 350000
+lr: 0.001
+lr_decay: 1
+
+# Stepped through Gymnasium, at a hundred times the cost of a compiled twin.
+sweep:
+  trials: 12
+  first_wave: 8
+  wave: 4
+  seeds: 1
+  finalists: 3
+  race_seeds: 1
+  confirm_seeds: 5
+  space:
+    gamma: interval(0.9,0.997)
+    lr: tag(log,interval(3e-4,0.01))

@@ -1,0 +1,21 @@
+# @package _global_
+env:
+  id: LunarLander-v3
+steps: 800000
+lr: 0.002
+lr_decay: 0.9
+policy: {hidden: [64, 64]}
+baseline: {hidden: [64, 64]}
+
+# Stepped through Gymnasium, at a hundred times the cost of a compiled twin.
+sweep:
+  trials: 12
+  first_wave: 8
+  wave: 4
+  seeds: 1
+  finalists: 3
+  race_seeds: 1
+  confirm_seeds: 5
+  space:
+    gamma: interval(0.9,0.997)
+    lr: tag(log,interval(3e-4,0.01))
