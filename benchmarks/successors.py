@@ -91,7 +91,7 @@ def zoo():
 
 def tuned():
     print("| Environment | Steps | Winner | Score | 95% interval |\n| --- | --- | --- | --- | --- |")
-    for env, steps in (("pendulum", 100_000), ("InvertedPendulum-v5", 30_000)):
+    for env, steps in (("pendulum", 50_000), ("InvertedPendulum-v5", 20_000)):
         for winner in sweeps.sweep(*QUIET, *TUNING, env=env, steps=steps).to_json()["winners"]:
             params = " ".join(f"{key}={value}" for key, value in winner["params"].items())
             low, high = winner["interval"]
