@@ -1,5 +1,6 @@
 """A command, fully resolved into plain data. It is stored, so that resuming needs no config file."""
 
+import dataclasses
 import itertools
 import json
 import math
@@ -13,7 +14,7 @@ from reinforce.schema import Flat, spell
 from reinforce.settings import SETTINGS, Settings
 from reinforce.store import STAGES
 from sweeps.interpolation import resolve
-from sweeps.options import INCIDENTAL, MOST_RUNS, MOST_SEEDS, MOST_TRIALS, OPTIONS, Options
+from sweeps.options import INCIDENTAL, MOST_RUNS, MOST_SEEDS, MOST_TRIALS, OPTIONS, Options, SweepOptions
 from sweeps.space import Choice, Space, space_from_data, space_to_data
 
 _STAGE_SEEDS = MOST_TRIALS * MOST_SEEDS
@@ -44,7 +45,7 @@ class Arm:
         variant = next(
             v for v in self.variants if all(params.get(key, name) == name for key, name in v.presets.items())
         )
-        searched = {key: value for key, value in params.items() if key not in variant.presets}
+        searched = {key: value for key, value in params.items() if key not in variant.presets | self.fixed}
         return Settings.of(resolve(overlay(variant.values, searched)))
 
     def applicable(self, params: Flat) -> Flat:
@@ -85,6 +86,13 @@ class Plan:
             return range(sum(sizes[:-1]), sum(sizes))
         share = max(1, self.options.sweep.trials // len(self.arms))
         return range(index, len(self.arms) * (len(arm.grid()) if arm.is_grid else share), len(self.arms))
+
+    @property
+    def arm_options(self) -> SweepOptions:
+        """Algorithms share the waves as they share the trials, so that TPE still gets to lead some."""
+        sweep, arms = self.options.sweep, len(self.arms)
+        first_wave, wave = max(sweep.first_wave // arms, min(sweep.first_wave, 8)), math.ceil(sweep.wave / arms)
+        return dataclasses.replace(sweep, first_wave=first_wave, wave=wave)
 
     def race_rounds(self, trials: int) -> list[tuple[str, int, int]]:
         """Each round's stage, trials and seeds."""

@@ -25,7 +25,7 @@ class ArmResult:
 
 class Stages:
     def __init__(self, plan: Plan, arm: Arm, runner: Runner) -> None:
-        self._plan, self._arm, self._runner, self._options = plan, arm, runner, plan.options.sweep
+        self._plan, self._arm, self._runner, self._options = plan, arm, runner, plan.arm_options
         self._prefix = "".join(f"{name}: " for name in arm.fixed.values())
         self._objective = runner.objective(arm.structures()[0])
 

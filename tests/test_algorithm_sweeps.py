@@ -115,7 +115,6 @@ def test_each_algorithm_gets_an_equal_share_its_own_keys_and_a_winner():
     assert answer(sweep(*overrides, "workers=2")) == answer(results)
 
 
-@pytest.mark.xfail(strict=True, raises=InputError, reason="Arm.settings takes the preset's name for the algorithm's")
 def test_two_presets_of_one_algorithm_are_compared():
     sizes = ("sweep.trials=4", "sweep.seeds=1", "sweep.finalists=0", "sweep.confirm_seeds=2")
     results = sweep("algorithm=ddpg,dpg", *SHORT_PENDULUM, *sizes)
