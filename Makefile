@@ -5,12 +5,16 @@ PIP := -m pip install --quiet --disable-pip-version-check
 
 quoted = '$(subst ','\'',$(1))'
 typed = $(filter-out ARGS PYTHON,$(foreach key,$(.VARIABLES),$(if $(findstring command line,$(origin $(key))),$(key))))
-OVERRIDES = $(foreach key,$(sort $(typed)),$(call quoted,$(key)=$(value $(key)))) $(ARGS)
+FILES = $(filter %.yaml,$(MAKECMDGOALS))
+OVERRIDES = $(FILES) $(foreach key,$(sort $(typed)),$(call quoted,$(key)=$(value $(key)))) $(ARGS)
 
-.PHONY: sweep train ui install test test-services test-browser lint bench
+.PHONY: sweep train ui install test test-services test-browser lint bench $(FILES)
 
 sweep train ui: .venv/installed
 	@$(BIN)/reinforce $@ $(OVERRIDES)
+
+$(FILES):
+	@:
 
 install: .venv/installed
 

@@ -17,7 +17,7 @@ import shutil
 import statistics
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -32,6 +32,7 @@ from reinforce.schema import Flat, spell
 FORMAT = 1
 OUTPUTS = Path("outputs")
 STAGES = ("train", "search", "race1", "race2", "confirm")
+_VIEWS = ("best.yaml", "optuna.journal", "report.html", "trials.csv", "curves.csv", "policy.gif")
 _HEADER = "header.json"
 
 
@@ -96,8 +97,12 @@ class Store:
 
     @staticmethod
     def all() -> list["Store"]:
-        """Oldest first."""
-        return [Store(path.parent) for path in sorted(OUTPUTS.glob("*/manifest.json"), key=os.path.getmtime)]
+        """Oldest first. Other tools also write to outputs/, so what cannot be read is passed over."""
+        created = {}
+        for path in OUTPUTS.glob("*/manifest.json"):
+            with suppress(ReinforceError, KeyError, TypeError):
+                created[Store(path.parent)] = float(read_json(path)["created"])
+        return sorted(created, key=created.__getitem__)
 
     def exists(self) -> bool:
         return (self.folder / "manifest.json").is_file()
@@ -109,6 +114,8 @@ class Store:
 
     def manifest(self) -> dict[str, Any]:
         manifest = read_json(self.folder / "manifest.json")
+        if "format" not in manifest:
+            raise InputError(f"{self.folder} was not written by reinforce.")
         if manifest["format"] > FORMAT:
             raise InputError(
                 f"{self.folder} is in format {manifest['format']}, and this version of reinforce reads up to format "
@@ -141,21 +148,22 @@ class Store:
     def save_trial(self, trial: Trial, runs: State) -> None:
         write_arrays(self._path(trial.key), dataclasses.asdict(trial), runs)
 
+    def is_finished(self) -> bool:
+        return (self.folder / "verdict.json").is_file()
+
     def verdict(self) -> dict[str, Any] | None:
-        path = self.folder / "verdict.json"
-        return read_json(path) if path.is_file() else None
+        return read_json(self.folder / "verdict.json") if self.is_finished() else None
 
     def save_verdict(self, verdict: Mapping[str, Any]) -> None:
         write_json(self.folder / "verdict.json", verdict)
 
     def reopen(self) -> None:
         """Drops all that follows from the search, so that the search can grow."""
-        for name in ("verdict.json", "best.yaml", "report.html", "trials.csv", "curves.csv", "policy.gif"):
-            (self.folder / name).unlink(missing_ok=True)
-        shutil.rmtree(self.folder / "model", ignore_errors=True)
-        for key in self.keys():
-            if not key.startswith("search"):
-                self._path(key).unlink()
+        later_trials = [self._path(key) for key in self.keys() if not key.startswith("search")]
+        with _writing(self.folder):
+            for path in (self.folder / "verdict.json", *(self.folder / view for view in _VIEWS), *later_trials):
+                path.unlink(missing_ok=True)
+            shutil.rmtree(self.folder / "model", ignore_errors=True)
 
     def _path(self, key: str) -> Path:
         return self.folder / "trials" / f"{key}.npz"
@@ -165,7 +173,7 @@ class Store:
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is complete and on the disk."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
+    with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("xb") as file:
@@ -175,10 +183,14 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise ReinforceError(
-            f"Cannot write {path}: {error.strerror or error}. What was saved before is intact."
-        ) from error
+        raise ReinforceError(f"Cannot write {path}: {error.strerror or error}. What was saved is intact.") from error
 
 
 def write_text(path: Path, text: str) -> None:
@@ -213,4 +225,6 @@ def _readable(path: Path) -> Iterator[None]:
     try:
         yield
     except (ValueError, KeyError, EOFError, BadZipFile) as error:
-        raise ReinforceError(f"{path} is damaged, or was not written by reinforce: {error}") from error
+        raise ReinforceError(f"{path} is damaged, or was not written by reinforce.") from error
+    except OSError as error:
+        raise ReinforceError(f"Cannot read {path}: {error.strerror or error}.") from error

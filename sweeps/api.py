@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from reinforce.errors import InputError
 from reinforce.schema import spell
 from reinforce.store import Store
 from sweeps.commands import carry_out, plan_to_resume
@@ -28,7 +29,7 @@ def sweep(*overrides: str, config_dir: str | Path | None = None, client: Any = N
 
 def resume(name: str | None = None, *overrides: str, client: Any = None, **values: Any) -> Results:
     """`reinforce resume`."""
-    plan, store = plan_to_resume(name, _arguments(overrides, values))
+    plan, store = plan_to_resume(_arguments((*filter(None, [name]), *overrides), values))
     return Results(carry_out(plan, "", store=store, client=client)[0])
 
 
@@ -41,6 +42,9 @@ def _arguments(overrides: tuple[str, ...], values: dict[str, Any]) -> list[str]:
     plain = {
         key: value.tolist() if isinstance(value, np.generic | np.ndarray) else value for key, value in values.items()
     }
+    for key, value in plain.items():
+        if isinstance(value, list | tuple) and "." not in key:  # no key without a dot takes a list
+            raise InputError(f'To search {key}, pass the string "{key}={",".join(map(spell, value))}".')
     return [*map(str, overrides), *(f"{key}={spell(value)}" for key, value in plain.items())]
 
 

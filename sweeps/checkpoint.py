@@ -1,6 +1,7 @@
 """Unfinished runs, in memory and on disk."""
 
 import itertools
+import logging
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -9,7 +10,10 @@ import numpy as np
 
 from reinforce.arrays import State, join, select
 from reinforce.compiled.simd import LANES
+from reinforce.errors import ReinforceError
 from reinforce.store import read_arrays, write_arrays
+
+log = logging.getLogger(__name__)
 
 RunId = tuple[str, int]  # the trial's key, and the seed
 
@@ -61,7 +65,11 @@ def load_checkpoint(path: Path) -> dict[RunId, RunRecord]:
     """Nothing if another version wrote it: its runs are then trained again from their seeds."""
     if not path.is_file():
         return {}
-    header, arrays = read_arrays(path)
+    try:
+        header, arrays = read_arrays(path)
+    except ReinforceError as damage:
+        log.warning("%s Its runs are trained again.", damage)
+        return {}
     states: dict[str, State] = {}
     for name, array in arrays.items():
         index, _, name = name.partition("/")

@@ -50,6 +50,9 @@ def console_main() -> None:
     interrupts.install()
     gc.set_threshold(100_000)  # importing makes many objects and little garbage
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # a pool that would never be used is slow to start
+    if "--json" in sys.argv:  # what workers and C libraries print must not land in the JSON
+        sys.stdout = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = main()
     gc.freeze()  # spares the interpreter a last collection
@@ -74,7 +77,10 @@ def _dispatch(argv: list[str]) -> None:
             f"There is no command {command}. Use one of {', '.join(COMMANDS)}.{suggest(command, COMMANDS)}"
         )
     parser = _parser(command)
-    arguments = parser.parse_intermixed_args(argv[1:])
+    arguments, unknown = parser.parse_known_intermixed_args(argv[1:])
+    if unknown:
+        key = unknown[0].lstrip("-").partition("=")[0]
+        raise InputError(f"`reinforce {command}` has no flag {unknown[0]}. Keys are set without dashes: {key}=VALUE.")
     if arguments.help:
         from sweeps.manual import groups_and_keys
 

@@ -119,6 +119,8 @@ def _connect(address: str) -> Any:
         from distributed import Client
     except ImportError as error:
         raise InputError(f"cluster={address} needs Dask. Install it with: pip install distributed") from error
+    for name in ("distributed.client", "distributed.utils"):  # they log tracebacks for what is reported here in a line
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

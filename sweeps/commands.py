@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from reinforce.errors import InputError
-from reinforce.store import Store
+from reinforce.store import OUTPUTS, Store
 from sweeps.options import INCIDENTAL, OPTIONS
 from sweeps.plan import Plan
 
 
 def carry_out(
-    plan: Plan, command: str, *, store: Store | None = None, client: Any = None, show_progress: bool = True
+    plan: Plan, command: str, *, store: Store | None = None, client: Any = None
 ) -> tuple[Store, dict[str, str]]:
     """Returns the finished store, and the links into the MLflow UI."""
     from reinforce.tracking.tracker import Tracker
@@ -21,7 +21,7 @@ def carry_out(
 
         with opened(plan, command, store=store, client=client) as driver:
             tracker.follow(driver.store)
-            driver.finish(show_progress=show_progress)
+            driver.finish()
             if plan.options.report:
                 from sweeps.report import write_report
 
@@ -29,9 +29,10 @@ def carry_out(
             return driver.store, tracker.finish()
 
 
-def plan_to_resume(name: str | None, overrides: Sequence[str]) -> tuple[Plan, Store]:
+def plan_to_resume(words: list[str]) -> tuple[Plan, Store]:
     """Without a name: the latest that is unfinished, or else the latest."""
-    unfinished = [store for store in Store.all() if store.verdict() is None] if name is None else []
+    name, overrides = name_and_overrides(words)
+    unfinished = [store for store in Store.all() if not store.is_finished()] if name is None else []
     store = unfinished[-1] if unfinished else Store.find(name)
     plan = Plan.from_data(store.manifest()["plan"])
     changes = read_overrides(overrides, [*(key for key in INCIDENTAL if key != "name"), "sweep.trials"], "resume")
@@ -50,3 +51,12 @@ def read_overrides(overrides: Sequence[str], allowed: Sequence[str], command: st
             raise InputError(f"{override.text}: `reinforce {command}` takes one value each for {', '.join(allowed)}.")
         values[override.key] = override.value
     return values
+
+
+def name_and_overrides(words: list[str]) -> tuple[str | None, list[str]]:
+    names = [word for word in words if "=" not in word or Store(OUTPUTS / word).exists()]
+    overrides = [word for word in words if word not in names and not word.startswith("name=")]
+    names += [word.removeprefix("name=") for word in words if word not in names and word not in overrides]
+    if len(names) > 1:
+        raise InputError(f"Give one name, not {' and '.join(names)}. Quote a name that has spaces.")
+    return (names[0] if names else None), overrides

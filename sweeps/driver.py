@@ -2,6 +2,8 @@
 
 import contextlib
 import logging
+import shlex
+import traceback
 import uuid
 from collections.abc import Iterator
 from typing import Any
@@ -51,19 +53,26 @@ class Driver:
     def __init__(self, plan: Plan, store: Store, executor: Executor, context: Context) -> None:
         self.plan, self.store, self._executor, self._context = plan, store, executor, context
 
-    def finish(self, *, show_progress: bool) -> None:
+    def finish(self) -> None:
         """Does what the folder still lacks. However it stops, it saves first and notes how to continue."""
-        if self.store.verdict() is not None:
+        if self.store.is_finished():
+            log.info("%s is already finished, so nothing is trained. These are its stored results.", self.store.name)
             return
         checkpoint = self.store.folder / "checkpoint.npz"
-        with contextlib.closing(Progress(self.plan.total_runs(), shown=show_progress)) as progress:
+        with contextlib.closing(Progress(self.plan.total_runs(), shown=self.plan.options.progress)) as progress:
             scheduler = Scheduler(self._executor, self._context, checkpoint, progress)
             try:
                 verdict = self._judge(Runner(self.plan, self.store, scheduler, self._context, progress))
             except BaseException as error:
                 with contextlib.suppress(ReinforceError):  # the disk may be why it stopped
                     scheduler.save()
-                error.add_note(f"The finished work is saved. Continue with: {self.store.command('resume')}")
+                cluster = f" {shlex.quote(f'cluster={self.plan.options.cluster}')}" * bool(self.plan.options.cluster)
+                note = f"The finished work is saved. Continue with: {self.store.command('resume')}{cluster}"
+                if isinstance(error, SystemExit):  # or it could pass for success
+                    raise ReinforceError(
+                        f"Your environment or module exited:\n{traceback.format_exc()}{note}"
+                    ) from None
+                error.add_note(note)
                 raise
         checkpoint.unlink(missing_ok=True)
         self.store.save_verdict(verdict | describe(verdict))

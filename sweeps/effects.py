@@ -1,16 +1,18 @@
 """What the search says about each parameter. Only the test is a claim; what the surface shows is an estimate."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from sweeps.space import Choice, Dimension, Interval, Space, units
 from sweeps.stages import ArmResult
-from sweeps.statistics import effect_p_values
+from sweeps.statistics import effect_p_values, stratified_p_value
 
 SIGNIFICANCE = 0.05  # for all parameters together
 _NEAR_A_BOUND = 0.04  # of the range, on its own scale
 _GRID = 25
+_FEWEST_SCORES = 8
 
 
 def effects(result: ArmResult) -> dict[str, dict[str, Any]]:
@@ -18,18 +20,43 @@ def effects(result: ArmResult) -> dict[str, dict[str, Any]]:
     space = result.arm.space
     if not space:
         return {}
-    points = np.array([units(space, trial.params) for trial in result.unled])
-    scores = np.array([trial.score for trial in result.unled])
-    p_values = effect_p_values(points, scores, [dimension.ordered for dimension in space.values()])
+    p_values = _p_values(result)
     here, there = _sample(space, 512, seed=0), _sample(space, 512, seed=1)
     surface, variances = result.evidence.surface, []
     for column in range(len(space)):
         moved = np.where(np.arange(len(space)) == column, there, here)
         variances.append(float(np.mean((surface.mean(moved) - surface.mean(here)) ** 2)))
     return {
-        key: {"p": p, "mattered": p <= SIGNIFICANCE / len(space), "importance": variance / (sum(variances) or 1)}
+        key: {
+            "p": p,
+            "mattered": p is not None and p <= SIGNIFICANCE / len(space),
+            "importance": variance / (sum(variances) or 1),
+        }
         for key, p, variance in zip(space, p_values, variances, strict=True)
     }
+
+
+def _p_values(result: ArmResult) -> Sequence[float | None]:
+    """None where there are so few scores that no outcome could have shown an effect."""
+    space, trials = result.arm.space, result.unled
+    points = np.array([units(space, trial.params) for trial in trials])
+    if not result.arm.is_grid and len(space) > 1:
+        if len(trials) < _FEWEST_SCORES:
+            return [None] * len(space)
+        means = np.array([trial.score for trial in trials])
+        return effect_p_values(points, means, [dimension.ordered for dimension in space.values()])
+    scores = np.concatenate([trial.scores for trial in trials])
+    points = points.repeat([len(trial.scores) for trial in trials], axis=0)
+    everywhere = np.array([all(key in trial.params for trial in trials) for key in space])
+    p_values: list[float | None] = []
+    for column, dimension in enumerate(space.values()):
+        others = points * (everywhere & (np.arange(len(space)) != column))
+        strata = np.unique(others, axis=0, return_inverse=True)[1].ravel()
+        is_testable = len(scores) >= _FEWEST_SCORES and np.ptp(points[:, column]) > 0
+        p_values.append(
+            stratified_p_value(points[:, column], strata, scores, dimension.ordered) if is_testable else None
+        )
+    return p_values
 
 
 def gamma_curve(result: ArmResult) -> dict[str, Any] | None:

@@ -4,7 +4,10 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager, nullcontext
+from multiprocessing import resource_tracker
 from typing import Any, Protocol
 
 from reinforce.settings import Settings
@@ -68,12 +71,24 @@ class LocalExecutor:
             self._pool = loky.ProcessPoolExecutor(
                 self._workers, initializer=_follow_the_driver, initargs=(os.getpid(),), env=single_threaded
             )
-            self._started = self._pool.submit(warm_up, self._structures[:1], self._context)
+            with _ctrl_c_held_back() if os.name == "posix" else nullcontext():
+                self._started = self._pool.submit(warm_up, self._structures[:1], self._context)
 
 
 def warm_up(structures: list[Settings], context: Context) -> None:
     for settings in structures:
         trainer_for(settings, context)
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """Processes started meanwhile inherit this, and so print no traceback if Ctrl-C comes while they import."""
+    resource_tracker.ensure_running()  # starting it later would let the signal through again
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _follow_the_driver(driver: int) -> None:

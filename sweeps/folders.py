@@ -84,4 +84,5 @@ def _continue(store: Store, plan: Plan) -> None:
         log.warning("%s was started on another setup (%s), so it may not replay exactly.", store.name, differing)
     if grows:
         store.reopen()
-        store.save_manifest(manifest | {"plan": plan.to_data()})
+        command = re.sub(r" sweep\.trials=\S+", "", manifest["command"]) + f" sweep.trials={plan.options.sweep.trials}"
+        store.save_manifest(manifest | {"plan": plan.to_data(), "command": command})

@@ -30,6 +30,10 @@ def canonical(key: str, where: str = "") -> str:
         return SPACE + canonical(key.removeprefix(SPACE), where)
     if key in KEYS or key in GROUPS or key.startswith(("env.kwargs.", "policy.kwargs.")):
         return key
+    if where and (group == "experiment" or (group == "env" and rest.partition(".")[0] in {*KEYS, *GROUPS})):
+        raise InputError(f"There is no key {key}{where}. Start that preset with the line `# @package _global_`.")
+    if key == SPACE[:-1]:
+        raise InputError(f"sweep.space{where} must map keys to ranges. To leave one unsearched, set that key to null.")
     meant = [name for name in KEYS if name.endswith(f".{key}") or name == _OTHER_NAMES.get(key)]
     hint = f" Did you mean {' or '.join(meant)}?" if meant else suggest(key, [*KEYS, *GROUPS])
     raise InputError(f"There is no key {key}{where}.{hint or ' `reinforce train --help` lists the keys.'}")
@@ -37,13 +41,15 @@ def canonical(key: str, where: str = "") -> str:
 
 class Layers:
     def __init__(self, config_dir: Path | None, file: Path | None) -> None:
-        if file and not (file.is_file() and file.suffix == ".yaml"):
-            raise InputError(f"{file}: there is no such config file. Its name must end in .yaml.")
+        if file and not file.is_file():
+            raise InputError(f"{file}: there is no such config file.")
+        if file and file.suffix != ".yaml":
+            raise InputError(f"{file}: Hydra reads only files whose names end in .yaml. Rename it.")
         self._composer = Composer([config_dir] if config_dir else [])
-        self._file: Flat = {}
+        self.file: Flat = {}
         if file:
             beside = Composer([file.parent, *([config_dir] if config_dir else [])])
-            self._file = _flatten(beside.compose(file.name), f" (in {file})")
+            self.file = _flatten(beside.compose(file.name), f" (in {file})")
 
     def presets(self, group: str) -> list[str]:
         return [name for name in self._composer.presets(group) if (group, name) != ("env", "custom")]
@@ -54,7 +60,7 @@ class Layers:
 
     def compose(self, chosen: Flat) -> Flat:
         """All values under the presets `chosen` on the command line, where `env` may also be a Gymnasium id."""
-        file, named_in_file = _split_names(self._file)
+        file, named_in_file = _split_names(self.file)
         if "env" in chosen:
             file = {key: value for key, value in file.items() if not key.startswith("env.")}
         elif "env.id" in file:

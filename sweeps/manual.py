@@ -44,7 +44,7 @@ def resolved_config(plan: Plan) -> str:
     for arm in plan.arms:
         options = OPTIONS.nest(OPTIONS.flatten(plan.options))
         if plan.kind == "sweep":
-            options["sweep"]["space"] = {key: str(dimension) for key, dimension in arm.space.items()}
+            options["sweep"]["space"] = {"gamma": None, "lr": None} | {key: str(d) for key, d in arm.space.items()}
         first = {key: dimension.value(0) for key, dimension in arm.space.items() if key not in ("gamma", "lr")}
         documents.append(SETTINGS.nest(arm.settings(first).flat) | options)
     return yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True)

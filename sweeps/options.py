@@ -52,8 +52,9 @@ class Options:
     cluster: str | None = setting(None, optional(TEXT), "address of a Dask scheduler, tcp://host:port")
     track: bool = setting(True, FLAG, "write MLflow now; `reinforce sync` can do it later")
     report: bool = setting(True, FLAG, "write the report now; `reinforce report` can do it later")
+    progress: bool = setting(True, FLAG, "show progress on standard error")
     sweep: SweepOptions = field(default_factory=SweepOptions)
 
 
 OPTIONS = Schema(Options)
-INCIDENTAL = ("name", "workers", "cluster", "track", "report")  # they change no result
+INCIDENTAL = ("name", "workers", "cluster", "track", "report", "progress")  # they change no result

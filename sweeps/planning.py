@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import logging
 import math
 import re
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ from sweeps.layers import KEYS, SPACE, Layers, canonical
 from sweeps.options import OPTIONS, Options
 from sweeps.plan import Arm, Plan, Variant, overlay
 from sweeps.space import Choice, Dimension, Interval, Space
+
+log = logging.getLogger(__name__)
 
 _MOST_VARIANTS = 256
 
@@ -60,6 +63,10 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
 
     arguments = [*(["--config-dir", str(config_dir)] if config_dir else []), *([str(file)] if file else [])]
     arguments += [parsed[key].text for key in pinned if key not in OPTIONS.keys and not key.startswith(SPACE)]
+    if "sweep.objective" in pinned or options.sweep.objective != (all_options[0].sweep.objective or "final"):
+        arguments.append(f"sweep.objective={spell(options.sweep.objective)}")
+    if "sweep.evaluation_episodes" in pinned:
+        arguments.append(parsed["sweep.evaluation_episodes"].text)
     shaping = [o.text for key, o in parsed.items() if key not in pinned or key.startswith(("sweep", "seed"))]
     plan = Plan(kind, options, list(arms), arguments, shaping)
     plan.check_limits()
@@ -88,6 +95,10 @@ def _clean(override: Override, layers: Layers) -> Any:
     if key in OPTIONS.keys:
         fix = "Use seeds=N to train on several seeds." if key == "seed" else "Give it one value."
         raise InputError(f"{override.text}: {key} steers the command, and cannot be searched. {fix}")
+    if re.fullmatch(r"[\w.+]*hidden=\d+(,\d+)+", override.text):
+        widths = override.text.partition("=")[2]
+        choices = ",".join(f"[{width}]" for width in widths.split(","))
+        raise InputError(f"{override.text}: write '{key}=[{widths}]' for layers, or '{key}={choices}' to compare.")
     if isinstance(value, Interval):
         return _clean_interval(override, value)
     values = [_clean_value(key, item, layers) for item in value.values]
@@ -151,6 +162,10 @@ def _arm(layers: Layers, fixed: Flat, pinned: Flat, searched: Space, lists_only:
         if key and spelled is not None and key not in pinned:
             dimension = _clean(parse_override(f"{key}={_as_override(spelled)}"), layers)
             space[key] = dimension if isinstance(dimension, Choice | Interval) else Choice((dimension,))
+    if "algorithm" in space:
+        raise InputError("sweep.space cannot hold algorithm. List them on the command line: algorithm=reinforce,ppo.")
+    for key in space.keys() & layers.file.keys() - {key.removeprefix(SPACE) for key in layers.file if SPACE in key}:
+        log.warning("%s is searched, although the config file sets it. To pin it, give it on the command line.", key)
     space |= searched
 
     groups = [key for key in space if _is_preset(key)]

@@ -83,7 +83,7 @@ class Scheduler:
                     arrived += chunk
             except UserCodeError as error:
                 culprit = next(run_id for run_id in runs if run_id[1] == error.seed)
-                raise ReinforceError(f"{str(error).rstrip()}\nThis was in {describe(culprit)}.") from None
+                raise ReinforceError(f"{str(error).rstrip()}\nThis was in {describe(culprit)}") from None
             except BrokenExecutor as error:
                 cause = "A worker or its scheduler was lost, perhaps to a crash in the environment or lack of memory."
                 raise ReinforceError(f"{cause} {error}") from error

@@ -4,6 +4,7 @@ A proposal is a function of the sweep's seed, the trial's index and the complete
 over, so a resumed or extended sweep proposes what a fresh one does.
 """
 
+import heapq
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +22,7 @@ from reinforce.store import Trial, write_text
 from sweeps.options import SweepOptions
 from sweeps.space import Choice, Dimension, Space, units
 
+_BEST, _LATEST = 64, 448
 _MARGIN = 0.15  # TPE may propose past a bound, which means the bound: the best gamma often lies right on it
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -46,6 +48,12 @@ class Search:
             {key: d.value(unit) for (key, d), unit in zip(self._space.items(), point, strict=True)} for point in points
         ]
 
+    def _history(self) -> list[FrozenTrial]:
+        """A proposal's cost grows with the trials that TPE reads. Of very many, it gets the best and the latest."""
+        older, latest = self._told[:-_LATEST], self._told[-_LATEST:]
+        scored = [trial for trial in older if trial.value is not None]
+        return heapq.nlargest(_BEST, scored, key=lambda trial: trial.value or 0) + latest
+
     def _first_wave(self) -> list[list[float]]:
         """A Latin hypercube. Its columns are shuffled independently, which is what the test of effects relies on."""
         size, random = self._options.first_wave, np.random.default_rng([self._seed, 0])
@@ -63,7 +71,7 @@ class Search:
     def _led_wave(self, indexes: range) -> Iterator[list[float]]:
         study, is_tpe = optuna.create_study(direction="maximize"), self._options.name == "tpe"
         if is_tpe:
-            study.add_trials(self._told)
+            study.add_trials(self._history())
         for index in indexes:
             seed = int(np.random.SeedSequence([self._seed, 1, index]).generate_state(1)[0])
             study.sampler = TPESampler(seed=seed, n_startup_trials=2) if is_tpe else RandomSampler(seed)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from reinforce.schema import spell
 from reinforce.store import Trial
 from sweeps.space import Space, units
 from sweeps.surface import Surface
@@ -16,11 +17,13 @@ class Evidence:
         self.first: dict[int, Trial] = {}
         self.scores: dict[int, list[float]] = {}
         self._mean_returns: dict[int, float] = {}
+        earliest: dict[str, int] = {}  # trials of the same setting pool their seeds under the first one's number
         for trial in trials:
             if trial.scores:
-                self.first.setdefault(trial.number, trial)
-                self.scores.setdefault(trial.number, []).extend(sign * score for score in trial.scores)
-                self._mean_returns[trial.number] = -np.inf if trial.mean_return is None else trial.mean_return
+                number = earliest.setdefault(spell(trial.params), trial.number)
+                self.first.setdefault(number, trial)
+                self.scores.setdefault(number, []).extend(sign * score for score in trial.scores)
+                self._mean_returns[number] = -np.inf if trial.mean_return is None else trial.mean_return
         self.points = np.array([units(space, trial.params) for trial in self.first.values()])
         ordered = [dimension.ordered for dimension in space.values()]
         self.surface = Surface(self.points, list(self.scores.values()), ordered, floor=sign * random_score)

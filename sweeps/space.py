@@ -55,7 +55,8 @@ class Interval:
         return Choice(tuple(dict.fromkeys(self.value(point / (points - 1)) for point in range(points))))
 
     def __str__(self) -> str:
-        interval = f"interval({self.low:g},{self.high:g})"
+        interval = f"interval({self.low:.15g},{self.high:.15g})"
+        interval = f"int({interval})" if self.integer else interval
         return f"tag(log,{interval})" if self.scale == "log" else interval
 
     @property

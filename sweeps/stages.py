@@ -1,5 +1,6 @@
 """Search, race, confirm. Each stage has its own seeds, and those of the last choose nothing."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from reinforce.schema import Flat
@@ -16,7 +17,7 @@ class ArmResult:
     arm: Arm
     objective: Objective
     search: list[Trial]
-    unled: list[Trial]  # those of the search that no score had a say in
+    unled: list[Trial]  # those that no score had a say in
     race: list[Trial]
     evidence: Evidence
     winner: int
@@ -39,6 +40,9 @@ class Stages:
             (confirmation,) = self._runner.run([job])
         is_led = self._options.name == "tpe" and not self._arm.is_grid
         unled = search[: self._options.first_wave] if is_led or any(not t.scores for t in search) else search
+        if self._arm.is_grid:  # a round of the race that left no trial out chose nothing either
+            rounds = Counter(trial.stage for trial in race)
+            unled = unled + [trial for trial in race if rounds[trial.stage] == len(search)]
         objective = self._runner.objective(self._arm.settings(evidence.first[winner].params))
         return ArmResult(self._arm, objective, search, unled, race, evidence, winner, confirmation)
 

@@ -46,21 +46,35 @@ def effect_p_values(points: np.ndarray, scores: np.ndarray, ordered: Sequence[bo
 
     The scores' ranks are freed of the other dimensions. The statistic is how much of the rest this one explains.
     """
-    _, tie, counts = np.unique(scores, return_inverse=True, return_counts=True)
-    ranks = (counts.cumsum() - counts / 2)[tie]
+    ranks = _ranks(scores)
     bases = [_basis(column, is_ordered) for column, is_ordered in zip(points.T, ordered, strict=True)]
-    orders = np.random.default_rng(0).permuted(np.tile(np.arange(len(ranks)), (_permutations(len(ranks)), 1)), axis=1)
     p_values = []
     for index, basis in enumerate(bases):
         others = np.column_stack([np.ones(len(ranks)), *bases[:index], *bases[index + 1 :]])
         rest = ranks - others @ np.linalg.lstsq(others, ranks)[0]
-        observed, shuffled = np.square(rest @ basis).sum(), np.square(rest[orders] @ basis).sum(axis=1)
-        p_values.append(float(1 + (shuffled >= observed - 1e-6).sum()) / (1 + len(orders)))
+        p_values.append(_permutation_test(rest, basis, np.zeros(len(ranks), int)))
     return p_values
 
 
-def _permutations(trials: int) -> int:
-    return max(199, min(PERMUTATIONS, 20_000_000 // trials))
+def stratified_p_value(values: np.ndarray, strata: np.ndarray, scores: np.ndarray, ordered: bool) -> float:
+    """The same for one dimension of a grid, on single seeds: they are shuffled among trials that differ in it alone."""
+    ranks = _ranks(scores)
+    rest = ranks - (np.bincount(strata, ranks) / np.bincount(strata))[strata]
+    return _permutation_test(rest, _basis(values, ordered), strata)
+
+
+def _ranks(scores: np.ndarray) -> np.ndarray:
+    _, tie, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    ranks: np.ndarray = (counts.cumsum() - counts / 2)[tie]
+    return ranks
+
+
+def _permutation_test(rest: np.ndarray, basis: np.ndarray, strata: np.ndarray) -> float:
+    count = max(199, min(PERMUTATIONS, 4_000_000 // len(rest)))
+    in_order = strata.argsort(kind="stable")
+    shuffled = (strata + np.random.default_rng(0).random((count, len(rest)))).argsort(axis=1)
+    observed, *others = np.square(rest[np.vstack([in_order, shuffled])] @ basis[in_order]).sum(axis=1).tolist()
+    return float(1 + sum(other >= observed - 1e-6 for other in others)) / (1 + count)
 
 
 def _basis(column: np.ndarray, ordered: bool) -> np.ndarray:

@@ -4,10 +4,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from reinforce.errors import InputError
 from reinforce.schema import FLAG, TEXT, whole
-from reinforce.store import OUTPUTS, Store
-from sweeps.commands import carry_out, plan_to_resume, read_overrides
+from reinforce.store import Store
+from sweeps.commands import carry_out, name_and_overrides, plan_to_resume, read_overrides
 from sweeps.results import Results
 
 Json = dict[str, Any] | None
@@ -22,15 +21,14 @@ def sweep(arguments: Namespace) -> Json:
 
 
 def resume(arguments: Namespace) -> Json:
-    name, overrides = _name_and_overrides(arguments.words)
-    plan, store = plan_to_resume(name, overrides)
+    plan, store = plan_to_resume(arguments.words)
     return _show(arguments, *carry_out(plan, arguments.typed, store=store))
 
 
 def evaluate(arguments: Namespace) -> Json:
     from sweeps.wording import with_interval
 
-    name, overrides = _name_and_overrides(arguments.words)
+    name, overrides = name_and_overrides(arguments.words)
     values = read_overrides(overrides, ["episodes", "greedy", "seed", "gif", "window"], "evaluate")
     results, seed, greedy = Results(Store.find(name)), values.get("seed"), values.get("greedy", False)
     gif, window = values.get("gif"), FLAG.check("window", values.get("window", False))
@@ -98,12 +96,3 @@ def _show(arguments: Namespace, store: Store, links: dict[str, str]) -> Json:
 
     print_results(Results(store), links)
     return None
-
-
-def _name_and_overrides(words: list[str]) -> tuple[str | None, list[str]]:
-    names = [word for word in words if "=" not in word or Store(OUTPUTS / word).exists()]
-    overrides = [word for word in words if word not in names and not word.startswith("name=")]
-    names += [word.removeprefix("name=") for word in words if word not in names and word not in overrides]
-    if len(names) > 1:
-        raise InputError(f"Give one name, not {' and '.join(names)}. Quote a name that has spaces.")
-    return (names[0] if names else None), overrides

@@ -37,8 +37,7 @@ class Surface:
 
     def fitted(self) -> np.ndarray:
         """The estimate of each `kept` trial's true mean."""
-        fitted: np.ndarray = self._center + self._scale * (self._targets - self._noise * self._weights)
-        return fitted
+        return self.mean(self._points)
 
     def mean(self, points: np.ndarray) -> np.ndarray:
         mean: np.ndarray = self._center + self._scale * (self._between(points, self._points) @ self._weights)
@@ -47,7 +46,7 @@ class Surface:
     def covariance(self, points: np.ndarray) -> np.ndarray:
         cross = self._between(points, self._points)
         covariance: np.ndarray = self._between(points, points) - cross @ np.linalg.solve(self._gram, cross.T)
-        return self._scale**2 * (covariance + self._roughness * np.eye(len(points)))
+        return self._scale**2 * covariance
 
     def _fit(self) -> None:
         """Maximises the marginal likelihood, one hyperparameter at a time."""
@@ -55,8 +54,8 @@ class Surface:
         menus = [_AMPLITUDES, _ROUGHNESS, *[_LENGTHS] * len(self._ordered)]
         chosen = [1.0, 0.01, *[0.4] * len(self._ordered)]
 
-        def gram(amplitude: float, roughness: float, *lengths: float) -> np.ndarray:
-            return amplitude * _matern(gaps, lengths) + np.diag(self._noise + roughness)
+        def gram(*hyperparameters: float) -> np.ndarray:
+            return _kernel(gaps, *hyperparameters) + np.diag(self._noise + 1e-6)
 
         def cost(values: list[float]) -> float:
             matrix = gram(*values)
@@ -64,8 +63,7 @@ class Surface:
 
         for _, (index, menu) in itertools.product(range(2), enumerate(menus)):
             chosen = min(([*chosen[:index], value, *chosen[index + 1 :]] for value in menu), key=cost)
-        self._amplitude, self._roughness, *self._lengths = chosen
-        self._gram = gram(*chosen)
+        self._hyperparameters, self._gram = chosen, gram(*chosen)
         self._weights = np.linalg.solve(self._gram, self._targets)
 
     def _squared_gaps(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -73,13 +71,14 @@ class Surface:
         return np.where(self._ordered, gaps * gaps, 0.25 * (gaps != 0))
 
     def _between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return self._amplitude * _matern(self._squared_gaps(a, b), self._lengths)
+        return _kernel(self._squared_gaps(a, b), *self._hyperparameters)
 
 
-def _matern(squared_gaps: np.ndarray, lengths: Sequence[float]) -> np.ndarray:
+def _kernel(squared_gaps: np.ndarray, amplitude: float, roughness: float, *lengths: float) -> np.ndarray:
+    """Matérn 5/2, plus what a setting shares with itself alone."""
     distance = np.sqrt(5 * squared_gaps @ np.power(lengths, -2.0))
-    correlation: np.ndarray = (1 + distance + distance**2 / 3) * np.exp(-distance)
-    return correlation
+    smooth: np.ndarray = amplitude * (1 + distance + distance**2 / 3) * np.exp(-distance)
+    return np.where(distance == 0, smooth + roughness, smooth)
 
 
 def _seed_variances(scores: Sequence[Sequence[float]], means: np.ndarray) -> np.ndarray:

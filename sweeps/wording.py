@@ -35,7 +35,7 @@ def describe(verdict: dict[str, Any]) -> dict[str, Any]:
             ("Tuning score", f"{figure(best['tuning_score'])} in the search; {raced}. Choosing inflates these.")
         )
     lines.append(("Random policy", figure(verdict["random_score"])))
-    if best["learned"] is False:
+    if best["learned"] is False and not verdict["best_run"]["diverged"]:
         lines.append(
             ("Nothing learned", "The score is not clearly better than the random policy's. Try a larger budget.")
         )
@@ -83,6 +83,8 @@ def _findings(verdict: dict[str, Any]) -> list[tuple[str, str]]:
         idle = [key for key in effects if key not in mattered]
         text = ", ".join(f"{key} (p = {effects[key]['p']:.2g})" for key in mattered)
         lines.append(("What mattered", text + (f". No effect was shown for {', '.join(idle)}." if idle else "")))
+    elif any(effect["p"] is None for effect in effects.values()):
+        lines.append(("What mattered", "There are too few trials and seeds to tell."))
     elif effects:
         lines.append(
             ("Nothing differs", f"No effect of {' or '.join(effects)} was shown in {verdict['trials']} trials.")

@@ -1,6 +1,7 @@
 """Environments for the tests of sweeps: `env=faulty_envs:Bandit-v0`."""
 
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -25,9 +26,12 @@ class Bandit(gym.Env):
         self.played += 1
         if self.chatty:
             print("a step")
+            os.write(1, b"as a C library would")
         if self.delay:
             time.sleep(self.delay)
         if self.broken and self.played > 30 and Path(self.broken).exists():
+            if self.crash == "exit":
+                sys.exit(0)
             if self.crash:
                 os._exit(9)
             raise ZeroDivisionError("the simulator broke")

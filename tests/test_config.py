@@ -83,6 +83,8 @@ def test_the_grid_runs_from_end_to_end():
         ("lr=0,01", "Did you mean lr=0.01?"),
         ("steps=100,000", "Did you mean steps=100000?"),
         ("steps=1,500", "Did you mean steps=1500?"),
+        ("policy.hidden=64,64", "'policy.hidden=[64,64]' for layers"),
+        ("--lr 0.01", "lr=VALUE"),
         ("lr=-1", "lr=-1: lr must be a number above 0"),
         ("episodes=0", "episodes=0: episodes must be a whole number"),
         ("episodes=2.5", "whole number"),
@@ -158,11 +160,14 @@ def test_own_presets_and_interpolation(project):
 
 
 def test_cfg_job_prints_a_file_that_gives_the_same_plan(project, capsys):
-    assert main(["sweep", "env=acrobot", "entropy=0.1", "policy.activation=relu,tanh", "--cfg", "job"]) == 0
+    assert (
+        main(["sweep", "env=acrobot", "entropy=0.1", "gamma=0.9", "episodes_per_update=interval(1,4)", "--cfg", "job"])
+        == 0
+    )
     printed = capsys.readouterr().out
     assert yaml.safe_load(printed)["entropy"] == 0.1
     (project / "job.yaml").write_text(printed)
-    direct = make_plan("sweep", ["env=acrobot", "entropy=0.1", "policy.activation=relu,tanh"])
+    direct = make_plan("sweep", ["env=acrobot", "entropy=0.1", "gamma=0.9", "episodes_per_update=interval(1,4)"])
     assert make_plan("sweep", ["job.yaml"]).identity() == direct.identity()
 
 

@@ -132,3 +132,19 @@ def test_an_endless_environment_is_capped_and_the_user_is_told(caplog):
     results = train("env=CliffWalking-v1", "episodes=4", "lr=1e-9", "seeds=3")
     assert np.max(results.episodes.length) == 10_000
     assert caplog.text.count("cut at 10,000 steps") == 1
+
+
+def test_an_environment_that_exits_is_no_success(project):
+    (project / "flag").touch()
+    with pytest.raises(ReinforceError, match=r"(?s)exited.*reinforce resume"):
+        train(SLOW[0], "episodes=40", f"env.kwargs.broken={project / 'flag'}", "env.kwargs.crash=exit")
+
+
+def test_neither_a_damaged_checkpoint_nor_another_tools_folder_blocks_resuming(monkeypatch, project):
+    interrupt_after(3, monkeypatch)
+    with pytest.raises(KeyboardInterrupt):
+        sweep(*TEXTBOOK, "name=cut")
+    (project / "outputs/cut/checkpoint.npz").write_text("junk")
+    (project / "outputs/site").mkdir()
+    (project / "outputs/site/manifest.json").write_text('{"name": "a web app"}')
+    assert answer(sweeps.resume()) == answer(sweep(*TEXTBOOK))

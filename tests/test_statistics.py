@@ -5,7 +5,7 @@ from scipy import stats
 from reinforce.store import Trial
 from sweeps.selection import Evidence
 from sweeps.space import Interval
-from sweeps.statistics import difference, effect_p_values, estimate
+from sweeps.statistics import difference, effect_p_values, estimate, stratified_p_value
 from sweeps.surface import Surface
 
 
@@ -50,3 +50,10 @@ def test_learning_faster_breaks_a_tie_at_the_cap():
     trials = [trial(0, 200, 150), trial(1, 200, 120), trial(2, 200, 170), trial(3, 190, 185)]
     assert Evidence({"lr": Interval(0, 1)}, trials, 1, 20).best(range(4), 4) == [2, 0, 1, 3]
     assert Evidence({"lr": Interval(0, 1)}, trials, -1, 300).best(range(4), 1) == [3]
+
+
+def test_the_test_on_a_grids_seeds_keeps_its_level_beside_another_keys_large_effect():
+    random, values, strata = np.random.default_rng(0), np.tile([0.25, 0.75], 12), np.repeat([0, 1, 2], 8)
+    noises = [10 * strata + random.exponential(1 + strata) for _ in range(100)]
+    assert np.mean([stratified_p_value(values, strata, noise, True) <= 0.05 for noise in noises]) <= 0.10
+    assert stratified_p_value(values, strata, noises[0] + 12 * values, True) < 0.01

@@ -43,7 +43,7 @@ def test_a_result_records_how_it_was_made():
 
 def test_a_newer_format_is_refused():
     results = train("episodes=2")
-    (results.folder / "manifest.json").write_text(json.dumps({"format": FORMAT + 1}))
+    (results.folder / "manifest.json").write_text(json.dumps(results.manifest | {"format": FORMAT + 1}))
     with pytest.raises(InputError, match="Upgrade reinforce"):
         sweeps.load()
 

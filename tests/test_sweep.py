@@ -46,7 +46,13 @@ def test_no_two_stages_trials_or_sweeps_share_a_seed():
 
 
 def test_the_printed_commands_and_best_yaml_train_the_same_runs():
-    results = sweep(*TEXTBOOK, "baseline=none,mean", "baseline.momentum=interval(0.5,0.9)", "policy.hidden=[8],[4,4]")
+    results = sweep(
+        *TEXTBOOK,
+        "baseline=none,mean",
+        "baseline.momentum=interval(0.5,0.9)",
+        "policy.hidden=[8],[4,4]",
+        "sweep.objective=mean",
+    )
     for trial in (*results.records[:4], results.records[-1]):
         assert train(*shlex.split(trial.command)[2:]).records[0].scores == trial.scores
     again = train(str(results.folder / "best.yaml"), f"seed={trial.seeds[0]}", "seeds=4")
@@ -81,7 +87,7 @@ def test_a_diverged_seed_counts_against_its_trial():
 
 
 def test_the_verdict_says_when_nothing_learns_or_differs():
-    lines = headings(sweep(*BANDIT, "env.kwargs.pay=0"))
+    lines = headings(sweep(*BANDIT, "env.kwargs.pay=0", "sweep.first_wave=12"))
     assert {"Nothing learned", "Nothing differs"} <= lines.keys()
 
 
@@ -145,3 +151,20 @@ def test_the_python_api_gives_frames():
     assert loaded.curves.groupby("seed").steps.max().tolist() == loaded.runs.steps.tolist()
     with pytest.raises(InputError, match="seeds 0 to 1"):
         loaded.policy(seed=9)
+
+
+@pytest.mark.parametrize("listed", ["gamma=0.1,0.99", "gamma=0.1,0.5,0.95,0.99", "baseline=none,value"])
+def test_a_short_list_shows_a_large_effect(listed):
+    verdict = train("experiment=textbook", "lr=0.004", "episodes=150", listed, "sweep.confirm_seeds=2").verdict
+    assert verdict["effects"][listed.partition("=")[0]]["mattered"]
+    assert verdict["gamma_curve"] is None or verdict["gamma_curve"]["tied"][0] >= 0.95
+
+
+def test_too_few_scores_are_not_taken_for_no_difference():
+    lines = headings(train(*TEXTBOOK, "gamma=0.1,0.99", "sweep.finalists=0"))
+    assert "Nothing differs" not in lines and "too few" in lines["What mattered"]
+
+
+def test_trials_of_one_setting_race_as_one():
+    trials = sweep(*TEXTBOOK, "gamma=0.9", "lr=0.01", "episodes_per_update=interval(1,2)").trials
+    assert sorted(trials[trials.stage == "race1"].episodes_per_update) == [1, 2]

@@ -169,7 +169,8 @@ def importance(search: Search) -> Section | None:
         "x": [effect["importance"] for _, effect in effects],
         "marker": {"color": [BLUE if effect["mattered"] else "#c5ccd6" for _, effect in effects]},
         "text": [
-            f"{effect['importance']:.0%}, {'no effect shown, ' * (not effect['mattered'])}p = {effect['p']:.2g}"
+            f"{effect['importance']:.0%}, {'no effect shown, ' * (not effect['mattered'])}"
+            + ("too few trials" if effect["p"] is None else f"p = {effect['p']:.2g}")
             for _, effect in effects
         ],
         "textposition": "auto",
