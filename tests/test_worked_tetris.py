@@ -3,7 +3,7 @@ import itertools
 import gymnasium as gym
 import numpy as np
 import pytest
-from support import train
+from support import population, train
 
 from reinforce.compiled.jit import kernel
 from reinforce.envs.tetris import BCTS, FEATURES, LEFT, PIECE, PIECES, RIGHT, TetrisEnv, placements
@@ -189,3 +189,8 @@ def test_every_seed_learns_from_zero_weights():
     saved = results.policy()
     (table,) = saved.policy.task.env.describe(saved.distribution)
     assert [row[1] for row in table["rows"]] == pytest.approx(saved.arrays["policy.network.0.weight"].ravel(), abs=0.01)
+
+
+def test_a_policy_that_is_no_linear_scorer_gets_no_table_of_weights():
+    trainer, state = population({"env.id": "reinforce/Tetris-v0", "policy": "mlp", "policy.init": "uniform"}, [0])
+    assert trainer.task.env.describe(trainer.policy.as_function(state)) == []

@@ -9,7 +9,8 @@ BASELINES = {
     "leave_one_out": ("episodes_per_update=8",),
     "none": (),
 }
-SEARCH = "optimizer=sgd,adam", "lr_decay=0,1", "lr=1e-5,3e-5,1e-4,3e-4,0.001,0.003,0.01,0.03,0.1", "sweep.finalists=0"
+RATES = "lr=tag(log,interval(1e-5,1))", "sweep=grid", "sweep.trials=64"  # 16 of them
+SEARCH = "optimizer=sgd,adam", "lr_decay=0,1", *RATES, "sweep.finalists=0"
 
 if __name__ == "__main__":
     with figure("factored") as axes:

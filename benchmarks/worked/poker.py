@@ -2,7 +2,8 @@
 
 from benchmarks.worked.shared import draw_quartiles, figure, train
 
-PLAIN = "optimizer=adam", "lr=0.02", "lr_decay=0", "entropy=0", "episodes=512000", "episodes_per_update=128"
+ADAM = "optimizer=adam", "lr=0.02", "lr_decay=0"
+PLAIN = *ADAM, "baseline=none", "entropy=0", "episodes=512000", "episodes_per_update=128"
 
 if __name__ == "__main__":
     trained = {

@@ -21,7 +21,7 @@ def with_bcts_weights(saved):
 def play(name, saved):
     lines = saved.returns(GAMES, greedy=True)
     error = lines.std(ddof=1) / GAMES**0.5
-    print(f"{name}: {lines.mean():,.0f} ± {error:.0f} lines on {GAMES:,} games, the longest {lines.max():,.0f}")
+    print(f"{name}: {lines.mean():,.1f} ± {error:.1f} lines on {GAMES:,} games, the longest {lines.max():,.0f}")
     return lines.mean()
 
 

@@ -8,7 +8,7 @@ env:
   id: reinforce/SearchBandit-v0
 policy: {init: zeros, spread: 1.0, learn_spread: false}
 baseline: {centered: true}
-lr: 0.02
+lr: 0.01
 lr_decay: 1.0
 entropy: 0
 normalize_advantages: false

@@ -5,8 +5,8 @@ defaults:
   - override /env: tetris
 
 baseline: {momentum: 0.9}
-gamma: 0.99
-lr: 0.1
+gamma: 0.995
+lr: 0.05
 estimator: to_go
 entropy_decay: 0
 clip_norm: 0

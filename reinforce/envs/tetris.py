@@ -154,11 +154,14 @@ class TetrisEnv(CompiledEnv):
         return picture(pieces, coming, int(self.state[LINES]))
 
     def describe(self, policy: PolicyFunction) -> list[dict[str, Any]]:
-        """A feature's weight is how far one unit of it moves a placement's log-odds against a placement with none."""
-        probes = np.eye(ACTIONS, len(self.features))
+        """The weights of a linear scorer: how far one unit of a feature moves a placement's log-odds."""
+        ones = np.eye(len(self.features))
+        probes = np.pad(np.vstack([ones, 2 * ones]), ((0, ACTIONS - 2 * len(ones)), (0, 0)))
         with np.errstate(all="ignore"):
             log_odds = np.log(policy([probes])[0])
-            learned = log_odds[: len(self.features)] - log_odds[-1]
+            learned, doubled = (log_odds[: 2 * len(ones)] - log_odds[-1]).reshape(2, -1)
+        if not np.allclose(doubled, 2 * learned, atol=1e-3):  # any other policy has no such weights
+            return []
         published = np.array([BCTS.get(name, 0.0) for name in self.features])
         both = np.stack([learned, published * np.linalg.norm(learned) / np.linalg.norm(published)], axis=1)
         return [
