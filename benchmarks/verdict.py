@@ -20,8 +20,8 @@ from sweeps.statistics import difference, estimate
 
 TEXTBOOK = ["experiment=textbook"]
 OTHERS = {
-    "Pendulum": ["env=pendulum", "steps=100000"],
-    "FrozenLake": ["env=frozenlake", "episodes=1500"],
+    "Acrobot": ["env=Acrobot-v1", "steps=30000"],
+    "Pendulum": ["env=Pendulum-v1", "steps=200000"],
 }
 BANDIT = ["env=benchmarks.bandit:OneStepBandit-v0", "episodes=40", "sweep.finalists=0", "sweep.confirm_seeds=0"]
 

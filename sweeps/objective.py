@@ -23,7 +23,7 @@ class Objective:
     task: Task
 
     def __post_init__(self) -> None:
-        known = [*RETURNS, *self.task.measures]
+        known = [*RETURNS, *(name for name, better in self.task.measures.items() if better)]
         if self.name not in known:
             raise InputError(
                 f"sweep.objective={self.name}: for {self.task.settings.id} it must be one of {', '.join(known)}."

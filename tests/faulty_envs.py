@@ -15,8 +15,9 @@ class Bandit(gym.Env):
     observation_space = gym.spaces.Box(0, 1, (1,))
     action_space = gym.spaces.Discrete(2)
 
-    def __init__(self, pay=1.0, delay=0.0, broken=None, crash=False, chatty=False):
+    def __init__(self, pay=1.0, noise=0.1, delay=0.0, broken=None, crash=False, chatty=False):
         self.pay, self.delay, self.broken, self.crash, self.chatty, self.played = pay, delay, broken, crash, chatty, 0
+        self.noise = noise
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -35,7 +36,7 @@ class Bandit(gym.Env):
             if self.crash:
                 os._exit(9)
             raise ZeroDivisionError("the simulator broke")
-        return np.ones(1, np.float32), self.pay * action + self.np_random.normal(0, 0.1), True, False, {}
+        return np.ones(1, np.float32), self.pay * action + self.np_random.normal(0, self.noise), True, False, {}
 
 
 class Steep(gym.Env):

@@ -87,7 +87,7 @@ def test_a_diverged_seed_counts_against_its_trial():
 
 
 def test_the_verdict_says_when_nothing_learns_or_differs():
-    lines = headings(sweep(*BANDIT, "env.kwargs.pay=0", "sweep.first_wave=12"))
+    lines = headings(sweep(*BANDIT, "env.kwargs={pay:0,noise:0}", "sweep.first_wave=12"))
     assert {"Nothing learned", "Nothing differs"} <= lines.keys()
 
 
