@@ -1,9 +1,10 @@
 # @package _global_
 env:
   id: InvertedPendulum-v5
-steps: 350000
+steps: 100000
 lr: 0.001
 lr_decay: 1
+policy: {spread: 0.1} # wider noise topples the pole even under a good policy
 
 # Stepped through Gymnasium, at a hundred times the cost of a compiled twin.
 sweep:

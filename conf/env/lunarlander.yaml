@@ -2,10 +2,12 @@
 env:
   id: LunarLander-v3
 steps: 800000
-lr: 0.002
-lr_decay: 0.9
-policy: {hidden: [64, 64]}
-baseline: {hidden: [64, 64]}
+lr: 0.0015
+lr_decay: 0.8
+policy:
+  hidden: [64, 64]
+  bias: [2.5, 0, 0, 0] # favours doing nothing: a landing pays only once the engines have stayed off for a while
+baseline: {hidden: [64, 64], lr: 0.005}
 
 # Stepped through Gymnasium, at a hundred times the cost of a compiled twin.
 sweep:
