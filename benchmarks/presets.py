@@ -25,7 +25,7 @@ def shown(score):
 
 
 def row(preset):
-    seeds = 5 if preset == "lunarlander" else 10
+    seeds = 3 if preset == "lunarlander" else 10
     results = sweeps.train(f"env={preset}", *NO_VIEWS, seed=FIRST_SEED, seeds=seeds, workers=1)
     episodes = EPISODES * (20 if preset == "frozenlake" else 1)  # its return is a coin's toss
     sampled, greedy = (

@@ -1,7 +1,7 @@
 # @package _global_
 env:
   id: LunarLander-v3
-steps: 800000
+steps: 2200000
 lr: 0.0015
 lr_decay: 0.8
 policy:
