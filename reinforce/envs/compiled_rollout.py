@@ -11,7 +11,7 @@ from reinforce.compiled.simd import view
 from reinforce.compiled.streams import open_stream
 from reinforce.distributions import sample, to_environment
 from reinforce.envs.acting import BAD_OBSERVATION, BAD_REWARD, COMPLAINTS, EMPTY_MASK, all_finite, allows_an_action
-from reinforce.envs.dynamics import Dynamics, specialised
+from reinforce.envs.dynamics import CompiledEnv, Dynamics, specialised
 from reinforce.envs.rollout import Rollout
 from reinforce.episodes import Episodes, Quota
 from reinforce.errors import RunFailure
@@ -29,6 +29,7 @@ class _Table(NamedTuple):
     max_steps: int
     purpose: int
     greedy: bool
+    checked: bool  # a twin's observations are always finite
     scratch: np.ndarray
     state: np.ndarray
     stream: np.ndarray
@@ -68,6 +69,7 @@ class CompiledRollout(Rollout):
             task.max_steps,
             self.purpose,
             self.greedy,
+            isinstance(task.env, CompiledEnv),
             network.scratch,
             task.dynamics.new_state(),
             np.zeros(1, np.uint64),
@@ -103,9 +105,7 @@ def _play(
             while not terminated and t < time_limit:
                 inputs, outputs, action = out.observations[t], out.outputs[t], out.actions[t]
                 out.seats[t] = dynamics.observe(state, inputs, mask)
-                if not all_finite(inputs):
-                    return BAD_OBSERVATION, run
-                if not allows_an_action(table.factors, mask):
+                if len(mask) and not allows_an_action(table.factors, mask):
                     return EMPTY_MASK, run
                 if mean.shape[1]:
                     standardise(mean[run], scale[run], inputs, table.inputs)
@@ -116,6 +116,8 @@ def _play(
                 if not sample(
                     table.factors, weights[run], outputs, mask, table.greedy, stream, action, table.cumulative
                 ):
+                    if not all_finite(out.observations[t]):
+                        return BAD_OBSERVATION, run
                     diverged[run] = True
                     break
                 to_environment(table.factors, action, table.command)
@@ -124,7 +126,10 @@ def _play(
                     return BAD_REWARD, run
                 t += 1
             dynamics.observe(state, out.final_observations[episode], mask)
-            if not all_finite(out.final_observations[episode]):
+            # Checked here in one pass, which costs far less than at each step. Clipping can hide them from `sample`.
+            first, width = time_limit - table.max_steps, len(table.inputs)
+            seen = view(out.observations, first * width, 1, (t - first) * width)[0]
+            if table.checked and not (all_finite(seen) and all_finite(out.final_observations[episode])):
                 return BAD_OBSERVATION, run
             out.terminated[episode] = terminated
             episode += 1
