@@ -31,12 +31,12 @@ class Evidence:
         self.estimates: dict[int, float] = dict(zip(numbers, self.surface.fitted().tolist(), strict=True))
 
     def best(self, among: Iterable[int], count: int) -> list[int]:
-        """By the surface's estimate. Trials with equal scores, as at a return cap, rank by how fast they learned."""
+        """By the surface's estimate. Trials that share the top score, as at a return cap, rank by speed of learning."""
         means = {number: round(float(np.mean(self.scores[number])), 9) for number in among if number in self.scores}
-        level: dict[float, float] = {}
-        for number, mean in means.items():
-            level[mean] = max(level.get(mean, -np.inf), self.estimates.get(number, -np.inf))
-        return sorted(means, key=lambda n: (-level[means[n]], -self._mean_returns[n], n))[:count]
+        level, top = {number: self.estimates.get(number, -np.inf) for number in means}, max(means.values())
+        capped = [number for number, mean in means.items() if mean == top]
+        level |= dict.fromkeys(capped, max(level[number] for number in capped))
+        return sorted(means, key=lambda number: (-level[number], -self._mean_returns[number], number))[:count]
 
 
 def pruning_bar(earlier: list[Trial]) -> float | None:
