@@ -27,8 +27,14 @@ class ValueNetwork:
 
     def predict(self, state: State, inputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """[rows, 1]"""
+        return self.to_values(state, self.outputs(state, inputs, offsets), offsets)
+
+    def outputs(self, state: State, inputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        return self.network.forward(state["value"], inputs, offsets)
+
+    def to_values(self, state: State, outputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         center, spread = self._scale(state, offsets)
-        values: np.ndarray = center + spread * self.network.forward(state["value"], inputs, offsets)
+        values: np.ndarray = center + spread * outputs
         return values
 
     def standardise(self, state: State, targets: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -40,10 +46,9 @@ class ValueNetwork:
         standard: np.ndarray = ((targets - center) / (spread + 1e-8)).astype(np.float32)
         return standard
 
-    def fit(self, state: State, inputs: np.ndarray, standard: np.ndarray, offsets: np.ndarray, lr: np.ndarray) -> None:
-        """One step down the mean of ½ (network(s) - standard)²."""
+    def fit(self, state: State, inputs: np.ndarray, errors: np.ndarray, offsets: np.ndarray, lr: np.ndarray) -> None:
+        """One step down the mean of ½ errors², which are the outputs less the standardised targets."""
         sizes = offsets[1:] - offsets[:-1]
-        errors = self.network.forward(state["value"], inputs, offsets) - standard
         errors /= sizes.repeat(sizes)[:, None]
         gradient = self.network.backward(state["value"], inputs, offsets, errors)
         self._optimizer.step(state, gradient, offsets, lr, state["clip_norm"])
@@ -51,5 +56,5 @@ class ValueNetwork:
     def _scale(self, state: State, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """μ and σ, for each row."""
         mean, square = self._moments.value(state).T
-        spread, sizes = np.sqrt(np.maximum(square - mean * mean, 0)), np.diff(offsets)
+        spread, sizes = np.sqrt(np.maximum(square - mean * mean, 0)), offsets[1:] - offsets[:-1]
         return mean.repeat(sizes)[:, None], spread.repeat(sizes)[:, None]

@@ -41,7 +41,7 @@ def opened(plan: Plan, command: str, *, store: Store | None = None, client: Any 
     with threadpool_limits(1):  # the matrices here are small, and sums must not depend on the number of cores
         compiled = [_check(plan, settings, context) for settings in structures]
         facts = {"kind": plan.kind, "command": command, "env": structures[0].env.id, "compiled": all(compiled)}
-        facts["sign"] = Objective(str(plan.options.sweep.objective), trainer_for(structures[0], context).task).sign
+        facts["sign"] = Objective(str(plan.options.sweep.objective), structures[0]).sign
         executor = _executor(plan, client, context, structures)
         with contextlib.closing(executor), claim(plan, facts, store) as claimed:
             if claimed.manifest()["compiled"] != facts["compiled"]:
@@ -107,7 +107,7 @@ def _check(plan: Plan, settings: Settings, context: Context) -> bool:
     """Returns whether these settings train on the compiled path."""
     trainer = trainer_for(settings, context)
     chunk_limit(trainer)
-    Objective(str(plan.options.sweep.objective), trainer.task)
+    Objective(str(plan.options.sweep.objective), settings)
     if len(plan.arms) > 1 and not settings.steps:
         raise InputError("Algorithms are compared at equal environment steps. Give a budget such as steps=100000.")
     return trainer.compiled

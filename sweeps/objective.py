@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from reinforce.arrays import State
-from reinforce.envs.task import Task
+from reinforce.envs.task import Task, inspect
 from reinforce.errors import InputError, RunFailure, UserCodeError, suggest
 from reinforce.evaluation import play_randomly
+from reinforce.settings import Settings
 
 RETURNS = {
     "final": "mean return over the last tenth of training",
@@ -20,7 +21,11 @@ RETURNS = {
 @dataclass(frozen=True)
 class Objective:
     name: str
-    task: Task
+    settings: Settings
+
+    @cached_property
+    def task(self) -> Task:
+        return inspect(self.settings.env)
 
     def __post_init__(self) -> None:
         known = [*RETURNS, *(name for name, better in self.task.measures.items() if better)]
@@ -47,7 +52,7 @@ class Objective:
     def random_scores(self) -> np.ndarray:
         """Samples whose mean is the random policy's score."""
         try:
-            returns, measures = play_randomly(self.task)
+            returns, measures = play_randomly(self.task, self.settings)
         except RunFailure as failure:
             raise UserCodeError(f"While the random policy played: {failure}", 0) from None
         return returns if self.is_return else np.array([measures[self.name]])

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reinforce.arrays import State, join, select
+from reinforce.envs.task import Task
 from reinforce.population import Run
 from reinforce.schema import Flat
 from reinforce.settings import Settings
@@ -41,11 +42,11 @@ class Runner:
     def __init__(self, plan: Plan, store: Store, scheduler: Scheduler, context: Context, progress: Progress) -> None:
         self._plan, self._store, self._scheduler, self._context = plan, store, scheduler, context
         self.progress = progress
-        self._objectives: dict[int, Objective] = {}
+        self._objectives: dict[tuple[Task, int | None, int | None], Objective] = {}
 
     def objective(self, settings: Settings) -> Objective:
-        task = trainer_for(settings, self._context).task
-        return self._objectives.setdefault(id(task), Objective(str(self._plan.options.sweep.objective), task))
+        objective = Objective(str(self._plan.options.sweep.objective), settings)
+        return self._objectives.setdefault((objective.task, settings.episodes, settings.steps), objective)
 
     def run(self, jobs: list[Job], prune_below: float | None = None) -> list[Trial]:
         """With `prune_below`, a trial whose seeds average a lower return at half their budget stops there."""

@@ -80,7 +80,8 @@ class Ppo:
         for rows, bounds in minibatches(state, offsets):
             minibatch = _Steps(*(column.take(rows, axis=0) for column in steps))
             sums += self._improve_policy(state, minibatch, bounds, lr, bonus)
-            self.critic.fit(state, minibatch.inputs, minibatch.value_targets, bounds, critic_lr)
+            errors = self.critic.outputs(state, minibatch.inputs, bounds) - minibatch.value_targets
+            self.critic.fit(state, minibatch.inputs, errors, bounds, critic_lr)
             count += bounds[1:] > bounds[:-1]
 
         fit = fit_metrics(targets, advantages, offsets)

@@ -24,7 +24,8 @@ class ValueBaseline(Baseline):
         offsets = episodes.run_steps
         if self._from_start_state:
             inputs = inputs[first_steps(episodes)]
-        advantages: np.ndarray = returns - self._value.predict(state, inputs, offsets)
-        targets = self._value.standardise(state, returns, offsets)
-        self._value.fit(state, inputs, targets, offsets, decayed(state, "baseline.lr"))
+        outputs = self._value.outputs(state, inputs, offsets)
+        advantages: np.ndarray = returns - self._value.to_values(state, outputs, offsets)
+        errors = outputs - self._value.standardise(state, returns, offsets)
+        self._value.fit(state, inputs, errors, offsets, decayed(state, "baseline.lr"))
         return advantages

@@ -46,8 +46,8 @@ class Task:
         return int(self.factors["outputs"].sum())
 
     @property
-    def measures(self) -> dict[str, str]:
-        """The environment's own figures of a policy, each with the direction that is better: 'min' or 'max'."""
+    def measures(self) -> dict[str, str | None]:
+        """The environment's own figures of a policy, each with what is better: 'min', 'max', or None for neither."""
         return dict(getattr(self.env, "measures", {})) if hasattr(self.env, "measure") else {}
 
 
