@@ -1,4 +1,4 @@
-"""Environments for the tests of sweeps: `env=faulty_envs:Bandit-v0`."""
+"""Environments for the tests of sweeps: `env=faulty_envs:Levers-v0`."""
 
 import os
 import sys
@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 
-class Bandit(gym.Env):
+class Levers(gym.Env):
     """One step, so gamma has no effect. While the file `broken` exists it fails, once it has been played a while."""
 
     observation_space = gym.spaces.Box(0, 1, (1,))
@@ -53,5 +53,5 @@ class Steep(gym.Env):
         return np.ones(1, np.float32), float(action[0]), True, False, {}
 
 
-gym.register("Bandit-v0", Bandit)
+gym.register("Levers-v0", Levers)
 gym.register("Steep-v0", Steep)

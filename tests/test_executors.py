@@ -9,7 +9,7 @@ from contextlib import closing
 import gymnasium as gym
 import pytest
 from distributed import Client, LocalCluster
-from faulty_envs import Bandit
+from faulty_envs import Levers
 from support import NO_VIEWS, SMALL_SWEEP, answer, sweep, wait_until
 from test_resume import interrupt_after
 
@@ -19,7 +19,7 @@ from reinforce.store import Store
 from sweeps.executors import LocalExecutor
 
 COMPILED = ("experiment=textbook", *SMALL_SWEEP, "sweep.prune=true")
-GYMNASIUM = ("env=faulty_envs:Bandit-v0", *SMALL_SWEEP)
+GYMNASIUM = ("env=faulty_envs:Levers-v0", *SMALL_SWEEP)
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,7 @@ def test_an_exception_in_a_worker_arrives_with_its_traceback_trial_and_seed(else
 
 
 def test_an_environment_registered_in_a_notebook_reaches_the_workers(elsewhere):
-    class Local(Bandit):
+    class Local(Levers):
         pass
 
     gym.registry["Local-v0"] = gym.envs.registration.EnvSpec("Local-v0", Local)
@@ -107,7 +107,7 @@ def test_a_lost_workers_share_is_redone_and_its_replacement_joins(cluster):
 def test_a_module_that_the_workers_lack_is_named_before_training(cluster, project):
     (project / "only_here.py").write_text("import faulty_envs")
     with pytest.raises(InputError, match=r"worker .* only_here, which cannot be imported"):
-        sweep("env=only_here:Bandit-v0", f"cluster={cluster.scheduler_address}")
+        sweep("env=only_here:Levers-v0", f"cluster={cluster.scheduler_address}")
     assert not (project / "outputs").exists()
 
 

@@ -17,7 +17,7 @@ from sweeps.cli import main
 from sweeps.progress import Progress
 
 TEXTBOOK = ("experiment=textbook", *SMALL_SWEEP)
-SLOW = ("env=faulty_envs:Bandit-v0", *SMALL_SWEEP, "env.kwargs.delay=0.0003")
+SLOW = ("env=faulty_envs:Levers-v0", *SMALL_SWEEP, "env.kwargs.delay=0.0003")
 
 
 def interrupt_after(slices, monkeypatch):

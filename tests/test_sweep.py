@@ -13,7 +13,7 @@ from reinforce.errors import InputError
 from sweeps.cli import main
 
 TEXTBOOK = ("experiment=textbook", *SMALL_SWEEP)
-BANDIT = ("env=faulty_envs:Bandit-v0", "baseline=none", *SMALL_SWEEP)
+BANDIT = ("env=faulty_envs:Levers-v0", "baseline=none", *SMALL_SWEEP)
 
 
 def headings(results):

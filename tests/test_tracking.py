@@ -230,8 +230,7 @@ def test_a_project_works_in_another_place(how, project, monkeypatch):
 
 def test_the_view_sorts_upwards_when_lower_is_better():
     store = Store(sweep(*TINY_SWEEP, "name=s").folder)
-    verdict = store.verdict()
-    store.save_verdict(verdict | {"objective": verdict["objective"] | {"sign": -1}})
+    store.save_manifest(store.manifest() | {"sign": -1})
     write(store)
     view = json.loads(client().get_experiment_by_name("s").tags[pages.VIEW])
     assert json.loads(view["state"])["orderByAsc"] is True

@@ -12,7 +12,7 @@ from reinforce.envs.search_bandit import SearchBanditEnv
 from reinforce.errors import InputError
 
 
-class Dials(gym.Env):
+class Knobs(gym.Env):
     """Two steps of two choices. The first sets the next state, so it can affect every term; the second only two."""
 
     observation_space = gym.spaces.Discrete(3)
@@ -35,13 +35,13 @@ class Dials(gym.Env):
         return self.state, terms.sum(), ended, False, {"reward_terms": terms}
 
 
-gym.register("Dials-v0", Dials, max_episode_steps=2)
+gym.register("Knobs-v0", Knobs, max_episode_steps=2)
 TRUE_INFLUENCE = [[1, 1, 1], [0, 1, 1]]
 CHOICES = list(itertools.product(range(2), repeat=2))
 
 
 def dials(influence, **flat):
-    table = {"env.id": "Dials-v0", "env.kwargs": {"influence": influence}, "policy": "linear", "optimizer": "sgd"}
+    table = {"env.id": "Knobs-v0", "env.kwargs": {"influence": influence}, "policy": "linear", "optimizer": "sgd"}
     return population(table | {"baseline": "factored", "episodes": 20, "lr": 0.01} | flat, [1])
 
 
@@ -56,7 +56,7 @@ def updates(influence, **flat):
     for run, actions in enumerate(itertools.product(CHOICES, repeat=2)):
         rows, states = slice(2 * run, 2 * run + 2), [0, 1 + actions[0][0]]
         episodes.observations[rows], episodes.actions[rows] = np.eye(3)[states], actions
-        episodes.terms[rows] = [Dials.terms(s, *action) for s, action in zip(states, actions, strict=True)]
+        episodes.terms[rows] = [Knobs.terms(s, *action) for s, action in zip(states, actions, strict=True)]
         chance = torch.stack([policy[s, 0, a] * policy[s, 1, b] for s, (a, b) in zip(states, actions, strict=True)])
         value = value + chance.prod() * (episodes.terms[rows].sum(axis=1) @ [1, flat["gamma"]])
         chances.append(chance.prod().item())
