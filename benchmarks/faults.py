@@ -34,7 +34,7 @@ def outcome():
     """All that a user can see of the sweep in the current folder: its results, Optuna's study, and MLflow's runs."""
     results = sweeps.load("victim")
     study = optuna.load_study(
-        study_name=None, storage=JournalStorage(JournalFileBackend(f"{results.folder}/optuna.journal"))
+        study_name="victim", storage=JournalStorage(JournalFileBackend(f"{results.folder}/optuna.journal"))
     )
     with closing(sqlite3.connect("mlflow.db")) as database:
         runs = sorted(database.execute(MLFLOW_RUNS))

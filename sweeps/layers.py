@@ -69,6 +69,9 @@ class Layers:
         if named_in_presets:
             values, _ = self._base(named_in_presets | named_in_file | chosen)
         for layer in (*self._pinned(named_in_presets | named_in_file), file, *self._pinned(chosen)):
+            # A preset's hand-set starting weights are for its linear policy, and would stall hidden layers.
+            if layer.get("policy") == "mlp" and "policy" in chosen and values.get("policy.init") == "zeros":
+                values = {key: value for key, value in values.items() if key not in ("policy.init", "policy.bias")}
             values = overlay(values, layer)
         return values
 

@@ -23,15 +23,14 @@ def print_results(results: Results, links: dict[str, str]) -> None:
     if verdict["kind"] == "sweep":
         console.print(_top_trials(results))
     _print_lines(console, verdict["lines"])
-    diverged = sum(trial.state == "diverged" for trial in results.records)
+    diverged = len({trial.number for trial in results.records if trial.state == "diverged"})
     steps, seconds = (sum(getattr(trial, name) for trial in results.records) for name in ("steps", "seconds"))
     runs = sum(len(trial.seeds) for trial in results.records)
     engine = "compiled" if results.manifest["compiled"] else "through Gymnasium"
     lines = [("Trained", f"{runs:,} run{'s' * (runs > 1)}, {steps:,} steps in {seconds:.1f} s, {engine}")]
     if diverged:
-        lines.append(
-            ("Diverged", f"Seeds diverged in {diverged} of {len(results.records)} trials, and count against them.")
-        )
+        trials = len({trial.number for trial in results.records})
+        lines.append(("Diverged", f"Seeds diverged in {diverged} of {trials} trials, and count against them."))
     lines += [("Train it again", verdict["best"]["command"])]
     lines += [("Play it", results.store.command("evaluate"))]
     lines += [

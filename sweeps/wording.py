@@ -99,7 +99,9 @@ def _findings(verdict: dict[str, Any]) -> list[tuple[str, str]]:
         name = params.pop("algorithm")
         text = "not confirmed" if best["score"] is None else with_interval(best["score"], best["interval"])
         gap = f"; against the best, {with_interval(*arm['versus_best'].values())}" if "versus_best" in arm else ""
-        lines.append((name, f"{text} with {setting(params)}{gap}"))
+        lines.append((name, f"{text}{f' with {setting(params)}' * bool(params)}{gap}"))
+        if gap and min(verdict["objective"]["sign"] * end for end in arm["versus_best"]["interval"]) > 0:
+            lines.append(("Overturned", f"On fresh seeds {name} beats the winner of the race. Use: {best['command']}"))
     return lines
 
 

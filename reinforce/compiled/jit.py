@@ -28,11 +28,11 @@ OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 def kernel(function: F, *, also_depends_on: str | None = None) -> F:
     """A compiled function that Python calls. `also_depends_on` names a module whose code reaches it as an argument."""
-    modules = _imported_by(function.__module__) | _imported_by(also_depends_on or __name__)
-    sources = [getattr(sys.modules.get(name), "__file__", None) for name in sorted(modules)]
-    if not all(source and Path(source).is_file() for source in sources):  # a notebook's code has no file to digest
+    roots = (function.__module__, also_depends_on or __name__)
+    if not all(map(_is_ours, roots)):  # no digest could follow a user's constants into other modules and data files
         return cast(F, numba.njit(nogil=True, **OPTIONS)(function))
-    digest = hashlib.sha256(b"".join(Path(str(source)).read_bytes() for source in sources)).hexdigest()[:16]
+    sources = (Path(inspect.getfile(sys.modules[name])) for name in sorted(_imported_by(*roots)))
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
     others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE / "kernels" / digest)
     try:
         return cast(F, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
@@ -61,19 +61,19 @@ def offer_method(prototype: Callable[..., Any]) -> None:
     overload_method(BaseNamedTuple, prototype.__name__, strict=False, jit_options=options)(resolve)
 
 
-def _imported_by(module: str) -> set[str]:
-    """The module, and those of its own package and of this one that it has taken names from, at any depth."""
-    packages = {"reinforce", module.partition(".")[0]}
-    found, waiting = set(), [module]
+def _is_ours(module: Any) -> bool:
+    return isinstance(module, str) and module.startswith("reinforce.")
+
+
+def _imported_by(*modules: str) -> set[str]:
+    """These modules, and those of this package that they have taken functions or classes from, at any depth."""
+    found, waiting = set(), list(modules)
     while waiting:
-        name = waiting.pop()
-        if name in found:
-            continue
-        found.add(name)
-        for value in list(vars(sys.modules[name]).values()) if name in sys.modules else []:
-            origin = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
-            if isinstance(origin, str) and origin.partition(".")[0] in packages:
-                waiting.append(origin)
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            values = list(vars(sys.modules[name]).values())
+            origins = (v.__name__ if inspect.ismodule(v) else getattr(v, "__module__", None) for v in values)
+            waiting += [str(origin) for origin in origins if _is_ours(origin)]
     return found
 
 
@@ -83,9 +83,9 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, started: Any) -> None:
-        if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("reinforce."):
+        if not self.announced and _is_ours(started.data["dispatcher"].py_func.__module__):
             self.announced = True
-            log.info("Compiling the training kernels. This takes some seconds, once: they are cached.")
+            log.info("Compiling the training kernels. This takes some seconds; the built-in ones are then cached.")
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reinforce.arrays import State
+from reinforce.compiled.jit import inlined
 from reinforce.compiled.simd import view
 from reinforce.compiled.streams import open_stream
 from reinforce.distributions import sample, to_environment
@@ -29,7 +30,7 @@ class _Table(NamedTuple):
     max_steps: int
     purpose: int
     greedy: bool
-    checked: bool  # a twin's observations are always finite
+    checked: bool  # a twin writes all that it is given, and its observations are always finite
     scratch: np.ndarray
     state: np.ndarray
     stream: np.ndarray
@@ -80,6 +81,17 @@ class CompiledRollout(Rollout):
         )
 
 
+@inlined
+def _clear(observation: np.ndarray, mask: np.ndarray, terms: np.ndarray) -> None:
+    """As `CompiledEnv` hands them to the dynamics, so that what these leave unwritten is not another run's."""
+    for i in range(len(observation)):
+        observation[i] = 0
+    for i in range(len(mask)):
+        mask[i] = 1
+    for i in range(len(terms)):
+        terms[i] = 0
+
+
 def _play(
     dynamics: Dynamics,
     table: _Table,
@@ -104,6 +116,8 @@ def _play(
             time_limit, terminated = t + table.max_steps, False
             while not terminated and t < time_limit:
                 inputs, outputs, action = out.observations[t], out.outputs[t], out.actions[t]
+                if table.checked:
+                    _clear(inputs, mask, out.terms[t])
                 out.seats[t] = dynamics.observe(state, inputs, mask)
                 if len(mask) and not allows_an_action(table.factors, mask):
                     return EMPTY_MASK, run
@@ -125,6 +139,7 @@ def _play(
                 if not math.isfinite(out.rewards[t]):
                     return BAD_REWARD, run
                 t += 1
+            _clear(out.final_observations[episode], mask, table.command[:0])
             dynamics.observe(state, out.final_observations[episode], mask)
             # Checked here in one pass, which costs far less than at each step. Clipping can hide them from `sample`.
             first, width = time_limit - table.max_steps, len(table.inputs)

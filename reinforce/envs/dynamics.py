@@ -30,7 +30,7 @@ for _method in (Dynamics.reset, Dynamics.observe, Dynamics.step):
 
 
 def specialised(function: Callable[..., Any], dynamics: Dynamics | None) -> Callable[..., Any]:
-    """`function` as a kernel for these dynamics, compiled again whenever their source changes."""
+    """`function` as a kernel for these dynamics. A user's are compiled once in each process."""
     return _kernel_for(function, type(dynamics).__module__)
 
 

@@ -104,6 +104,8 @@ class _Session:
                         self._drop(player, faults[len(rewards) - first])
                         continue
                     observation, reward, terminated, truncated, info = player.env.step(action)
+                    if not self.task.masked and "action_mask" in info:
+                        raise _Fault("gave an action_mask from `step`, but none from `reset`, where one is needed too")
                     if log.terms.shape[1]:
                         log.terms[len(rewards)] = self._terms(info, reward)
                     rewards.append(reward if type(reward) is float and math.isfinite(reward) else _scalar(reward))
@@ -112,7 +114,7 @@ class _Session:
                         write(observations, row, observation)
                         if self.reads_info:
                             self._read(info, player, row)
-                    elif self._finish_episode(player, observation, terminated, info):
+                    elif self._finish_episode(player, observation, terminated):
                         self._reset(player, row)
                     else:
                         continue
@@ -157,14 +159,15 @@ class _Session:
         self.write(self.log.observations, row, observation)
         self._read(info, player, row)
 
-    def _finish_episode(self, player: _Player, observation: Any, terminated: bool, info: dict[str, Any]) -> bool:
+    def _finish_episode(self, player: _Player, observation: Any, terminated: bool) -> bool:
         """Returns whether the run plays another."""
         last = np.empty((1, self.log.observations.shape[1]), np.float32)
         self.write(last, 0, observation)
         if not np.isfinite(last).all():
             raise _Fault(COMPLAINTS[BAD_OBSERVATION])
-        if "action_mask" in info and not self.task.masked:
-            raise _Fault("gave an action_mask from `step`, but none from `reset`. The first action needs one too")
+        space = self.task.observation_space
+        if isinstance(space, gym.spaces.Box) and np.size(observation) != last.size:  # writing would broadcast it
+            raise _Fault(f"returned {np.size(observation)} numbers for the observation space {space}")
         player.ends.append((player.steps, bool(terminated), last))
         return bool(len(player.ends) < self.quota.episodes[player.run] and player.steps < self.quota.steps[player.run])
 

@@ -45,18 +45,27 @@ def make_env(settings: EnvSettings, render_mode: str | None = None) -> gym.Env[A
         raise InputError(f"{settings.id} refused env.kwargs={settings.kwargs}: {cause}") from error
     for wrapper in settings.wrappers:
         env = _wrap(env, **wrapper)
+    _refuse_memory(env)
     return gym.wrappers.TimeLimit(env, limit) if settings.wrappers else env  # a wrapper may ignore the inner limit
 
 
 def _wrap(env: gym.Env[Any, Any], /, _target_: str, **arguments: Any) -> gym.Env[Any, Any]:
     wrapper = import_named("env.wrappers", _target_)
-    if wrapper in _STATEFUL_WRAPPERS:
-        raise InputError(
-            f"env.wrappers holds {_target_}, whose statistics would be shared between runs and lost from the saved "
-            f"policy. Use {_STATEFUL_WRAPPERS[wrapper]} instead."
-        )
     try:
-        wrapped: gym.Env[Any, Any] = wrapper(env, **arguments)
+        wrapped = wrapper(env, **arguments)
     except (TypeError, ValueError, AssertionError) as error:
         raise InputError(f"env.wrappers: {_target_} refused this environment or {arguments}: {error}") from error
+    if not isinstance(wrapped, gym.Env):
+        raise InputError(f"env.wrappers: {_target_} gave {type(wrapped).__name__}, which is no Gymnasium environment.")
     return wrapped
+
+
+def _refuse_memory(env: gym.Env[Any, Any]) -> None:
+    while isinstance(env, gym.Wrapper):
+        for wrapper, replacement in _STATEFUL_WRAPPERS.items():
+            if isinstance(env, wrapper):
+                raise InputError(
+                    f"The environment is wrapped in {type(env).__name__}, whose statistics would be shared between "
+                    f"runs and lost from the saved policy. Use {replacement} instead."
+                )
+        env = env.env

@@ -79,8 +79,16 @@ def _inspect(settings: EnvSettings, spec: gym.envs.registration.EnvSpec, env: gy
         )
     if "action_mask" in info and (factors["kind"] != CATEGORICAL).any():
         raise InputError(f"env={settings.id} gives an action_mask, which needs Discrete or MultiDiscrete actions.")
+    spaces, own = (env.observation_space, env.action_space), env.unwrapped
+    if hasattr(own, "measure") and spaces != (own.observation_space, own.action_space):
+        raise InputError(
+            f"env={settings.id} measures a policy in its own spaces, which a wrapper has changed. Remove that wrapper."
+        )
+    if settings.kwargs.get("map_name", "") is None and not settings.kwargs.get("desc") and "FrozenLake" in spec.id:
+        raise InputError("env.kwargs.map_name=null would give each run another map. Give one as env.kwargs.desc.")
     max_steps = time_limit(settings, spec)
-    keeps_its_threshold = settings.max_steps in (None, spec.max_episode_steps)
+    is_as_registered = not settings.kwargs and not settings.wrappers
+    keeps_its_threshold = is_as_registered and settings.max_steps in (None, spec.max_episode_steps)
     threshold = spec.reward_threshold if keeps_its_threshold else None
     return Task(
         settings,

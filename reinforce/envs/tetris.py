@@ -97,8 +97,6 @@ class Tetris(NamedTuple):
         state[PIECE] = random_bits(stream) % len(_TABLE)
 
     def observe(self, state: np.ndarray, observation: np.ndarray, mask: np.ndarray) -> int:
-        for i in range(len(observation)):
-            observation[i] = 0
         heights = skyline((state[LEFT], state[RIGHT]))
         for action in range(ACTIONS):
             placement, at = _TABLE[state[PIECE], action], action * self.features

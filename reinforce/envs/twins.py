@@ -6,6 +6,7 @@ from typing import Any
 import gymnasium as gym
 
 from reinforce.envs.dynamics import CompiledEnv, Dynamics
+from reinforce.errors import InputError
 from reinforce.settings import EnvSettings
 
 _LAKE_ARGUMENTS = {"desc", "map_name", "is_slippery", "success_rate", "reward_schedule"}
@@ -30,6 +31,9 @@ def find_dynamics(settings: EnvSettings, spec: gym.envs.registration.EnvSpec, en
         return env.dynamics if keeps_the_rules else None
     path, arguments = TWINS.get(spec.id, ("", set()))
     if path and type(env).__module__.startswith("gymnasium.") and settings.kwargs.keys() <= arguments:
-        dynamics: Dynamics = pkgutil.resolve_name(f"reinforce.envs.{path}").of(env)
+        try:
+            dynamics: Dynamics = pkgutil.resolve_name(f"reinforce.envs.{path}").of(env)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{settings.id} cannot use env.kwargs={settings.kwargs}: {error}") from error
         return dynamics
     return None

@@ -2,9 +2,11 @@
 
 policy.npz         the weights, the normalisation and the spaces, as plain data
 code/              `reinforce_policy`, which loads it, and all that this imports
+MLmodel            so that `mlflow.pyfunc.load_model` takes the folder
 requirements.txt
 """
 
+import platform
 import shutil
 import uuid
 from importlib.metadata import version
@@ -27,6 +29,14 @@ _CARRIED = {
     plain_spaces: "reinforce_spaces",
     actions: "reinforce_actions",
 }
+_MLMODEL = """\
+flavors:
+  python_function:
+    loader_module: reinforce_policy
+    data: policy.npz
+    code: code
+    python_version: {python}
+"""
 
 
 def write_model(saved: "SavedPolicy", folder: Path) -> None:
@@ -42,6 +52,7 @@ def write_model(saved: "SavedPolicy", folder: Path) -> None:
     try:
         write_arrays(new / "policy.npz", *contents(saved.settings, saved.policy, saved.arrays))
         write_text(new / "requirements.txt", requirements)
+        write_text(new / "MLmodel", _MLMODEL.format(python=platform.python_version()))
         for name, source in code.items():
             with replacing(new / "code" / name) as file:
                 file.write(source)

@@ -20,6 +20,8 @@ def read_batch(space: spaces.Space[Any], batch: Any) -> tuple[np.ndarray, list[n
     if hasattr(batch, "columns"):
         batch = batch.to_dict("records")
     elif isinstance(batch, Mapping):
+        if any(np.isscalar(column) for column in batch.values()):
+            raise ValueError("`predict` takes a batch, such as [observation].")
         batch = [dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)]
     low, high = (np.concatenate(bounds) for bounds in zip(*_bounds(space), strict=True))
     rows, masks = np.empty((len(batch), len(low))), []

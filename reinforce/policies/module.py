@@ -43,12 +43,15 @@ class ModuleNetwork:
             torch.default_generator.manual_seed(torch_seed)
             try:
                 module = self._class(self._inputs, self._outputs, **self._arguments)
-            except TypeError as error:
+            except Exception as error:
                 raise InputError(
-                    f"policy.module={self._name} must accept (inputs, outputs, **policy.kwargs): {error}"
+                    f"policy.module={self._name} must accept (inputs, outputs, **policy.kwargs), and failed:\n"
+                    + traceback.format_exc()
                 ) from error
         if not isinstance(module, torch.nn.Module) or not any(p.requires_grad for p in module.parameters()):
             raise InputError(f"policy.module={self._name} must give an nn.Module with parameters to learn.")
+        if any(map(torch.nn.parameter.is_lazy, module.parameters())):
+            raise InputError(f"policy.module={self._name} has lazy layers. Size them from its `inputs` argument.")
         return module.float().eval()
 
     def init(self, seeds: np.ndarray, purpose: Purpose) -> np.ndarray:
@@ -112,6 +115,7 @@ class ModuleNetwork:
         try:
             with torch.no_grad(), torch.random.fork_rng(devices=[]):
                 first, second = self.module(self._tensor(probe)), self.module(self._tensor(probe))
+                alone = self.module(self._tensor(probe[1:]))
         except Exception as error:
             raise InputError(f"{demand} failed:\n{traceback.format_exc()}") from error
         if not isinstance(first, torch.Tensor) or first.shape != (2, self._outputs):
@@ -121,6 +125,11 @@ class ModuleNetwork:
             raise InputError(
                 f"policy.module={self._name} gave two outputs for one input. It must hold no randomness and no "
                 "memory: actions are sampled from its outputs."
+            )
+        if not torch.allclose(first[1], alone.flatten(), rtol=1e-3, atol=1e-4, equal_nan=True):
+            raise InputError(
+                f"policy.module={self._name} lets the rows of a batch affect each other, as a recurrent layer does. "
+                "It acts on single rows and learns from whole episodes, so each row must stand alone."
             )
 
 

@@ -10,6 +10,7 @@ from reinforce import distributions
 from reinforce.arrays import State, aligned_zeros
 from reinforce.compiled.streams import Purpose
 from reinforce.distributions import GAUSSIAN, SQUASHED
+from reinforce.envs.acting import flat_mask
 from reinforce.envs.task import PolicyFunction, Task
 from reinforce.errors import InputError
 from reinforce.normalization import ObservationNormalizer
@@ -98,10 +99,15 @@ class Policy:
 
         def policy(observations: Any, masks: Any = None) -> np.ndarray:
             rows = np.array([gym.spaces.flatten(self.task.observation_space, one) for one in observations], np.float32)
+            if rows.shape[1:] != (self.task.observation_size,):  # kernels check no bounds
+                raise InputError(f"A policy takes a list of observations, each of {self.task.observation_space}.")
             outputs = self.outputs(run, rows, np.array([0, len(rows)]))
-            return distributions.parameters(
-                self.factors, outputs if masks is None else np.where(masks, outputs, -np.inf)
-            )
+            if masks is not None:
+                allowed = [flat_mask(mask) for mask in masks]
+                if list(map(len, allowed)) != [self.task.outputs] * len(rows):
+                    raise InputError(f"A policy takes one mask of {self.task.outputs} entries for each observation.")
+                outputs = np.where(allowed, outputs, -np.inf)
+            return distributions.parameters(self.factors, outputs)
 
         return policy
 
