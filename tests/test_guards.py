@@ -81,10 +81,10 @@ def test_it_is_named(typed, said):
         train(*typed.split(), "episodes=2")
 
 
-def test_what_dynamics_leave_unwritten_is_the_same_on_both_paths():
-    compiled, stepped = (train("env=Turns-v0", "episodes=20", "seeds=2", f"env.compiled={on}") for on in (True, False))
-    assert compiled.manifest["compiled"] and not stepped.manifest["compiled"]
-    assert compiled.episodes.equals(stepped.episodes)
+def test_what_dynamics_leave_unwritten_does_not_carry_over():
+    results = train("env=Turns-v0", "episodes=2")
+    assert results.manifest["compiled"]
+    assert results.verdict["random_score"] == pytest.approx(3, abs=0.2)  # six even choices; a stale mask leaves one
 
 
 def test_a_users_dynamics_are_never_read_from_the_disk_cache():
