@@ -7,6 +7,7 @@ from benchmarks.commands import REINFORCE, empty_folder, fresh_seconds, peer, se
 from benchmarks.timing import Row, alternate
 
 SWEEP = (REINFORCE, "sweep", "experiment=textbook")
+IN_PYTHON = (sys.executable, "-c", "import sweeps; sweeps.sweep('experiment=textbook')")
 
 
 def first_sweep():
@@ -28,6 +29,8 @@ def rows():
         yield Row(name, time, import_torch, "`import torch`", 1, "s")
 
     with empty_folder():
+        yield Row("The whole sweep through the Python API", seconds(*IN_PYTHON), ours, "the sweep", None, "s")
+        yield Row("The whole `reinforce train`", seconds(REINFORCE, "train"), ours, "the sweep", None, "s")
         seconds(*SWEEP, "name=stored")
         for command in ("report", "resume", "sync", "evaluate"):
             yield Row(f"`{command}` of that sweep", seconds(REINFORCE, command, "stored"), ours, "the sweep", None, "s")

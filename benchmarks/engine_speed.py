@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.commands import our_rate, peer_rate
+import sweeps
+from benchmarks.commands import NO_VIEWS, empty_folder, our_rate, peer_rate
 from benchmarks.timing import Row, alternate, one_core
 
 GOOD = ("train", "experiment=textbook", "lr=0.003")
@@ -19,6 +20,12 @@ MIXED = (
 )
 
 
+def single_run_rate():
+    with empty_folder():
+        (trial,) = sweeps.train(*GOOD[1:], *NO_VIEWS, progress=False).records
+    return trial.steps / trial.seconds
+
+
 def rows():
     with one_core():
         for hidden, targets in (([64], (20, 6)), ([64, 64], (8, 3))):
@@ -27,7 +34,8 @@ def rows():
                 ours = partial(our_rate, *arguments, f"policy.hidden={hidden}")
                 jax = partial(peer_rate, "jax_vmap.py", 320, mix, *hidden)
                 yield Row(f"320 {mix} runs, {shape}", *alternate(ours, jax), "JAX", target)
-        one = partial(our_rate, *GOOD), partial(peer_rate, "jax_vmap.py", 1, "good")
-        ours, jax, torch = alternate(*one, partial(peer_rate, "plain_torch.py"))
+        single_run_rate()  # as the peers do: a run this short would mostly time the first call of each kernel
+        peers = partial(peer_rate, "jax_vmap.py", 1, "good"), partial(peer_rate, "plain_torch.py")
+        ours, jax, torch = alternate(single_run_rate, *peers)
         yield Row("One run", ours, jax, "JAX", 2)
         yield Row("One run", ours, torch, "plain torch", 200)

@@ -1,7 +1,6 @@
 """Two workers beside two independent processes, and what the driver costs."""
 
 import contextlib
-import io
 import json
 import pkgutil
 import subprocess
@@ -42,12 +41,11 @@ def driver_costs():
         spent = dict.fromkeys(("training", "sampler"), 0.0)
         with (
             empty_folder(),
-            contextlib.redirect_stderr(io.StringIO()),
             _timing("sweeps.executors.perform", spent, "training"),
             _timing("sweeps.search.Search.propose", spent, "sampler"),
         ):
             began = time.perf_counter()
-            sweeps.sweep("experiment=textbook", f"sweep.trials={trials}", *NO_VIEWS, workers=1)
+            sweeps.sweep("experiment=textbook", f"sweep.trials={trials}", *NO_VIEWS, progress=False, workers=1)
             driver = time.perf_counter() - began - spent["training"]
         if trials > 8:
             print(f"| {trials} | {1000 * driver / trials:.1f} | {1000 * spent['sampler'] / trials:.1f} |", flush=True)

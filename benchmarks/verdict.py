@@ -3,16 +3,14 @@
 usage: python -m benchmarks.verdict textbook|glue|others|bandit [SWEEPS] [overrides]
 """
 
-import contextlib
-import io
 import itertools
 import sys
-import tempfile
 
 import numpy as np
 import optuna
 
 import sweeps
+from benchmarks.commands import empty_folder
 from benchmarks.truth import Truth, train_runs
 from reinforce.population import Run
 from sweeps.planning import make_plan
@@ -28,8 +26,8 @@ BANDIT = ["env=benchmarks.bandit:OneStepBandit-v0", "episodes=40", "sweep.finali
 
 def swept(overrides, seed):
     """The verdict, and the steps that search and race took."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), contextlib.redirect_stderr(io.StringIO()):
-        results = sweeps.sweep(*overrides, seed=seed, track=False, report=False, workers=1)
+    with empty_folder():
+        results = sweeps.sweep(*overrides, seed=seed, track=False, report=False, progress=False, workers=1)
         return results.verdict, sum(trial.steps for trial in results.records if trial.stage != "confirm")
 
 
