@@ -22,11 +22,15 @@ def carry_out(
         with opened(plan, command, store=store, client=client) as driver:
             tracker.follow(driver.store)
             driver.finish()
-            if plan.options.report:
-                from sweeps.report import write_report
+            try:
+                if plan.options.report:
+                    from sweeps.report import write_report
 
-                write_report(driver.store)
-            return driver.store, tracker.finish()
+                    write_report(driver.store)
+                return driver.store, tracker.finish()
+            except BaseException as error:
+                error.add_note(f"The results are saved. Write their views with: {driver.store.command('resume')}")
+                raise
 
 
 def plan_to_resume(words: list[str]) -> tuple[Plan, Store]:

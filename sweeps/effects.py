@@ -74,16 +74,15 @@ def gamma_curve(result: ArmResult) -> dict[str, Any] | None:
     for row, gamma in enumerate(axis):
         candidates[:, column] = space["gamma"].unit(gamma)
         ridge[row] = candidates[evidence.surface.mean(candidates).argmax()]
-    mean, covariance = evidence.surface.mean(ridge), evidence.surface.covariance(ridge)
-    variance, top = covariance.diagonal(), mean.argmax()
-    gap_error = np.sqrt(np.maximum(variance + variance[top] - 2 * covariance[top], 0))
-    # A lack of trials must not pass for a tie: no gamma gets a wider margin than one as well known as the top would.
-    worse = np.flatnonzero(mean[top] - mean > 1.96 * np.minimum(gap_error, np.sqrt(2 * max(variance[top], 0))))
+    mean, margin = evidence.surface.mean(ridge), 1.96 * evidence.surface.error(ridge)
+    # Every gamma is held to the margin between two that are as well known as the top, so a lack of trials is no tie.
+    top = mean.argmax()
+    worse = np.flatnonzero(mean[top] - mean > 2**0.5 * margin[top])
     tied = axis[max(worse[worse < top], default=-1) + 1 : min(worse[worse > top], default=len(axis))]
     return {
         "gamma": axis,
         "score": (sign * mean).tolist(),
-        "error": (1.96 * np.sqrt(np.maximum(variance, 0))).tolist(),
+        "error": margin.tolist(),
         "tied": [min(*tied, winner["gamma"]), max(*tied, winner["gamma"])],
     }
 

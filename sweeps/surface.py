@@ -43,10 +43,12 @@ class Surface:
         mean: np.ndarray = self._center + self._scale * (self._between(points, self._points) @ self._weights)
         return mean
 
-    def covariance(self, points: np.ndarray) -> np.ndarray:
+    def error(self, points: np.ndarray) -> np.ndarray:
+        """The standard deviation of `mean`."""
         cross = self._between(points, self._points)
-        covariance: np.ndarray = self._between(points, points) - cross @ np.linalg.solve(self._gram, cross.T)
-        return self._scale**2 * covariance
+        explained = (cross * np.linalg.solve(self._gram, cross.T).T).sum(axis=1)
+        error: np.ndarray = self._scale * np.sqrt(np.maximum(self._between(points, points).diagonal() - explained, 0))
+        return error
 
     def _fit(self) -> None:
         """Maximises the marginal likelihood, one hyperparameter at a time."""
