@@ -1,5 +1,6 @@
 """Runs work on an existing Dask scheduler, which also redoes the share of a worker that is lost."""
 
+import asyncio
 import contextlib
 import logging
 import time
@@ -24,7 +25,7 @@ class ClusterExecutor:
         self._owns_client = isinstance(cluster, str)
         self._client = _connect(cluster) if self._owns_client else cluster
         self._context, self._structures = context, structures
-        self._executor = self._client.get_executor(pure=False)
+        self._pending: set[Any] = set()  # Dask drops work whose future nobody holds
         self._checked: dict[str, int] = {}  # each worker's threads
         self._polled = self._waiting = 0.0
         try:
@@ -48,14 +49,18 @@ class ClusterExecutor:
                 future.set_exception(BrokenExecutor(str(error) or "Dask cancelled the work."))
             except Exception as error:
                 future.set_exception(error)
+            self._pending.discard(remote)
 
         future: Future[Done] = Future()
-        self._executor.submit(_perform_on_one_thread, work).add_done_callback(pass_on)
+        remote = self._client.submit(_perform_on_one_thread, work, pure=False)
+        self._pending.add(remote)
+        remote.add_done_callback(pass_on)
         return future
 
     def close(self) -> None:
         with contextlib.suppress(Exception):  # the scheduler may be gone
-            self._executor.shutdown(wait=False)
+            for remote in list(self._pending):
+                remote.release()
             if self._owns_client:
                 self._client.close(timeout=1)
 
@@ -99,9 +104,9 @@ class ClusterExecutor:
                 raise InputError(f"The worker {address} cannot run this: {problem}")
 
 
-def _problem(structures: list[Settings], context: Context) -> str | None:
+async def _problem(structures: list[Settings], context: Context) -> str | None:
     try:
-        warm_up(structures, context)
+        await asyncio.to_thread(warm_up, structures, context)  # not on the loop that sends the worker's heartbeats
     except Exception as error:
         return str(error)
     return None

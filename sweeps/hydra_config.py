@@ -53,7 +53,9 @@ def parse_override(text: str) -> Override:
             raise InputError(f"{text}: the only tag is log, as in {key}=tag(log,interval(a,b)).")
         return Override(key, Interval(value.start, value.end, "log" if value.tags else "linear"), text)
     if parsed.is_range_sweep():
-        if not value.step or abs((value.stop - value.start) / value.step) > MOST_TRIALS:
+        if "sort" in spelled:  # Hydra's reversed range holds other values
+            raise InputError(f"{text}: leave out sort(), since numbers are sorted anyway.")
+        if not value.step or not abs((value.stop - value.start) / value.step) <= MOST_TRIALS:
             raise InputError(f"{text}: a range needs a step that is not 0, and at most {MOST_TRIALS:,} values.")
         # Hydra's rounding can give 0.30000000000000004, and can let the stop in.
         steps = (round(step, 12) for step in value.range())

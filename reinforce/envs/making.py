@@ -26,6 +26,8 @@ def time_limit(settings: EnvSettings, spec: EnvSpec) -> int:
 
 
 def make_env(settings: EnvSettings, render_mode: str | None = None) -> gym.Env[Any, Any]:
+    if "max_episode_steps" in settings.kwargs:  # `gym.make` would take it, behind the back of the buffers
+        raise InputError("Set the time limit with env.max_steps, not with env.kwargs.max_episode_steps.")
     spec = find_spec(settings.id)
     limit = time_limit(settings, spec)
     rendering: dict[str, Any] = {"render_mode": render_mode} if render_mode else {}
@@ -38,6 +40,8 @@ def make_env(settings: EnvSettings, render_mode: str | None = None) -> gym.Env[A
         extra = next((extra for extra in ("box2d", "mujoco") if extra in str(spec.entry_point)), None)
         fix = f'Install it with: pip install "gymnasium[{extra}]"' if extra else str(error)
         raise InputError(f"env={settings.id} needs a package that is not installed. {fix}") from error
+    except ImportError as error:  # ids that Gymnasium has retired raise this
+        raise InputError(f"env={settings.id} cannot be made: {error}") from error
     except (TypeError, KeyError, ValueError, AssertionError) as error:
         if not settings.kwargs:
             raise
