@@ -23,9 +23,10 @@ def effects(result: ArmResult) -> dict[str, dict[str, Any]]:
     p_values = _p_values(result)
     here, there = _sample(space, 512, seed=0), _sample(space, 512, seed=1)
     surface, variances = result.evidence.surface, []
+    unmoved = surface.mean(here)
     for column in range(len(space)):
         moved = np.where(np.arange(len(space)) == column, there, here)
-        variances.append(float(np.mean((surface.mean(moved) - surface.mean(here)) ** 2)))
+        variances.append(float(np.mean((surface.mean(moved) - unmoved) ** 2)))
     return {
         key: {
             "p": p,

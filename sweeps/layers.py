@@ -107,12 +107,16 @@ class Layers:
 
     def _gymnasium_id(self, name: Any) -> str:
         if isinstance(name, str) and ":" not in name:  # checked here, since only this module knows the presets
-            from reinforce.envs.registry import registered_ids
+            from reinforce.envs.registry import find_spec, registered_ids
 
-            known = registered_ids()
-            if name not in known and name not in {env_id.rpartition("-v")[0] for env_id in known}:
-                hint = suggest(name, [*known, *self.presets("env")]) or " For your own, give env=module:Id-v0."
-                raise InputError(f"env={name} is neither a preset nor a registered Gymnasium environment.{hint}")
+            try:
+                find_spec(name)
+            except InputError:
+                known = [*registered_ids(), *self.presets("env")]
+                hint = suggest(name, known) or " For your own, give env=module:Id-v0."
+                raise InputError(
+                    f"env={name} is neither a preset nor a registered Gymnasium environment.{hint}"
+                ) from None
         return str(name)
 
 

@@ -5,8 +5,8 @@ import itertools
 import json
 import math
 import shlex
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from reinforce.errors import InputError
@@ -15,7 +15,7 @@ from reinforce.settings import SETTINGS, Settings
 from reinforce.store import STAGES
 from sweeps.interpolation import resolve
 from sweeps.options import INCIDENTAL, MOST_RUNS, MOST_SEEDS, MOST_TRIALS, OPTIONS, Options, SweepOptions
-from sweeps.space import Choice, Space, space_from_data, space_to_data
+from sweeps.space import Choice, Space, corners, space_from_data, space_to_data
 
 _STAGE_SEEDS = MOST_TRIALS * MOST_SEEDS
 _MOST_CORNERS = 4096
@@ -53,20 +53,20 @@ class Arm:
         used = self.settings(params).flat
         return self.fixed | {key: value for key, value in params.items() if key in used or key not in SETTINGS.keys}
 
-    def corners(self) -> Iterator[Flat]:
-        """Every combination of the listed values and of the intervals' ends; for an arm that is a grid, its trials."""
-        ends = [d.values if isinstance(d, Choice) else (d.value(0), d.value(1)) for d in self.space.values()]
-        return (dict(zip(self.space, values, strict=True)) for values in itertools.product(*ends))
-
     def grid(self) -> list[Flat]:
-        return list({json.dumps(params): params for params in map(self.applicable, self.corners())}.values())
+        """The trials of an arm that is a grid."""
+        return self._grid
+
+    @cached_property
+    def _grid(self) -> list[Flat]:  # numbering, limits and the search all ask, and each point builds its settings
+        return list({json.dumps(params): params for params in map(self.applicable, corners(self.space))}.values())
 
     def structures(self) -> list[Settings]:
         """One setting for each kind of population in the space. Raises if it holds a refused combination."""
         structural = [key for key in self.space if key not in SETTINGS.keys or not SETTINGS.keys[key].batchable]
         first = {key: dimension.value(0) for key, dimension in self.space.items()}
-        corners = Arm({}, {key: self.space[key] for key in structural}, []).corners()
-        found = (self.settings(first | corner) for corner in itertools.islice(corners, _MOST_CORNERS))
+        combinations = corners({key: self.space[key] for key in structural})
+        found = (self.settings(first | corner) for corner in itertools.islice(combinations, _MOST_CORNERS))
         return list({settings.structure: settings for settings in found}.values())
 
 

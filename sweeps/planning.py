@@ -16,7 +16,7 @@ from sweeps.hydra_config import GROUPS, Override, parse_override
 from sweeps.layers import KEYS, SPACE, Layers, canonical
 from sweeps.options import OPTIONS, Options
 from sweeps.plan import Arm, Plan, Variant, overlay
-from sweeps.space import Choice, Dimension, Interval, Space
+from sweeps.space import Choice, Dimension, Interval, Space, corners
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
         options = dataclasses.replace(options, sweep=dataclasses.replace(options.sweep, objective=objective))
 
     arguments = [*(["--config-dir", str(config_dir)] if config_dir else []), *([str(file)] if file else [])]
-    arguments += [parsed[key].text for key in pinned if key not in OPTIONS.keys and not key.startswith(SPACE)]
+    arguments += [parsed[key].text for key in pinned if key not in OPTIONS.keys]
     if "sweep.objective" in pinned or options.sweep.objective != (all_options[0].sweep.objective or "final"):
         arguments.append(f"sweep.objective={spell(options.sweep.objective)}")
     if "sweep.evaluation_episodes" in pinned:
@@ -169,9 +169,7 @@ def _arm(layers: Layers, fixed: Flat, pinned: Flat, searched: Space, lists_only:
     space |= searched
 
     groups = [key for key in space if _is_preset(key)]
-    combinations = list(
-        itertools.islice(Arm({}, {key: space[key] for key in groups}, []).corners(), _MOST_VARIANTS + 1)
-    )
+    combinations = list(itertools.islice(corners({key: space[key] for key in groups}), _MOST_VARIANTS + 1))
     if len(combinations) > _MOST_VARIANTS:
         raise InputError(
             f"The lists of {', '.join(groups)} make over {_MOST_VARIANTS} combinations, which is the limit."

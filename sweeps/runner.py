@@ -53,12 +53,12 @@ class Runner:
         records = self._scheduler.records
         trials = {job.key: self._store.trial(job.key) for job in jobs if self._store.has(job.key)}
         for job in jobs:
-            kept = [
-                records.pop(run_id) if job.key in trials else records[run_id]
-                for run_id in job.run_ids
-                if run_id in records
-            ]
-            self.progress.skip(len(job.seeds) if job.key in trials else sum(record.progress for record in kept))
+            if job.key in trials:
+                for run_id in job.run_ids:
+                    records.pop(run_id, None)  # a checkpoint may be older than the stored trial
+                self.progress.skip(len(job.seeds))
+            else:
+                self.progress.skip(sum(records[run_id].progress for run_id in job.run_ids if run_id in records))
         for until in (1.0,) if prune_below is None else (0.5, 1.0):
             waiting = {job.key: job for job in jobs if job.key not in trials}
             runs = {run_id: Run(job.settings, run_id[1]) for job in waiting.values() for run_id in job.run_ids}

@@ -1,7 +1,9 @@
 """The dimensions of a search space. Each maps its values to and from [0, 1], where sampling and fitting happen."""
 
 import dataclasses
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,6 +84,12 @@ Space = dict[str, Dimension]
 def units(space: Space, params: dict[str, Any]) -> list[float]:
     """A trial's place in the unit cube. A key that did not apply to it lies in the middle."""
     return [dimension.unit(params[key]) if key in params else 0.5 for key, dimension in space.items()]
+
+
+def corners(space: Space) -> Iterator[dict[str, Any]]:
+    """Every combination of the listed values and of the intervals' ends."""
+    ends = [d.values if isinstance(d, Choice) else (d.value(0), d.value(1)) for d in space.values()]
+    return (dict(zip(space, values, strict=True)) for values in itertools.product(*ends))
 
 
 def space_to_data(space: Space) -> dict[str, Any]:

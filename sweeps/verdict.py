@@ -1,4 +1,4 @@
-"""What the results mean, as plain data. `wording` says it in sentences, and docs/sweeps.md lists its fields."""
+"""What the results mean, as plain data. `wording` says it in sentences."""
 
 import shlex
 from typing import Any

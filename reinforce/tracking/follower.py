@@ -115,7 +115,7 @@ class Follower:
         """One process at a time mirrors a folder. A sync leaves an unfinished one to the command that has it."""
         lock = filelock.FileLock(store.folder / ".mlflow.lock")
         with contextlib.suppress(filelock.Timeout):
-            lock.acquire(timeout=1 if self._is_sync and store.verdict() is None else -1)
+            lock.acquire(timeout=1 if self._is_sync and not store.is_finished() else -1)
         try:
             yield lock.is_locked
         finally:
