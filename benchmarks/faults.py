@@ -20,7 +20,7 @@ from optuna.storages.journal import JournalFileBackend
 
 import sweeps
 from benchmarks.commands import empty_folder
-from reinforce.cache import CACHE
+from reinforce.config.cache import CACHE
 
 SWEEP = [sys.executable, "-m", "sweeps", "sweep", "experiment=textbook", "name=victim"]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

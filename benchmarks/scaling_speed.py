@@ -41,8 +41,8 @@ def driver_costs():
         spent = dict.fromkeys(("training", "sampler"), 0.0)
         with (
             empty_folder(),
-            _timing("sweeps.executors.perform", spent, "training"),
-            _timing("sweeps.search.Search.propose", spent, "sampler"),
+            _timing("sweeps.execution.executors.perform", spent, "training"),
+            _timing("sweeps.search.sampler.Search.propose", spent, "sampler"),
         ):
             began = time.perf_counter()
             sweeps.sweep("experiment=textbook", f"sweep.trials={trials}", *NO_VIEWS, progress=False, workers=1)

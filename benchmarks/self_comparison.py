@@ -4,7 +4,7 @@ import contextlib
 import tempfile
 
 import sweeps
-from sweeps.report.differences import compare
+from sweeps.analysis.comparisons import compare
 
 COMPARISONS = 200
 MOST_FALSE_CLAIMS = 17

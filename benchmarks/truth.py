@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reinforce.population import Run, Trainer
+from reinforce.training.trainer import Run, Trainer
 
 FIRST_SEED = 2**61
 

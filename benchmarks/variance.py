@@ -6,8 +6,8 @@ Every cell sees the same episodes. SGD's step at rate 1 is the gradient itself, 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from reinforce.population import Run, Trainer
-from reinforce.settings import Settings
+from reinforce.config.settings import Settings
+from reinforce.training.trainer import Run, Trainer
 
 ESTIMATORS = ("trajectory", "discounted", "to_go")
 BASELINES = ("none", "mean", "leave_one_out", "value")

@@ -12,9 +12,9 @@ import optuna
 import sweeps
 from benchmarks.commands import empty_folder
 from benchmarks.truth import Truth, train_runs
-from reinforce.population import Run
-from sweeps.planning import make_plan
-from sweeps.statistics import difference, estimate
+from reinforce.training.trainer import Run
+from sweeps.analysis.statistics import difference, estimate
+from sweeps.config.planning import make_plan
 
 TEXTBOOK = ["experiment=textbook"]
 OTHERS = {

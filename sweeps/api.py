@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from reinforce.config.schema import spell
 from reinforce.errors import InputError
-from reinforce.schema import spell
-from reinforce.store import Store
-from sweeps.commands import carry_out, plan_to_resume
-from sweeps.planning import make_plan
+from sweeps.config.planning import make_plan
+from sweeps.driver.resuming import carry_out, plan_to_resume
 from sweeps.results import Results
+from sweeps.store.folder import Store
 
 
 def train(*overrides: str, config_dir: str | Path | None = None, client: Any = None, **values: Any) -> Results:

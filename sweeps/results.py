@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from reinforce.config.schema import FLAG, optional, whole
 from reinforce.errors import InputError
-from reinforce.schema import FLAG, optional, whole
-from reinforce.store import Store, Trial
+from sweeps.store.folder import Store, Trial
 
 if TYPE_CHECKING:  # these are slow to import, and printing a summary needs neither
     import pandas as pd
 
-    from reinforce.saved import SavedPolicy
+    from reinforce.export.saved import SavedPolicy
 
 
 class Results:
@@ -104,13 +104,13 @@ class Results:
 
     def policy(self, seed: int | None = None) -> "SavedPolicy":
         """The best run's policy, or that of another seed of the best setting."""
-        from reinforce.saved import SavedPolicy
-
-        return SavedPolicy.best(self.store, optional(whole(0, 2**63)).check("seed", seed))
+        best_run = self.verdict["best_run"]
+        seed = optional(whole(0, 2**63)).check("seed", seed)
+        return self.store.policy(best_run["key"], best_run["seed"] if seed is None else seed)
 
     def evaluate(self, episodes: int = 100, *, greedy: bool = False, seed: int | None = None) -> dict[str, Any]:
         """Plays the policy on fresh episodes of the real environment: its `score`, 95% `interval` and `episodes`."""
-        from sweeps.statistics import estimate
+        from sweeps.analysis.statistics import estimate
 
         episodes, greedy = whole(1, 10**7).check("episodes", episodes), FLAG.check("greedy", greedy)
         score, interval = estimate(self.policy(seed).returns(episodes, greedy=greedy))

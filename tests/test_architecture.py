@@ -6,14 +6,14 @@ import subprocess
 import sys
 
 import pytest
-from support import TESTS
+from running import TESTS
 
 ROOT = TESTS.parent
 ALLOWED_IN = {
-    "mlflow": ("reinforce/tracking/",),
-    "optuna": ("sweeps/search.py",),
-    "hydra": ("sweeps/hydra_config.py",),
-    "distributed": ("sweeps/cluster.py",),
+    "mlflow": ("sweeps/tracking/",),
+    "optuna": ("sweeps/search/",),
+    "hydra": ("sweeps/config/hydra_config.py",),
+    "distributed": ("sweeps/execution/cluster.py",),
     "sweeps": ("sweeps/",),
 }
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.worked.shared import figure, final_runs, train
-from reinforce.envs.corridor import BEST_RIGHT, exact_value
+from reinforce.envs.problems.corridor import BEST_RIGHT, exact_value
 
 WINDOWS = {"101-150": slice(10, 15), "401-450": slice(40, 45), "951-1000": slice(95, 100)}  # bins of 10 episodes
 

@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 
 from benchmarks.worked.shared import IMAGES, figure, final_runs, sweep
-from reinforce.envs.tetris import BCTS
-from reinforce.rendering import record_gif
+from reinforce.envs.problems.tetris import BCTS
+from reinforce.export.rendering import record_gif
 
 GAMES = 5000
 PUBLISHED = {"BCTS, published": 3800, "CBMPI, published": 4200}

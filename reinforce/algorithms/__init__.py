@@ -6,13 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
-from reinforce.algorithm_settings import ALGORITHMS
 from reinforce.arrays import State
-from reinforce.envs.rollout import Batch
+from reinforce.config.algorithm_settings import ALGORITHMS
+from reinforce.config.settings import Settings
 from reinforce.envs.task import Task
-from reinforce.episodes import Episodes
 from reinforce.policies.policy import Policy
-from reinforce.settings import Settings
+from reinforce.rollouts.episodes import Episodes
+from reinforce.rollouts.rollout import Batch
 
 
 class Algorithm(Protocol):

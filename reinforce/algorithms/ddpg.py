@@ -10,19 +10,19 @@ import numpy as np
 
 from reinforce.arrays import State
 from reinforce.compiled.streams import Purpose
-from reinforce.distributions import GAUSSIAN
-from reinforce.envs.rollout import Batch
+from reinforce.config.settings import Settings
 from reinforce.envs.spaces import is_bounded
 from reinforce.envs.task import Task
-from reinforce.episodes import Episodes
 from reinforce.errors import InputError
-from reinforce.history import FIT_METRICS, fit_metrics
-from reinforce.moments import run_moments
-from reinforce.optimizers import Optimizer, decayed, follow
+from reinforce.learning.optimizers import Optimizer, decayed, follow
+from reinforce.learning.replay import Replay, Transitions
+from reinforce.policies.distributions import GAUSSIAN
+from reinforce.policies.moments import run_moments
 from reinforce.policies.network import Mlp
 from reinforce.policies.policy import Policy
-from reinforce.replay import Replay, Transitions
-from reinforce.settings import Settings
+from reinforce.rollouts.episodes import Episodes
+from reinforce.rollouts.rollout import Batch
+from reinforce.training.history import FIT_METRICS, fit_metrics
 
 
 class Ddpg:

@@ -12,17 +12,17 @@ import numpy as np
 from reinforce.arrays import State
 from reinforce.compiled.jit import kernel
 from reinforce.compiled.streams import Purpose, generator
-from reinforce.envs.rollout import Batch
+from reinforce.config.settings import Settings
 from reinforce.envs.task import Task
-from reinforce.episodes import Episodes
 from reinforce.errors import InputError
-from reinforce.history import FIT_METRICS, fit_metrics
-from reinforce.moments import run_moments
-from reinforce.optimizers import Optimizer, decayed
+from reinforce.learning.critic import ValueNetwork
+from reinforce.learning.optimizers import Optimizer, decayed
+from reinforce.learning.returns import generalized_advantages
+from reinforce.policies.moments import run_moments
 from reinforce.policies.policy import Policy
-from reinforce.returns import generalized_advantages
-from reinforce.settings import Settings
-from reinforce.value import ValueNetwork
+from reinforce.rollouts.episodes import Episodes
+from reinforce.rollouts.rollout import Batch
+from reinforce.training.history import FIT_METRICS, fit_metrics
 
 _STEP_METRICS = ("loss", "approximate_kl", "clip_fraction", "entropy", "gradient_norm")
 

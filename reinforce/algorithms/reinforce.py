@@ -8,17 +8,17 @@ discounted   γ^t (G_t - b)
 
 import numpy as np
 
+from reinforce.algorithms.baselines import make_baseline
 from reinforce.arrays import State
-from reinforce.baselines import make_baseline
-from reinforce.envs.rollout import Batch
+from reinforce.config.settings import Settings
 from reinforce.envs.task import Task
-from reinforce.episodes import Episodes
-from reinforce.history import FIT_METRICS, fit_metrics
-from reinforce.normalization import AdvantageNormalizer
-from reinforce.optimizers import Optimizer, decayed
+from reinforce.learning.optimizers import Optimizer, decayed
+from reinforce.learning.returns import discount_factors, estimator_returns
+from reinforce.policies.normalization import AdvantageNormalizer
 from reinforce.policies.policy import Policy
-from reinforce.returns import discount_factors, estimator_returns
-from reinforce.settings import Settings
+from reinforce.rollouts.episodes import Episodes
+from reinforce.rollouts.rollout import Batch
+from reinforce.training.history import FIT_METRICS, fit_metrics
 
 
 class Reinforce:

@@ -18,7 +18,7 @@ from numba.core import event
 from numba.core.types.containers import BaseNamedTuple
 from numba.extending import overload_method, register_jitable
 
-from reinforce.cache import CACHE
+from reinforce.config.cache import CACHE
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -1,1 +1,1 @@
-"""Environments: what they look like to a policy, and how episodes are played in them."""
+"""Makes environments, and finds out what they offer a learner."""

@@ -7,10 +7,10 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from reinforce.config.imports import import_named
+from reinforce.config.settings import EnvSettings
 from reinforce.envs.registry import find_spec
 from reinforce.errors import InputError
-from reinforce.imports import import_named
-from reinforce.settings import EnvSettings
 
 DEFAULT_MAX_STEPS = 10_000
 

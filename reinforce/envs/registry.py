@@ -3,13 +3,13 @@
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from reinforce.config.imports import import_named
 from reinforce.errors import InputError, suggest
-from reinforce.imports import import_named
 
-gym.register("reinforce/ShortCorridor-v0", "reinforce.envs.corridor:CorridorEnv", max_episode_steps=1000)
-gym.register("reinforce/KuhnPoker-v0", "reinforce.envs.poker:PokerEnv", max_episode_steps=3)
-gym.register("reinforce/Tetris-v0", "reinforce.envs.tetris:TetrisEnv", max_episode_steps=500_000)
-gym.register("reinforce/SearchBandit-v0", "reinforce.envs.search_bandit:SearchBanditEnv", max_episode_steps=1)
+gym.register("reinforce/ShortCorridor-v0", "reinforce.envs.problems.corridor:CorridorEnv", max_episode_steps=1000)
+gym.register("reinforce/KuhnPoker-v0", "reinforce.envs.problems.poker:PokerEnv", max_episode_steps=3)
+gym.register("reinforce/Tetris-v0", "reinforce.envs.problems.tetris:TetrisEnv", max_episode_steps=500_000)
+gym.register("reinforce/SearchBandit-v0", "reinforce.envs.problems.search_bandit:SearchBanditEnv", max_episode_steps=1)
 
 
 def registered_ids() -> list[str]:

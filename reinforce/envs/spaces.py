@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from reinforce.distributions import BERNOULLI, CATEGORICAL, FACTOR, GAUSSIAN
 from reinforce.errors import InputError
+from reinforce.policies.distributions import BERNOULLI, CATEGORICAL, FACTOR, GAUSSIAN
 
 _SUPPORTED = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _MOST_INTEGER_CHOICES = 64  # a wider range of an integer Box is drawn from a Gaussian and rounded

@@ -10,14 +10,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from reinforce.distributions import CATEGORICAL
+from reinforce.config.settings import EnvSettings
 from reinforce.envs.dynamics import Dynamics
 from reinforce.envs.making import make_env, time_limit
 from reinforce.envs.registry import find_spec
 from reinforce.envs.spaces import action_factors, leaves
 from reinforce.envs.twins import find_dynamics
 from reinforce.errors import InputError
-from reinforce.settings import EnvSettings
+from reinforce.policies.distributions import CATEGORICAL
 
 # policy(observations, masks=None) gives `distributions.parameters` for a list of observations.
 PolicyFunction = Callable[..., np.ndarray]

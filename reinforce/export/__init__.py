@@ -18,10 +18,10 @@ from reinforce.errors import ReinforceError
 from reinforce.export import inputs, loader, plain_spaces
 from reinforce.export.contents import contents
 from reinforce.export.user_code import user_code
-from reinforce.store import replacing, write_arrays, write_text
+from reinforce.files import replacing, write_arrays, write_text
 
 if TYPE_CHECKING:  # it imports this package
-    from reinforce.saved import SavedPolicy
+    from reinforce.export.saved import SavedPolicy
 
 _CARRIED = {
     loader: "reinforce_policy",

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from reinforce.arrays import State
-from reinforce.distributions import BERNOULLI, CATEGORICAL, GAUSSIAN, SQUASHED
+from reinforce.config.settings import Settings
 from reinforce.export.plain_spaces import describe_space
-from reinforce.normalization import OBSERVATION_LIMIT
 from reinforce.policies.activations import LEAK
+from reinforce.policies.distributions import BERNOULLI, CATEGORICAL, GAUSSIAN, SQUASHED
+from reinforce.policies.normalization import OBSERVATION_LIMIT
 from reinforce.policies.policy import Policy
-from reinforce.settings import Settings
 
 _KINDS = {CATEGORICAL: "categorical", BERNOULLI: "bernoulli", GAUSSIAN: "gaussian", SQUASHED: "squashed"}
 

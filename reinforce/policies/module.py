@@ -10,9 +10,9 @@ import torch
 from reinforce.arrays import aligned_zeros
 from reinforce.compiled.simd import padded
 from reinforce.compiled.streams import Purpose, generator
+from reinforce.config.imports import import_named
+from reinforce.config.settings import Settings
 from reinforce.errors import InputError, RunFailure
-from reinforce.imports import import_named
-from reinforce.settings import Settings
 
 
 class ModuleNetwork:

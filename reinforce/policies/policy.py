@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from reinforce import distributions
 from reinforce.arrays import State, aligned_zeros
 from reinforce.compiled.streams import Purpose
-from reinforce.distributions import GAUSSIAN, SQUASHED
-from reinforce.envs.acting import flat_mask
+from reinforce.config.settings import Settings
 from reinforce.envs.task import PolicyFunction, Task
 from reinforce.errors import InputError
-from reinforce.normalization import ObservationNormalizer
+from reinforce.policies import distributions
+from reinforce.policies.distributions import GAUSSIAN, SQUASHED
 from reinforce.policies.network import Mlp, Network
-from reinforce.settings import Settings
+from reinforce.policies.normalization import ObservationNormalizer
+from reinforce.rollouts.acting import flat_mask
 
 _NETWORK = "policy.network."
 _NORMALISATION = ("observation.mean", "observation.scale")

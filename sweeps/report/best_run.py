@@ -38,7 +38,7 @@ def _table(columns: list[str], rows: list[list[str | float]]) -> Table:
 
 def _filmed(results: Results) -> Section:
     """A GIF that was recorded earlier is kept when no new one can be."""
-    from reinforce.rendering import record_gif
+    from reinforce.export.rendering import record_gif
 
     path, greedy = results.folder / "policy.gif", results.verdict["objective"]["name"] == "evaluation"
     try:

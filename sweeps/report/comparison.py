@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from reinforce.errors import InputError
-from reinforce.store import OUTPUTS, Store, Trial
+from sweeps.analysis.comparisons import Difference, compare
+from sweeps.analysis.wording import with_interval
 from sweeps.report import curve_charts, plotting
-from sweeps.report.differences import Difference, compare
 from sweeps.report.page import Cell, Fact, Page, Section, Table, counted
 from sweeps.report.single import score_tile
 from sweeps.report.tables import exact
 from sweeps.results import Results
-from sweeps.wording import with_interval
+from sweeps.store.folder import OUTPUTS, Store, Trial
 
 _LONGEST_FILE_NAME = 120  # bytes
 _METHOD = (

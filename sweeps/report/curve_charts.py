@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from reinforce.arrays import State
-from reinforce.store import Store, Trial
+from sweeps.analysis.statistics import estimate
 from sweeps.report import plotting
 from sweeps.report.page import Section, counted
 from sweeps.report.plotting import BLUE, GREY, Trace
-from sweeps.statistics import estimate
+from sweeps.store.folder import Store, Trial
 
 COUNTERS = ("steps", "episodes")
 _MOST_SINGLE_SEEDS = 12

@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime
 
-from reinforce.schema import spell
+from reinforce.config.schema import spell
+from sweeps.config.space import space_from_data
 from sweeps.report.page import Fact, Section, counted
 from sweeps.results import Results
-from sweeps.space import space_from_data
 
 
 def method(results: Results) -> Section:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jinja2
 from plotly.offline import get_plotlyjs
 
-from reinforce.store import write_text
+from reinforce.files import write_text
 
 Figure = dict[str, Any]  # plotly's `data` and `layout`
 

@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from sweeps.analysis.wording import with_interval
 from sweeps.report.page import Figure
-from sweeps.wording import with_interval
 
 Trace = dict[str, Any]
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from reinforce.schema import spell
-from reinforce.store import Trial
+from reinforce.config.schema import spell
+from sweeps.analysis.wording import figure, with_interval
+from sweeps.config.space import Choice, Dimension, Space, space_from_data
 from sweeps.report import plotting
 from sweeps.report.page import Section
 from sweeps.report.plotting import BLUE, GREY, INK, ORANGE, Trace, numbers, plain
 from sweeps.results import Results
-from sweeps.space import Choice, Dimension, Space, space_from_data
-from sweeps.wording import figure, with_interval
+from sweeps.store.folder import Trial
 
 _MOST_DOTS = 2000
 _HORIZON_TICKS = (0, 0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9999, 1)

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from reinforce.arrays import State
-from reinforce.schema import spell
-from reinforce.store import Store, Trial
+from reinforce.config.schema import spell
+from sweeps.analysis.statistics import Estimate
+from sweeps.analysis.wording import figure, with_interval
 from sweeps.report import curve_charts, search_charts
 from sweeps.report.best_run import best_run_sections
 from sweeps.report.curve_charts import Series
@@ -16,8 +17,7 @@ from sweeps.report.search_charts import Search
 from sweeps.report.spreadsheets import write_curves, write_trials
 from sweeps.report.tables import seed_table, trial_table
 from sweeps.results import Results
-from sweeps.statistics import Estimate
-from sweeps.wording import figure, with_interval
+from sweeps.store.folder import Store, Trial
 
 _RIVALS = 3
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from reinforce.arrays import State
-from reinforce.schema import spell
-from reinforce.store import Trial, replacing, write_text
+from reinforce.config.schema import spell
+from reinforce.files import replacing, write_text
+from sweeps.analysis.statistics import estimate
 from sweeps.report.curve_charts import COUNTERS
-from sweeps.statistics import estimate
+from sweeps.store.folder import Trial
 
 _SEEDS_AT_ONCE = 256
 

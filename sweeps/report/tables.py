@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
-from reinforce.schema import spell
-from reinforce.store import Trial
+from reinforce.config.schema import spell
+from sweeps.analysis.wording import figure
 from sweeps.report.page import Cell, Section, Table
 from sweeps.results import Results
-from sweeps.wording import figure
+from sweeps.store.folder import Trial
 
 MOST_ROWS = 1000
 

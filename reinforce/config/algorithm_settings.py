@@ -1,0 +1,42 @@
+"""The algorithms, and the keys that belong to just one of them."""
+
+from dataclasses import dataclass
+
+from reinforce.config.schema import POSITIVE, UNIT, WIDTHS, number, one_of, setting, whole
+
+# By import path, so that reading settings imports no numerical code.
+ALGORITHMS = {
+    "reinforce": "reinforce.algorithms.reinforce:Reinforce",
+    "ppo": "reinforce.algorithms.ppo:Ppo",
+    "ddpg": "reinforce.algorithms.ddpg:Ddpg",
+}
+REINFORCE, PPO, DDPG = ("reinforce",), ("ppo",), ("ddpg",)
+
+
+@dataclass(frozen=True)
+class AlgorithmSettings:
+    name: str = setting("reinforce", one_of(*ALGORITHMS), "learning algorithm")
+
+    critic_hidden: tuple[int, ...] = setting((64, 64), WIDTHS, "the critic's hidden widths", algorithm=PPO + DDPG)
+    critic_lr: float = setting(0.001, POSITIVE, "the critic's learning rate", batchable=True, algorithm=PPO + DDPG)
+    minibatch: int = setting(64, whole(1, 2**16), "steps in one gradient", batchable=True, algorithm=PPO + DDPG)
+
+    steps_per_update: int = setting(
+        1024, whole(1, 10**7), "whole episodes are played until there are this many steps", algorithm=PPO
+    )
+    epochs: int = setting(10, whole(1, 1000), "passes over those steps", batchable=True, algorithm=PPO)
+    clip: float = setting(
+        0.2, POSITIVE, "how far from 1 a probability ratio still earns credit", batchable=True, algorithm=PPO
+    )
+    gae_lambda: float = setting(
+        0.95, UNIT, "0 trusts the critic after one step; 1 uses the whole return", batchable=True, algorithm=PPO
+    )
+
+    replay_size: int = setting(100_000, whole(1, 10**8), "steps that the replay memory holds", algorithm=DDPG)
+    warmup: int = setting(1000, whole(0, 10**12), "steps played before learning starts", batchable=True, algorithm=DDPG)
+    updates_per_step: float = setting(
+        1.0, number(0.001, 100), "gradient steps for each step played", batchable=True, algorithm=DDPG
+    )
+    tau: float = setting(
+        0.005, number(1e-6, 1), "how fast target networks follow; 1 is none at all", batchable=True, algorithm=DDPG
+    )

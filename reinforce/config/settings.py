@@ -1,0 +1,182 @@
+"""Everything that decides what one run learns, apart from its seed."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from reinforce.config.algorithm_settings import PPO, REINFORCE, AlgorithmSettings
+from reinforce.config.schema import (
+    FLAG,
+    MAPPING,
+    POSITIVE,
+    TEXT,
+    UNIT,
+    WIDTHS,
+    Flat,
+    Rule,
+    Schema,
+    list_of,
+    number,
+    one_of,
+    optional,
+    setting,
+    whole,
+)
+from reinforce.errors import InputError
+
+# By import path, so that reading settings imports no numerical code.
+BASELINES = {
+    "none": "reinforce.algorithms.baselines.base:Baseline",
+    "mean": "reinforce.algorithms.baselines.mean:MeanBaseline",
+    "leave_one_out": "reinforce.algorithms.baselines.leave_one_out:LeaveOneOutBaseline",
+    "value": "reinforce.algorithms.baselines.value:ValueBaseline",
+    "factored": "reinforce.algorithms.baselines.factored:FactoredBaseline",
+}
+
+DEFAULT_EPISODES = 1000
+LAYERED = ("mlp", "scorer")
+
+
+def _wrapper(value: Any) -> dict[str, Any]:
+    wrapper = {"_target_": value} if isinstance(value, str) else MAPPING.parse(value)
+    TEXT.parse(wrapper.get("_target_"))
+    return wrapper
+
+
+WRAPPER = Rule("an import path, or a mapping of `_target_` and arguments", _wrapper)
+
+
+@dataclass(frozen=True)
+class EnvSettings:
+    id: str = setting("CartPole-v1", TEXT, "Gymnasium id, or module:Id-v0")
+    max_steps: int | None = setting(None, optional(whole(1, 10**7)), "time limit; null keeps the registered one")
+    kwargs: dict[str, Any] = setting({}, MAPPING, "arguments of the environment")
+    wrappers: tuple[dict[str, Any], ...] = setting(
+        (), list_of(WRAPPER, "[gymnasium.wrappers.TimeAwareObservation]"), "wrappers, innermost first"
+    )
+    compiled: bool = setting(True, FLAG, "use the compiled twin where there is one")
+    solved_above: float | None = setting(None, optional(number()), "return that counts as solved; null: Gymnasium's")
+
+
+@dataclass(frozen=True)
+class PolicySettings:
+    name: str = setting("mlp", one_of("mlp", "linear", "scorer", "module"), "form of the policy")
+    hidden: tuple[int, ...] = setting((64,), WIDTHS, "hidden layer widths", policy=LAYERED)
+    activation: str = setting("relu", one_of("relu", "tanh", "leaky_relu"), "of the policy and of value networks")
+    init: str = setting(
+        "uniform",
+        one_of("uniform", "orthogonal", "zeros"),
+        "initial weights; uniform is nn.Linear's",
+        policy=(*LAYERED, "linear"),
+    )
+    bias: tuple[float, ...] = setting(
+        (), list_of(number(), "[0,2]", longest=4096), "initial biases of the outputs", policy=("mlp", "linear")
+    )
+    spread: float = setting(0.5, POSITIVE, "initial standard deviation of real actions, whose bounds are -1 and 1")
+    learn_spread: bool = setting(True, FLAG, "learn that standard deviation", algorithm=REINFORCE + PPO)
+    module: str | None = setting(None, optional(TEXT), "import path of your nn.Module", policy=("module",))
+    kwargs: dict[str, Any] = setting({}, MAPPING, "extra arguments of your nn.Module", policy=("module",))
+
+
+@dataclass(frozen=True)
+class BaselineSettings:
+    name: str = setting(
+        "none",
+        one_of(*BASELINES),
+        "what is subtracted from the return",
+        algorithm=REINFORCE,
+    )
+    momentum: float = setting(
+        0.9,
+        number(0, 0.9999),
+        "share of the running mean that an update keeps",
+        batchable=True,
+        algorithm=REINFORCE,
+        baseline=("mean", "factored"),
+    )
+    centered: bool = setting(
+        False, FLAG, "also subtract each factor's running mean", algorithm=REINFORCE, baseline=("factored",)
+    )
+    lr: float = setting(
+        0.01, POSITIVE, "the value network's learning rate", batchable=True, algorithm=REINFORCE, baseline=("value",)
+    )
+    hidden: tuple[int, ...] = setting(
+        (64,), WIDTHS, "the value network's hidden widths", algorithm=REINFORCE, baseline=("value",)
+    )
+
+
+@dataclass(frozen=True)
+class OptimizerSettings:
+    name: str = setting("adam", one_of("adam", "sgd"), "optimizer of every network")
+
+
+@dataclass(frozen=True)
+class Settings:
+    env: EnvSettings = field(default_factory=EnvSettings)
+    algorithm: AlgorithmSettings = field(default_factory=AlgorithmSettings)
+    policy: PolicySettings = field(default_factory=PolicySettings)
+    baseline: BaselineSettings = field(default_factory=BaselineSettings)
+    optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
+    gamma: float = setting(0.99, UNIT, "discount factor", batchable=True)
+    lr: float = setting(0.003, POSITIVE, "learning rate", batchable=True)
+    lr_decay: float = setting(0.0, UNIT, "share of each rate that is gone by the end of the budget", batchable=True)
+    estimator: str = setting(
+        "to_go", one_of("to_go", "trajectory", "discounted"), "which return weighs an action", algorithm=REINFORCE
+    )
+    entropy: float = setting(0.0, number(0), "weight of the entropy bonus", batchable=True, algorithm=REINFORCE + PPO)
+    entropy_decay: float = setting(
+        0.0, UNIT, "share of that weight that is gone by the end", batchable=True, algorithm=REINFORCE + PPO
+    )
+    clip_norm: float = setting(0.0, number(0), "largest gradient norm; 0 does not clip", batchable=True)
+    normalize_advantages: bool = setting(False, FLAG, "divide advantages by their spread", algorithm=REINFORCE + PPO)
+    normalize_observations: bool = setting(False, FLAG, "standardise observations with running statistics")
+    episodes: int | None = setting(None, optional(whole(1, 10**9)), "budget of one run, in episodes", batchable=True)
+    steps: int | None = setting(None, optional(whole(1, 10**12)), "budget of one run, in steps", batchable=True)
+    episodes_per_update: int = setting(1, whole(1, 10**5), "episodes in a batch", algorithm=REINFORCE)
+    device: str = setting("cpu", TEXT, "torch device of your nn.Module", policy=("module",))
+
+    def __post_init__(self) -> None:
+        if self.episodes and self.steps:
+            raise InputError(
+                f"episodes={self.episodes} and steps={self.steps} are both set, but a run has one budget. "
+                "Remove one, or set it to null."
+            )
+        if not self.episodes and not self.steps:
+            object.__setattr__(self, "episodes", DEFAULT_EPISODES)
+        if self.baseline.name == "leave_one_out" and self.episodes_per_update < 2:
+            raise InputError(
+                "baseline=leave_one_out compares the episodes of a batch, and episodes_per_update=1 gives it only one. "
+                "Set episodes_per_update to 2 or more."
+            )
+        if self.policy.name == "module" and not self.policy.module:
+            raise InputError("policy=module needs your class: add policy.module=my_file.MyModule.")
+        if self.policy.init == "zeros" and self.hidden:
+            raise InputError("policy.init=zeros leaves hidden layers without a gradient. Set policy.init=uniform.")
+
+    @property
+    def hidden(self) -> tuple[int, ...]:
+        return self.policy.hidden if self.policy.name in LAYERED else ()
+
+    @cached_property
+    def flat(self) -> Flat:
+        return SETTINGS.flatten(self)
+
+    @cached_property
+    def batchable(self) -> dict[str, float]:
+        """The numbers that each run of a population has its own of. The budget that is not in use is infinite."""
+        values = {key: value for key, value in self.flat.items() if SETTINGS.keys[key].batchable}
+        return {key: float("inf") if value is None else value for key, value in values.items()}
+
+    @cached_property
+    def structure(self) -> str:
+        """Equal for settings whose runs can train as one population."""
+        return json.dumps({key: value for key, value in self.flat.items() if not SETTINGS.keys[key].batchable})
+
+    @staticmethod
+    def of(flat: Flat) -> "Settings":
+        settings: Settings = SETTINGS.build(flat)
+        return settings
+
+
+SETTINGS = Schema(Settings)

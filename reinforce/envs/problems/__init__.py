@@ -1,0 +1,1 @@
+"""The worked problems: environments with known answers."""

@@ -1,0 +1,156 @@
+"""Shows a saved policy at play in the real Gymnasium environment: as a GIF, or in a window."""
+
+import contextlib
+import math
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from PIL import Image
+
+from reinforce.compiled.streams import Purpose
+from reinforce.envs.making import make_env
+from reinforce.errors import InputError, ReinforceError, RunFailure, UserCodeError
+from reinforce.export.saved import SavedPolicy
+from reinforce.files import replacing
+from reinforce.rollouts.episodes import Quota
+from reinforce.rollouts.gymnasium_rollout import GymnasiumRollout
+from reinforce.rollouts.rollout import UNLIMITED, Batch, new_counters
+
+MOST_FRAMES = 200
+_MOST_FRAMES_A_SECOND = 20
+_LONGEST_SIDE = 480
+_FINAL_PAUSE_MS = 1000
+_NO_GREETING = {"PYGAME_HIDE_SUPPORT_PROMPT": "1"}
+_OFF_SCREEN = _NO_GREETING | {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+
+
+def record_gif(saved: SavedPolicy, path: Path, *, greedy: bool = False) -> None:
+    """The first episode of `saved.returns`, at its natural speed, or as much of it as MOST_FRAMES hold."""
+    with _variables(_OFF_SCREEN), _rendering_env(saved, "rgb_array") as env:
+        camera = _Camera(env)
+        _play(saved, gym.wrappers.TimeLimit(camera, (MOST_FRAMES - 1) * camera.stride), 1, greedy)
+    first, *rest = camera.frames
+    durations = [camera.frame_ms] * len(rest) + [_FINAL_PAUSE_MS]
+    with replacing(path) as file:
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False)
+
+
+def show_window(saved: SavedPolicy, *, episodes: int = 3, greedy: bool = False) -> None:
+    with _variables(_NO_GREETING), _rendering_env(saved, "human") as env, contextlib.suppress(_WindowClosed):
+        _play(saved, _Window(env), episodes, greedy)
+
+
+def _play(saved: SavedPolicy, env: gym.Env[Any, Any], episodes: int, greedy: bool) -> None:
+    rollout = GymnasiumRollout(saved.policy, Batch(episodes=1), Purpose.FINAL_EVALUATION, greedy=greedy)
+    rollout.envs.append(env)
+    state = saved.state | new_counters(saved.state["seed"])
+    for episode in range(episodes):
+        state["played.episodes"][0] = episode
+        try:
+            rollout.collect(state, Quota(np.array([1]), np.array([UNLIMITED])))
+        except RunFailure as failure:
+            if isinstance(missing := failure.__cause__, gym.error.DependencyNotInstalled):
+                raise InputError(f"Drawing {saved.settings.env.id} needs another package: {missing}") from None
+            raise UserCodeError(str(failure), saved.seed) from None
+        if state["diverged"][0]:
+            raise ReinforceError(f"The policy of seed {saved.seed} has diverged: its outputs are not finite.")
+
+
+class _Camera(gym.Wrapper[Any, Any, Any, Any]):
+    """Keeps the first frame, the last, and one in `stride` between them."""
+
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        super().__init__(env)
+        steps_a_second = env.metadata.get("render_fps") or _MOST_FRAMES_A_SECOND
+        self.stride = math.ceil(steps_a_second / _MOST_FRAMES_A_SECOND)
+        self.frame_ms = round(1000 * self.stride / steps_a_second)
+        self.frames: list[Image.Image] = []
+        self._steps = 0
+
+    def reset(self, **arguments: Any) -> Any:
+        result = self.env.reset(**arguments)
+        self._shoot()
+        return result
+
+    def step(self, action: Any) -> Any:
+        _, _, terminated, truncated, _ = result = self.env.step(action)
+        self._steps += 1
+        if terminated or truncated or self._steps % self.stride == 0:
+            self._shoot()
+        return result
+
+    def _shoot(self) -> None:
+        frame = Image.fromarray(np.asarray(self.env.render(), np.uint8))
+        frame = frame.reduce(math.ceil(max(frame.size) / _LONGEST_SIDE))
+        self.frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
+
+
+# These two are no Exceptions, which the rollout would take for failures of the environment.
+class _WindowClosed(BaseException): ...
+
+
+class _NoDisplay(BaseException): ...
+
+
+class _Window(gym.Wrapper[Any, Any, Any, Any]):
+    """Gymnasium's pygame windows ignore their close button, and SDL draws to nowhere when it finds no display."""
+
+    def reset(self, **arguments: Any) -> Any:
+        try:
+            return self.env.reset(**arguments)
+        except RuntimeError as error:
+            pygame = sys.modules.get("pygame")
+            if pygame and isinstance(error, pygame.error) and not pygame.display.get_init():
+                raise _NoDisplay from error
+            raise
+
+    def step(self, action: Any) -> Any:
+        pygame = sys.modules.get("pygame")
+        if pygame and pygame.display.get_init():
+            if pygame.display.get_driver() == "offscreen":
+                raise _NoDisplay
+            if pygame.event.get(pygame.QUIT):
+                raise _WindowClosed
+        return self.env.step(action)
+
+
+@contextlib.contextmanager
+def _rendering_env(saved: SavedPolicy, mode: str) -> Iterator[gym.Env[Any, Any]]:
+    name, unwrapped = saved.settings.env.id, saved.policy.task.env
+    if not {mode, "rgb_array"} & set(unwrapped.metadata.get("render_modes", ())):  # Gymnasium can show any array
+        raise InputError(f"env={name} cannot be drawn: its metadata lists no render mode 'rgb_array'.")
+    try:
+        if hasattr(unwrapped, "mujoco_renderer"):
+            _check_opengl(mode)
+        with make_env(saved.settings.env, mode) as env:
+            yield env
+    except _NoDisplay:
+        fix = "Use gif=FILE instead." if mode == "human" else "Set MUJOCO_GL=egl or MUJOCO_GL=osmesa to do without."
+        raise InputError(f"There is no display to draw {name} on. {fix}") from None
+
+
+def _check_opengl(mode: str) -> None:
+    """GLFW aborts the process when MuJoCo goes on without a display."""
+    import glfw
+
+    if mode == "human" or os.environ.get("MUJOCO_GL") not in ("egl", "osmesa"):
+        with warnings.catch_warnings(action="ignore"):
+            if not glfw.init():
+                raise _NoDisplay
+
+
+@contextlib.contextmanager
+def _variables(defaults: dict[str, str]) -> Iterator[None]:
+    added = {name: value for name, value in defaults.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            del os.environ[name]

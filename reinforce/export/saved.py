@@ -1,0 +1,92 @@
+"""A trained policy, apart from its training."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reinforce.algorithms import make_algorithm
+from reinforce.arrays import State
+from reinforce.compiled.streams import Purpose, start_episode
+from reinforce.config.settings import Settings
+from reinforce.envs.actions import to_actions
+from reinforce.envs.task import inspect
+from reinforce.errors import InputError, ReinforceError, RunFailure, UserCodeError
+from reinforce.export.contents import contents
+from reinforce.export.inputs import read_batch
+from reinforce.export.loader import ExportedPolicy
+from reinforce.policies.distributions import CATEGORICAL
+from reinforce.policies.policy import Policy
+from reinforce.rollouts.acting import EMPTY_MASK, act, flat_mask
+from reinforce.training.evaluation import play
+
+if TYPE_CHECKING:
+    import torch
+
+
+@dataclass(frozen=True)
+class SavedPolicy:
+    settings: Settings
+    seed: int
+    arrays: State  # one run of `Policy.export`
+
+    @cached_property
+    def policy(self) -> Policy:
+        return make_algorithm(self.settings, inspect(self.settings.env)).policy
+
+    @cached_property
+    def state(self) -> State:
+        return self.policy.restore(self.arrays) | {"seed": np.array([self.seed], np.int64)}
+
+    def distribution(self, observations: Any, masks: Any = None) -> np.ndarray:
+        """[observations, outputs]: the probability of each choice, or the mean of each real action."""
+        return self.policy.as_function(self.state)(observations, masks)
+
+    def act(self, observation: Any, mask: Any = None, greedy: bool = False) -> Any:
+        """An action for one observation. Samples come from a stream of this object's own."""
+        policy, task = self.policy, self.policy.task
+        try:
+            row, _ = read_batch(task.observation_space, [observation])
+        except ValueError as error:
+            raise InputError(str(error)) from error
+        masks = np.array([() if mask is None else flat_mask(mask)], np.int8)
+        if mask is not None and (policy.factors["kind"] != CATEGORICAL).any():
+            raise InputError(f"A mask needs Discrete or MultiDiscrete actions, not {task.action_space}.")
+        if (task.masked or mask is not None) and masks.size != task.outputs:
+            raise InputError(f"The mask needs {task.outputs} entries, and has {masks.size}. Pass info['action_mask'].")
+        outputs = policy.outputs(self.state, row, np.array([0, 1]))
+        commands, fault = np.empty((1, len(policy.factors))), np.zeros(1, np.int8)
+        drawn = np.empty_like(commands, np.float32), commands, np.empty_like(outputs[0]), fault
+        runs = np.zeros(1, np.int64)
+        act(policy.factors, self.state["policy"], runs, row, outputs, masks, bool(greedy), self._streams, *drawn)
+        if fault[0]:
+            raise InputError("The mask allows no action.") if fault[0] == EMPTY_MASK else self._diverged()
+        return to_actions(task.action_space, commands)[0]
+
+    def to_torch(self) -> "torch.nn.Module":
+        """Maps flat float32 observations to each choice's logit and each real action's greedy value, on the CPU."""
+        from reinforce.export.torch_policy import to_torch  # torch takes a second to import
+
+        return to_torch(ExportedPolicy(*contents(self.settings, self.policy, self.arrays)))
+
+    def returns(self, episodes: int, *, greedy: bool = False) -> np.ndarray:
+        """Of fresh episodes in the real environment. Nothing was chosen by them."""
+        try:
+            returns: np.ndarray = play(
+                self.policy, self.state, episodes, Purpose.FINAL_EVALUATION, greedy=greedy, twins=False
+            )[0]
+        except RunFailure as failure:
+            raise UserCodeError(str(failure), self.seed) from None
+        if np.isnan(returns).any():
+            raise self._diverged()
+        return returns
+
+    @cached_property
+    def _streams(self) -> np.ndarray:
+        streams = np.zeros((1, 1), np.uint64)
+        start_episode(streams[0], self.seed, Purpose.FINAL_EVALUATION.value, 0)
+        return streams
+
+    def _diverged(self) -> ReinforceError:
+        return ReinforceError(f"The policy of seed {self.seed} has diverged: its outputs are not finite.")

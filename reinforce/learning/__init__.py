@@ -1,0 +1,1 @@
+"""What the algorithms share: returns, critics, replay memory and optimizers."""

@@ -1,0 +1,1 @@
+"""Plays episodes with a policy, in one compiled loop or through Gymnasium."""

@@ -1,0 +1,75 @@
+"""Checks what an environment shows, and draws actions for one that Python steps."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from reinforce.compiled.jit import inlined, kernel
+from reinforce.policies.distributions import sample, to_environment
+
+BAD_OBSERVATION, BAD_REWARD, EMPTY_MASK, DIVERGED = range(1, 5)
+COMPLAINTS = {
+    BAD_OBSERVATION: "returned an observation that is not finite",
+    BAD_REWARD: "returned a reward that is not finite after a legal action",
+    EMPTY_MASK: "gave an action_mask that allows no action",
+}
+
+
+def flat_mask(mask: Any) -> np.ndarray:
+    """One flag a choice. Gymnasium gives a MultiDiscrete's mask as a tuple of masks, nested like its shape."""
+    if isinstance(mask, tuple | list) and len(mask) and not np.isscalar(mask[0]):
+        return np.concatenate([flat_mask(part) for part in mask])
+    flags: np.ndarray = np.ravel(mask) != 0
+    return flags
+
+
+@inlined
+def all_finite(values: np.ndarray) -> bool:
+    finite = True
+    for i in range(len(values)):
+        finite &= math.isfinite(values[i])
+    return finite
+
+
+@inlined
+def allows_an_action(factors: np.ndarray, mask: np.ndarray) -> bool:
+    allows = True
+    for index in range(len(factors) if len(mask) else 0):
+        choices = 0
+        for k in range(factors[index].outputs):
+            choices += mask[factors[index].first_output + k]
+        allows &= choices > 0
+    return allows
+
+
+@kernel
+def act(
+    factors: np.ndarray,
+    weights: np.ndarray,
+    runs: np.ndarray,
+    observations: np.ndarray,
+    outputs: np.ndarray,
+    masks: np.ndarray,
+    greedy: bool,
+    streams: np.ndarray,
+    actions: np.ndarray,
+    commands: np.ndarray,
+    cumulative: np.ndarray,
+    faults: np.ndarray,
+) -> bool:
+    """Draws one action for each of `runs`. Returns whether any has a fault; its action must not be sent."""
+    troubled = False
+    for i, run in enumerate(runs):
+        drawn = sample(factors, weights[run], outputs[i], masks[run], greedy, streams[run], actions[i], cumulative)
+        faults[i] = 0 if drawn else DIVERGED
+        if not allows_an_action(factors, masks[run]):
+            faults[i] = EMPTY_MASK
+        if not all_finite(observations[i]):
+            faults[i] = BAD_OBSERVATION
+        if faults[i]:
+            troubled = True
+            for index in range(len(factors)):
+                actions[i, index] = 0.0
+        to_environment(factors, actions[i], commands[i])
+    return troubled

@@ -1,0 +1,198 @@
+"""Plays episodes with policy and dynamics in one compiled loop.
+
+Within an episode each step waits for the last, which leaves much of the CPU idle. So a few runs, one in each lane, take
+every phase of a step in turn. Each run writes to its own stretch of the buffer, and the gaps are closed at the end.
+"""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reinforce.arrays import State
+from reinforce.compiled.jit import inlined
+from reinforce.compiled.simd import view
+from reinforce.compiled.streams import open_stream
+from reinforce.envs.dynamics import CompiledEnv, Dynamics, specialised
+from reinforce.errors import RunFailure
+from reinforce.policies.dense import forward_rows
+from reinforce.policies.distributions import sample, to_environment
+from reinforce.policies.network import Mlp
+from reinforce.policies.normalization import standardise
+from reinforce.rollouts.acting import BAD_OBSERVATION, BAD_REWARD, COMPLAINTS, EMPTY_MASK, all_finite, allows_an_action
+from reinforce.rollouts.episodes import Episodes, Quota
+from reinforce.rollouts.packing import close_gaps
+from reinforce.rollouts.rollout import Rollout
+
+_MOST_LANES = 4
+_LANE_BYTES = 40_000  # the weights of all lanes should fit the first-level cache
+
+# `t` is the row being played, and `start` the first of its episode. Unsigned indexes need no check for negatives.
+_LANE = np.dtype([("run", np.uint64), ("start", np.uint64), ("t", np.uint64), ("playing", np.bool_)], align=True)
+
+
+class _Table(NamedTuple):
+    """The constants and scratch arrays of the loop."""
+
+    layers: np.ndarray
+    factors: np.ndarray
+    copies: int
+    max_steps: int
+    purpose: int
+    greedy: bool
+    checked: bool  # a twin writes all that it is given, and its observations are always finite
+    scratch: np.ndarray
+    inputs: np.ndarray
+    cumulative: np.ndarray
+    # One row a lane.
+    lanes: np.ndarray
+    states: np.ndarray
+    streams: np.ndarray
+    masks: np.ndarray
+    commands: np.ndarray
+
+
+class CompiledRollout(Rollout):
+    def collect(self, state: State, quota: Quota) -> Episodes:
+        dynamics, out = self.task.dynamics, self.buffer(len(quota.steps))
+        fault, run = specialised(_play, dynamics)(
+            dynamics,
+            self._table,
+            state["policy"],
+            state["observation.mean"],
+            state["observation.scale"],
+            state["seed"],
+            state["played.episodes"],
+            state["diverged"],
+            quota,
+            out,
+        )
+        if fault:
+            raise RunFailure(f"The environment {self.task.settings.id} {COMPLAINTS[fault]}.", run)
+        close_gaps(out, state["diverged"])
+        return out.trimmed()
+
+    @cached_property
+    def _table(self) -> _Table:
+        network, task = self.policy.network, self.task
+        assert isinstance(network, Mlp) and task.dynamics is not None
+        lanes = max(1, min(_MOST_LANES, _LANE_BYTES // (4 * network.size)))
+        return _Table(
+            network.layers,
+            self.policy.factors,
+            network.copies,
+            task.max_steps,
+            self.purpose,
+            self.greedy,
+            isinstance(task.env, CompiledEnv),
+            network.scratch,
+            np.zeros(task.observation_size, np.float32),
+            np.zeros(task.outputs, np.float32),
+            np.zeros(lanes, _LANE),
+            np.stack([task.dynamics.new_state()] * lanes),
+            np.zeros((lanes, 1), np.uint64),
+            np.ones((lanes, task.outputs * task.masked), np.int8),
+            np.zeros((lanes, len(task.factors))),
+        )
+
+
+def _play(
+    dynamics: Dynamics,
+    table: _Table,
+    weights: np.ndarray,
+    mean: np.ndarray,
+    scale: np.ndarray,
+    seeds: np.ndarray,
+    played: np.ndarray,
+    diverged: np.ndarray,
+    quota: Quota,
+    out: Episodes,
+) -> tuple[int, Any]:
+    """Fills `out` as `close_gaps` takes it. Returns the environment's fault, or 0, and the run that met it."""
+    states, streams, masks, commands = table.states, table.streams, table.masks, table.commands
+    runs, steps, episodes = len(weights), out.run_steps[1:], out.run_episodes[1:]
+    step_room, episode_room = len(out.rewards) // runs, len(out.terminated) // runs
+    for i in range(runs):
+        steps[i] = episodes[i] = 0
+    lanes = table.lanes[:runs]
+    for i, lane in enumerate(lanes):
+        lane.run, lane.playing = i, False
+    next_run = busy = len(lanes)
+
+    while busy:
+        for i in range(len(lanes)):  # start an episode where there is none; observe; run the network
+            lane = lanes[i]
+            while not lane.playing and lane.run < runs:
+                run = np.int64(lane.run)
+                if episodes[run] < quota.episodes[run] and steps[run] < quota.steps[run] and not diverged[run]:
+                    open_stream(streams[i], seeds[run], table.purpose, played[run] + episodes[run])
+                    dynamics.reset(states[i], streams[i])
+                    lane.start = lane.t = run * step_room + steps[run]
+                    lane.playing = True
+                else:
+                    lane.run, next_run, busy = next_run, next_run + 1, busy - (next_run >= runs)
+            if lane.playing:
+                inputs = out.observations[lane.t]
+                if table.checked:
+                    _clear(inputs, masks[i], out.terms[lane.t])
+                out.seats[lane.t] = dynamics.observe(states[i], inputs, masks[i])
+                if masks.shape[1] and not allows_an_action(table.factors, masks[i]):
+                    return EMPTY_MASK, np.int64(lane.run)
+                if mean.shape[1]:
+                    standardise(mean[lane.run], scale[lane.run], inputs, table.inputs)
+                    inputs = table.inputs
+                _think(table, weights[lane.run], inputs, out.outputs[lane.t])
+
+        for i in range(len(lanes)):  # draw an action
+            lane = lanes[i]
+            if lane.playing:
+                own, outputs, action = weights[lane.run], out.outputs[lane.t], out.actions[lane.t]
+                if sample(table.factors, own, outputs, masks[i], table.greedy, streams[i], action, table.cumulative):
+                    to_environment(table.factors, action, commands[i])
+                elif all_finite(out.observations[lane.t]):
+                    diverged[lane.run], lane.playing = True, False
+                else:
+                    return BAD_OBSERVATION, np.int64(lane.run)
+
+        for i in range(len(lanes)):  # step, and close the episode if it ends
+            lane = lanes[i]
+            if lane.playing:
+                reward, terminated = dynamics.step(states[i], commands[i], out.terms[lane.t], streams[i])
+                if not math.isfinite(reward):
+                    return BAD_REWARD, np.int64(lane.run)
+                out.rewards[lane.t] = reward
+                lane.t += np.uint64(1)
+                if terminated or np.int64(lane.t - lane.start) == table.max_steps:
+                    run, lane.playing = np.int64(lane.run), False
+                    episode = run * episode_room + episodes[run]
+                    last = out.final_observations[episode]
+                    _clear(last, masks[i], commands[i, :0])
+                    dynamics.observe(states[i], last, masks[i])
+                    # One pass here costs far less than one at each step. Clipping can hide them from `sample`.
+                    seen = view(out.observations[lane.start], 0, 1, np.int64(lane.t - lane.start) * len(last))[0]
+                    if table.checked and not (all_finite(seen) and all_finite(last)):
+                        return BAD_OBSERVATION, np.int64(lane.run)
+                    steps[run] = out.episode_steps[episode + 1] = np.int64(lane.t) - run * step_room
+                    out.terminated[episode] = terminated
+                    episodes[run] += 1
+    return 0, 0
+
+
+@inlined
+def _think(table: _Table, weights: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> None:
+    features, scores = table.layers[0].inputs, table.layers[len(table.layers) - 1].outputs
+    for copy in range(table.copies):  # one row at a time, which lets the compiler drop the loops over rows
+        x, y = view(inputs, copy * features, 1, features), view(outputs, copy * scores, 1, scores)
+        forward_rows(table.layers, weights, x, y, table.scratch)
+
+
+@inlined
+def _clear(observation: np.ndarray, mask: np.ndarray, terms: np.ndarray) -> None:
+    """As `CompiledEnv` hands them to the dynamics, so that what these leave unwritten is not another run's."""
+    for i in range(len(observation)):
+        observation[i] = 0
+    for i in range(len(mask)):
+        mask[i] = 1
+    for i in range(len(terms)):
+        terms[i] = 0

@@ -1,0 +1,15 @@
+"""Chooses between the compiled rollout and Gymnasium's."""
+
+from reinforce.envs.dynamics import CompiledEnv
+from reinforce.policies.network import Mlp
+from reinforce.policies.policy import Policy
+from reinforce.rollouts.compiled_rollout import CompiledRollout
+from reinforce.rollouts.gymnasium_rollout import GymnasiumRollout
+from reinforce.rollouts.rollout import Rollout
+
+
+def rollout_type(policy: Policy, *, twins: bool = True) -> type[Rollout]:
+    """Without `twins`, Gymnasium's own environments are stepped for real. A CompiledEnv is no twin."""
+    task = policy.task
+    has_dynamics = task.dynamics is not None and (twins or isinstance(task.env, CompiledEnv))
+    return CompiledRollout if has_dynamics and isinstance(policy.network, Mlp) else GymnasiumRollout

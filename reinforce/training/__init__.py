@@ -1,0 +1,1 @@
+"""Trains a population of runs, and records what each run did."""

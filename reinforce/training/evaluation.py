@@ -1,0 +1,69 @@
+"""Plays finished policies, and the random one, without learning."""
+
+import numpy as np
+
+from reinforce.arrays import State, join, select
+from reinforce.compiled.streams import Purpose
+from reinforce.config.settings import Settings
+from reinforce.envs.spaces import is_bounded
+from reinforce.envs.task import Task
+from reinforce.errors import RunFailure
+from reinforce.policies.distributions import GAUSSIAN, UNIFORM
+from reinforce.policies.policy import ACTING, Policy
+from reinforce.rollouts.engines import rollout_type
+from reinforce.rollouts.episodes import Quota
+from reinforce.rollouts.rollout import UNLIMITED, Batch, new_counters
+from reinforce.training.measures import measure
+
+_LANES = 16  # episodes in play at once, which share the cost of a policy call on the Gymnasium path
+_BUFFER_BYTES = 2**29
+_RANDOM_EPISODES, _RANDOM_STEPS = 1000, 20_000
+
+
+def play(
+    policy: Policy, state: State, episodes: int, purpose: Purpose, *, greedy: bool, twins: bool = True
+) -> np.ndarray:
+    """[runs, episodes]: the returns of each run's episodes; NaN where its policy diverges."""
+    rollout = rollout_type(policy, twins=twins)(policy, Batch(episodes=1), purpose, greedy=greedy)
+    lanes = max(1, min(_LANES, episodes, _BUFFER_BYTES // rollout.bytes_per_run))
+    returns = np.full((len(state["seed"]), episodes), np.nan)
+    for run in range(len(returns)):
+        copies = join([select({name: state[name] for name in ("seed", *ACTING)}, np.full(lanes, run))])
+        for start in range(0, episodes, lanes):
+            numbers = np.arange(start, start + lanes)
+            copies |= new_counters(copies["seed"]) | {"played.episodes": numbers}
+            try:
+                played = rollout.collect(
+                    copies, Quota((numbers < episodes).astype(np.int64), np.full(lanes, UNLIMITED))
+                )
+            except RunFailure as failure:
+                raise RunFailure(str(failure), run) from None
+            finished = numbers[np.diff(played.run_episodes) > 0]
+            returns[run, finished] = played.returns()
+    return returns
+
+
+def play_randomly(task: Task, run: Settings | None = None) -> tuple[np.ndarray, dict[str, float]]:
+    """The returns of uniformly random legal actions, and the environment's own measures of that policy.
+
+    An environment that is not compiled may be slow, so it is played for about as long as the `run` at most.
+    """
+    most_episodes, most_steps = _RANDOM_EPISODES, _RANDOM_STEPS
+    if run and task.dynamics is None:
+        most_episodes, most_steps = (
+            min(most_episodes, run.episodes or UNLIMITED),
+            min(most_steps, run.steps or UNLIMITED),
+        )
+    policy = Policy(Settings.of({"policy": "linear", "policy.init": "zeros", "policy.spread": 1}), task)
+    policy.factors["kind"][(policy.factors["kind"] == GAUSSIAN) & is_bounded(policy.factors)] = UNIFORM
+    seeds = np.zeros(1, np.int64)
+    state = new_counters(seeds) | policy.init(seeds)
+    rollout = rollout_type(policy)(policy, Batch(episodes=10), Purpose.EVALUATION)
+    returns, steps = [], 0
+    while state["played.episodes"][0] < most_episodes and steps < most_steps:
+        played = rollout.collect(state, Quota(np.array([10]), np.array([most_steps - steps])))
+        returns.append(played.returns())
+        steps += len(played.rewards)
+        state["played.episodes"] += len(played.terminated)
+    measures = dict(zip(task.measures, measure(policy, state, 0), strict=True)) if task.measures else {}
+    return np.concatenate(returns), measures

@@ -1,0 +1,167 @@
+"""Each run's budget and what it did with it, summed in BINS equal parts of that budget so that memory stays fixed."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from reinforce.arrays import State
+from reinforce.compiled.jit import inlined, kernel
+from reinforce.policies.moments import run_moments
+from reinforce.rollouts.episodes import Episodes, Quota
+from reinforce.rollouts.rollout import Batch
+
+BINS = 100
+_SECOND_QUARTER = slice(BINS // 4, BINS // 2)
+_EPISODES, _RETURN, _STEPS, _UPDATES, _METRICS = range(5)  # the columns of a bin
+
+# Explained variance is pooled over a bin from these, since one episode's returns may have no variance at all.
+FIT_METRICS = ("target_mean", "target_square", "residual_mean", "residual_square")
+
+
+def fit_metrics(targets: np.ndarray, residuals: np.ndarray, offsets: np.ndarray) -> dict[str, np.ndarray]:
+    """For an algorithm to report how well it predicts its [steps, 1] targets."""
+    figures = []
+    for values in (targets, residuals):
+        mean, variance = run_moments(values, offsets)[:, :, 0]
+        figures += [mean, variance + mean * mean]
+    return dict(zip(FIT_METRICS, figures, strict=True))
+
+
+class History:
+    def __init__(self, metrics: tuple[str, ...], solved_above: float | None) -> None:
+        self._metrics = metrics
+        self._solved_above = np.inf if solved_above is None else float(solved_above)
+
+    def init(self, runs: int) -> State:
+        return {
+            "progress": np.zeros(runs),
+            "played.steps": np.zeros(runs, np.int64),
+            "longest_episode": np.zeros(runs, np.int64),
+            "solved_at": np.zeros(runs, np.int64),  # the first solved episode, counted from 1
+            "bins": np.zeros((runs, BINS, _METRICS + len(self._metrics))),
+        }
+
+    def plan(self, state: State, batch: Batch, until: float, quota: Quota) -> bool:
+        """Fills the next update's quota. Returns whether any run still has one."""
+        return _plan(
+            *_budget(state), state["diverged"], batch.episodes, batch.steps, until, quota.episodes, quota.steps
+        )
+
+    def record(self, state: State, episodes: Episodes, metrics: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Spends the budget. Returns each episode's undiscounted return."""
+        returns = np.empty(len(episodes.terminated))
+        _record(
+            *_budget(state),
+            episodes.rewards,
+            episodes.episode_steps,
+            episodes.run_episodes,
+            np.array([metrics[name] for name in self._metrics], np.float64),
+            self._solved_above,
+            state["solved_at"],
+            state["longest_episode"],
+            state["bins"],
+            returns,
+        )
+        return returns
+
+    def summary(self, state: State) -> State:
+        """The scores, and `curve.*` as [runs, BINS] with NaN where a bin is empty."""
+        bins = state["bins"]
+        episodes, returns = bins[:, :, _EPISODES], bins[:, :, _RETURN]
+        last_bin = BINS - 1 - (episodes[:, ::-1] > 0).argmax(axis=1, keepdims=True)  # earlier only if cut short
+        last_tenth = np.arange(BINS) > last_bin - BINS // 10
+        with np.errstate(all="ignore"):
+            means = bins[:, :, _METRICS:] / bins[:, :, _UPDATES, None]
+            curves = {"return": returns / episodes, "length": bins[:, :, _STEPS] / episodes}
+            curves |= dict(zip(self._metrics, np.moveaxis(means, 2, 0), strict=True))
+            if FIT_METRICS[0] in curves:
+                target, target_square, residual, residual_square = (curves.pop(name) for name in FIT_METRICS)
+                variance = target_square - target**2
+                unexplained = (residual_square - residual**2) / np.where(
+                    variance > 1e-9 * target_square, variance, np.nan
+                )
+                curves["explained_variance"] = 1 - unexplained
+            summary = {f"curve.{name}": curve.astype(np.float32) for name, curve in curves.items()}
+            return summary | {
+                "curve.steps": bins[:, :, _STEPS].cumsum(axis=1).astype(np.int64),
+                "curve.episodes": episodes.cumsum(axis=1).astype(np.int64),
+                "score.final": (returns * last_tenth).sum(axis=1) / (episodes * last_tenth).sum(axis=1),
+                "score.midway": returns[:, _SECOND_QUARTER].sum(axis=1) / episodes[:, _SECOND_QUARTER].sum(axis=1),
+                "score.mean": returns.sum(axis=1) / episodes.sum(axis=1),
+            }
+
+
+def _budget(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    return state["episodes"], state["steps"], state["played.episodes"], state["played.steps"], state["progress"]
+
+
+@inlined
+def _spent(played_episodes: int, episodes: float, played_steps: int, steps: float, whole: int) -> float:
+    """How many of `whole` parts of the budget are gone. The budget that is not in use is infinite."""
+    return max(whole * played_episodes / episodes, whole * played_steps / steps)
+
+
+@kernel
+def _plan(
+    episodes: np.ndarray,
+    steps: np.ndarray,
+    played_episodes: np.ndarray,
+    played_steps: np.ndarray,
+    progress: np.ndarray,
+    diverged: np.ndarray,
+    batch_episodes: int,
+    batch_steps: int,
+    until: float,
+    episode_quota: np.ndarray,
+    step_quota: np.ndarray,
+) -> bool:
+    any_left = False
+    for run in range(len(progress)):
+        goes_on = progress[run] < until and not diverged[run]
+        episode_quota[run] = min(batch_episodes, episodes[run] - played_episodes[run]) if goes_on else 0
+        step_quota[run] = min(batch_steps, steps[run] - played_steps[run]) if goes_on else 0
+        any_left |= goes_on
+    return any_left
+
+
+@kernel
+def _record(
+    episodes: np.ndarray,
+    steps: np.ndarray,
+    played_episodes: np.ndarray,
+    played_steps: np.ndarray,
+    progress: np.ndarray,
+    rewards: np.ndarray,
+    episode_steps: np.ndarray,
+    run_episodes: np.ndarray,
+    metrics: np.ndarray,
+    solved_above: float,
+    solved_at: np.ndarray,
+    longest: np.ndarray,
+    bins: np.ndarray,
+    returns: np.ndarray,
+) -> None:
+    for run in range(len(progress)):
+        if run_episodes[run] == run_episodes[run + 1]:
+            continue
+        at = 0
+        for episode in range(run_episodes[run], run_episodes[run + 1]):
+            total, length = 0.0, episode_steps[episode + 1] - episode_steps[episode]
+            for t in range(episode_steps[episode], episode_steps[episode + 1]):
+                total += rewards[t]
+            returns[episode] = total
+            # An episode belongs to the bin in which it starts, except that the last bin always has the last one.
+            at = int(_spent(played_episodes[run], episodes[run], played_steps[run], steps[run], BINS))
+            played_episodes[run] += 1
+            played_steps[run] += length
+            progress[run] = min(_spent(played_episodes[run], episodes[run], played_steps[run], steps[run], 1), 1.0)
+            at = BINS - 1 if progress[run] == 1.0 else at
+            bins[run, at, _EPISODES] += 1
+            bins[run, at, _RETURN] += total
+            bins[run, at, _STEPS] += length
+            longest[run] = max(longest[run], length)
+            if total > solved_above and not solved_at[run]:
+                solved_at[run] = played_episodes[run]
+        bins[run, at, _UPDATES] += 1
+        for index in range(len(metrics)):
+            bins[run, at, _METRICS + index] += metrics[index, run]

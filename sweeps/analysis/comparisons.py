@@ -1,0 +1,56 @@
+"""The statistics of a comparison: scores in, intervals and claims out."""
+
+import itertools
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sweeps.analysis.statistics import Estimate, difference, estimate
+
+_SIGNIFICANCE = 0.05  # for all pairs together
+
+Scores = Mapping[int, float]  # by seed
+
+
+class Difference(NamedTuple):
+    """Side `a` minus side `b`."""
+
+    a: int
+    b: int
+    mean: float
+    interval: list[float] | None  # 95%, of this pair alone; None if a side has one seed
+    paired: bool
+    p: float | None
+    differs: bool
+
+
+def compare(sides: Sequence[Scores]) -> list[Difference]:
+    """Every pair. Holm's procedure keeps the chance of any false claim at 5%, however many pairs there are."""
+    found = [_tested(sides, a, b) for a, b in itertools.combinations(range(len(sides)), 2)]
+    tests = sorted((pair.p, index) for index, pair in enumerate(found) if pair.p is not None)
+    for rank, (p, index) in enumerate(tests):
+        if p >= _SIGNIFICANCE / (len(tests) - rank):
+            break
+        found[index] = found[index]._replace(differs=True)
+    return found
+
+
+def _tested(sides: Sequence[Scores], a: int, b: int) -> Difference:
+    """Runs on one seed start alike, so the same seeds are paired. Where only some are shared, Welch errs wide."""
+    paired = sides[a].keys() == sides[b].keys()
+    first, second = (np.array([side[seed] for seed in sorted(side)]) for side in (sides[a], sides[b]))
+    gap = estimate(first - second) if paired else difference(first, second)
+    return Difference(a, b, gap.mean, gap.interval, paired, _p_value(gap, first, second, paired), differs=False)
+
+
+def _p_value(gap: Estimate, first: np.ndarray, second: np.ndarray, paired: bool) -> float | None:
+    from scipy.stats import ttest_ind, ttest_rel  # slow to import, and the report of one sweep does without
+
+    if gap.interval is None:
+        return None
+    if gap.interval[0] == gap.interval[1]:
+        return float(not gap.excludes_zero)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one side may sit at the return cap
+        return float((ttest_rel(first, second) if paired else ttest_ind(first, second, equal_var=False)).pvalue)

@@ -1,0 +1,131 @@
+"""The `reinforce` command. Each subcommand imports what it needs, so that help and bad input answer at once."""
+
+import argparse
+import contextlib
+import gc
+import json
+import logging
+import os
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from reinforce.errors import InputError, ReinforceError, suggest
+from sweeps.cli import interrupts
+
+COMMANDS = {
+    "train": ("[FILE.yaml] [key=value ...]", "train one setting; comma lists make a grid sweep over just those keys"),
+    "sweep": ("[FILE.yaml] [key=value ...]", "search, race and confirm, and print the verdict"),
+    "resume": ("[NAME] [workers=N] [cluster=ADDRESS] [sweep.trials=N]", "continue what was interrupted"),
+    "evaluate": (
+        "[NAME] [episodes=N] [greedy=true] [seed=N] [gif=FILE] [window=true]",
+        "play the best policy in the real Gymnasium environment",
+    ),
+    "report": ("[NAME ...]", "rebuild the report, or compare several"),
+    "sync": ("[NAME]", "write to MLflow whatever is missing there"),
+    "ui": ("[port=5000]", "start the MLflow UI on 127.0.0.1"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    try:
+        with _logging_to_stderr():
+            _dispatch(argv)
+    except (KeyboardInterrupt, Exception) as error:
+        notes = getattr(error, "__notes__", [])
+        if isinstance(error, KeyboardInterrupt) or interrupts.was_interrupted():
+            print("Interrupted.", *notes, sep="\n", file=sys.stderr)
+            return 130
+        if not isinstance(error, ReinforceError):
+            raise
+        print(f"Error: {error}", *notes, sep="\n", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    return 0
+
+
+def console_main() -> None:
+    """`main`, with what only the owner of a process may do."""
+    interrupts.install()
+    gc.set_threshold(100_000)  # importing makes many objects and little garbage
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # a pool that would never be used is slow to start
+    if "--json" in sys.argv:  # what workers and C libraries print must not land in the JSON
+        sys.stdout = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = main()
+    gc.freeze()  # spares the interpreter a last collection
+    sys.exit(status)
+
+
+def _dispatch(argv: list[str]) -> None:
+    if not argv or argv[0] in ("-h", "--help"):
+        from sweeps.cli.manual import groups_and_keys
+
+        listed = "\n".join(f"  {name:<12}{summary}" for name, (_, summary) in COMMANDS.items())
+        print(f"usage: reinforce COMMAND [arguments]\n\nCommands:\n{listed}\n\n{groups_and_keys(None)}")
+        return
+    if argv[0] == "--version":
+        from importlib.metadata import version
+
+        print(version("reinforce"))
+        return
+    command = argv[0]
+    if command not in COMMANDS:
+        raise InputError(
+            f"There is no command {command}. Use one of {', '.join(COMMANDS)}.{suggest(command, COMMANDS)}"
+        )
+    parser = _parser(command)
+    arguments, unknown = parser.parse_known_intermixed_args(argv[1:])
+    if unknown:
+        key = unknown[0].lstrip("-").partition("=")[0]
+        raise InputError(f"`reinforce {command}` has no flag {unknown[0]}. Keys are set without dashes: {key}=VALUE.")
+    if arguments.help:
+        from sweeps.cli.manual import groups_and_keys
+
+        print(parser.format_help() + ("\n" + groups_and_keys(arguments.config_dir) if "cfg" in arguments else ""))
+        return
+    from sweeps.cli import subcommands
+
+    arguments.typed = shlex.join(["reinforce", *argv])
+    out, wants_json = sys.stdout, getattr(arguments, "json", False)
+    with contextlib.redirect_stdout(sys.stderr if wants_json else out):  # an environment may print
+        data = getattr(subcommands, command)(arguments)
+    if wants_json and data is not None:
+        print(json.dumps(data, allow_nan=False), file=out)
+
+
+def _parser(command: str) -> argparse.ArgumentParser:
+    usage, summary = COMMANDS[command]
+    parser = argparse.ArgumentParser(
+        f"reinforce {command}", f"%(prog)s {usage}", summary.capitalize() + ".", add_help=False, allow_abbrev=False
+    )
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument("-h", "--help", action="store_true", help="show this")
+    if command not in ("sync", "ui"):
+        parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
+    if command in ("train", "sweep"):
+        parser.add_argument("-c", "--cfg", choices=["job"], help="print the composed config, and stop")
+        parser.add_argument("-cd", "--config-dir", type=Path, metavar="DIR", help="a folder with presets of your own")
+        parser.add_argument("-cn", "--config-name", metavar="NAME", help="a config file in that folder, such as best")
+        parser.add_argument("-m", "--multirun", action="store_true", help="optional: comma lists work without it")
+        parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra's; always in force
+    return parser
+
+
+@contextlib.contextmanager
+def _logging_to_stderr() -> Iterator[None]:
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            print(self.format(record), file=sys.stderr)  # looked up each time, since the progress bar replaces it
+
+    handler, loggers = Handler(), [logging.getLogger(name) for name in ("reinforce", "sweeps")]
+    for logger in loggers:
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeHandler(handler)

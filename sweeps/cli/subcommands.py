@@ -1,0 +1,98 @@
+"""One function for each subcommand. Each returns what `--json` prints, or else prints for a person."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from reinforce.config.schema import FLAG, TEXT, whole
+from sweeps.driver.resuming import carry_out, name_and_overrides, plan_to_resume, read_overrides
+from sweeps.results import Results
+from sweeps.store.folder import Store
+
+Json = dict[str, Any] | None
+
+
+def train(arguments: Namespace) -> Json:
+    return _plan_and_run("train", arguments)
+
+
+def sweep(arguments: Namespace) -> Json:
+    return _plan_and_run("sweep", arguments)
+
+
+def resume(arguments: Namespace) -> Json:
+    plan, store = plan_to_resume(arguments.words)
+    return _show(arguments, *carry_out(plan, arguments.typed, store=store))
+
+
+def evaluate(arguments: Namespace) -> Json:
+    from sweeps.analysis.wording import with_interval
+
+    name, overrides = name_and_overrides(arguments.words)
+    values = read_overrides(overrides, ["episodes", "greedy", "seed", "gif", "window"], "evaluate")
+    results, seed, greedy = Results(Store.find(name)), values.get("seed"), values.get("greedy", False)
+    gif, window = values.get("gif"), FLAG.check("window", values.get("window", False))
+    figures = results.evaluate(values.get("episodes", 100), greedy=greedy, seed=seed)
+    if not arguments.json:
+        count = figures["episodes"]
+        how = f"{count:,} fresh episode{'s' * (count > 1)}, with {'greedy' if greedy else 'sampled'} actions"
+        print(f"Mean return {with_interval(figures['score'], figures['interval'])} on {how}")
+    if gif or window:
+        from reinforce.export.rendering import record_gif, show_window
+
+        if gif:
+            path = Path(f"{results.name}.gif") if gif is True else Path(TEXT.check("gif", gif))
+            record_gif(results.policy(seed), path, greedy=greedy)
+            print(f"Wrote {path}")
+        if window:
+            show_window(results.policy(seed), episodes=values.get("episodes", 3), greedy=greedy)
+    return figures
+
+
+def report(arguments: Namespace) -> Json:
+    from sweeps.report import write_comparison, write_report
+
+    stores = [Store.find(name) for name in arguments.words or [None]]
+    summary = {"report": str(write_report(stores[0]))} if len(stores) == 1 else write_comparison(stores)
+    if not arguments.json:
+        print(*summary.get("lines", []), summary["report"], sep="\n")
+    return summary
+
+
+def sync(arguments: Namespace) -> None:
+    from sweeps.tracking.tracker import sync_now
+
+    for store in [Store.find(name) for name in arguments.words] or Store.all() or [Store.find()]:
+        links = sync_now(store)
+        print(f"{store.name} is in MLflow: {next(iter(links.values()))}")
+
+
+def ui(arguments: Namespace) -> None:
+    from sweeps.tracking.ui import serve
+
+    port = read_overrides(arguments.words, ["port"], "ui").get("port")
+    serve(None if port is None else whole(1, 65535).check("port", port))
+
+
+def _plan_and_run(kind: str, arguments: Namespace) -> Json:
+    from sweeps.config.planning import make_plan
+
+    words = list(arguments.words)
+    if arguments.config_name not in (None, "config"):
+        words.append(str((arguments.config_dir or Path()) / f"{arguments.config_name.removesuffix('.yaml')}.yaml"))
+    plan = make_plan(kind, words, arguments.config_dir)
+    if arguments.cfg:
+        from sweeps.cli.manual import resolved_config
+
+        print(resolved_config(plan), end="")
+        return None
+    return _show(arguments, *carry_out(plan, arguments.typed))
+
+
+def _show(arguments: Namespace, store: Store, links: dict[str, str]) -> Json:
+    if arguments.json:
+        return Results(store).to_json() | {"links": links}
+    from sweeps.cli.terminal import print_results
+
+    print_results(Results(store), links)
+    return None

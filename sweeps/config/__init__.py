@@ -1,0 +1,1 @@
+"""Turns a command's overrides and config files into a plan."""

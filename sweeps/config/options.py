@@ -1,0 +1,60 @@
+"""The keys that steer a command, as opposed to the settings of a run."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from reinforce.config.schema import FLAG, TEXT, Rule, Schema, one_of, optional, setting, whole
+
+MOST_TRIALS = 100_000
+MOST_SEEDS = 1_000  # of one trial at one stage
+MOST_RUNS = 1_000_000  # of one command
+
+
+def _folder_name(value: Any) -> str:
+    name = str(value)
+    if not re.fullmatch(r'(?![.\s-])[^\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]{1,60}(?<![.\s])', name):
+        raise ValueError
+    return name
+
+
+NAME = Rule(
+    'a folder name of at most 60 characters, without / \\ : * ? " < > | and not starting with a dot or a dash',
+    _folder_name,
+)
+
+
+@dataclass(frozen=True)
+class SweepOptions:
+    name: str = setting("tpe", one_of("tpe", "grid", "random"), "how trials are chosen")
+    trials: int = setting(64, whole(1, MOST_TRIALS), "settings to try")
+    seeds: int = setting(3, whole(1, MOST_SEEDS), "seeds of a trial")
+    first_wave: int = setting(32, whole(2, MOST_TRIALS), "trials that fill the space before TPE leads")
+    wave: int = setting(16, whole(1, MOST_TRIALS), "trials of each later wave")
+    prune: bool = setting(False, FLAG, "stop trials that are behind at half their budget")
+    finalists: int = setting(9, whole(0, 1000), "trials that race on new seeds; 0 skips the race")
+    race_seeds: int = setting(
+        8, whole(1, MOST_SEEDS // 3), "seeds of the race's first round; the second has 3 times that"
+    )
+    confirm_seeds: int = setting(40, whole(0, 100_000), "fresh seeds for the winner; 0 skips confirming")
+    objective: str | None = setting(
+        None, optional(TEXT), "final (return over the last tenth), mean, evaluation, or a measure of the environment"
+    )
+    evaluation_episodes: int = setting(20, whole(1, 100_000), "episodes of a run under sweep.objective=evaluation")
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int = setting(0, whole(0, 2**62), "first seed of `train`; sweeps with different seeds share none")
+    seeds: int = setting(1, whole(1, 100_000), "runs of `train`")
+    name: str | None = setting(None, optional(NAME), "folder in outputs/; giving it again resumes")
+    workers: int | None = setting(None, optional(whole(1, 1024)), "local processes; null: all allowed cores")
+    cluster: str | None = setting(None, optional(TEXT), "address of a Dask scheduler, tcp://host:port")
+    track: bool = setting(True, FLAG, "write MLflow now; `reinforce sync` can do it later")
+    report: bool = setting(True, FLAG, "write the report now; `reinforce report` can do it later")
+    progress: bool = setting(True, FLAG, "show progress on standard error")
+    sweep: SweepOptions = field(default_factory=SweepOptions)
+
+
+OPTIONS = Schema(Options)
+INCIDENTAL = ("name", "workers", "cluster", "track", "report", "progress")  # they change no result

@@ -1,0 +1,1 @@
+"""Carries out one command from start to end."""

@@ -1,0 +1,88 @@
+"""Claims a command's folder in outputs/: a new one, or one to continue if it holds the same plan."""
+
+import contextlib
+import itertools
+import logging
+import re
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from reinforce.errors import InputError, ReinforceError
+from sweeps.config.plan import Plan
+from sweeps.store import provenance
+from sweeps.store.folder import OUTPUTS, Store
+
+log = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def claim(plan: Plan, facts: dict[str, Any], store: Store | None = None) -> Iterator[Store]:
+    """Holds the folder's lock, which the system releases however the process ends. `facts` go into a new manifest."""
+    try:
+        store = store or Store(_make_folder(plan))
+        lock = filelock.FileLock(store.folder / ".lock", blocking=False)
+        lock.acquire()
+    except filelock.Timeout as busy:
+        name = Path(busy.lock_file).parent.name
+        raise InputError(f"{name} is in use by another process. Wait for it, or choose another name.") from None
+    except OSError as error:
+        raise ReinforceError(f"Cannot write to {OUTPUTS.absolute()}: {error.strerror or error}.") from error
+    try:
+        if store.exists():
+            _continue(store, plan)
+        else:
+            origin = {"id": uuid.uuid4().hex, "created": time.time(), "git_commit": provenance.git_commit()}
+            store.save_manifest(origin | facts | {"versions": provenance.versions(), "plan": plan.to_data()})
+        for leftover in (*store.folder.glob(".checkpoint*.partial"), *store.folder.glob("trials/.*.partial")):
+            leftover.unlink()
+        yield store
+    finally:
+        lock.release()
+
+
+def _make_folder(plan: Plan) -> Path:
+    OUTPUTS.mkdir(exist_ok=True)
+    if plan.options.name:
+        folder = OUTPUTS / plan.options.name
+        folder.mkdir(exist_ok=True)
+        foreign = not Store(folder).exists() and any(not path.name.startswith(".") for path in folder.iterdir())
+        if foreign:
+            raise InputError(f"name={plan.options.name}: {folder} holds other files. Choose another name.")
+        return folder
+    env = re.sub(r"\W+", "-", plan.arms[0].structures()[0].env.id.rpartition(":")[2]).lower()[:40]
+    stem = f"{env}-{time.strftime('%m%d-%H%M%S')}"
+    for attempt in itertools.count(1):
+        folder = OUTPUTS / (stem if attempt == 1 else f"{stem}-{attempt}")
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
+
+
+def _continue(store: Store, plan: Plan) -> None:
+    manifest = store.manifest()
+    stored = Plan.from_data(manifest["plan"])
+    before, now = stored.identity(), plan.identity()
+    grows = plan.options.sweep.trials > stored.options.sweep.trials
+    changed = [key for key in before | now if before.get(key) != now.get(key) and not (grows and key == "sweep.trials")]
+    if changed:
+        shown = "".join(
+            f"\n  {key}: {before.get(key, 'unused')} then, {now.get(key, 'unused')} now" for key in changed[:12]
+        )
+        raise InputError(
+            f"{store.name} was started with other settings:{shown}\nOnly a larger sweep.trials can continue it. "
+            f"Choose another name, or continue it as it was with: {store.command('resume')}"
+        )
+    if grows and all(arm.is_grid for arm in plan.arms):
+        raise InputError(f"{store.name} tries a fixed set of settings, so sweep.trials cannot extend it.")
+    if differing := provenance.differences(manifest["versions"], provenance.numerics()):
+        log.warning("%s was started on another setup (%s), so it may not replay exactly.", store.name, differing)
+    if grows:
+        store.reopen()
+        command = re.sub(r" sweep\.trials=\S+", "", manifest["command"]) + f" sweep.trials={plan.options.sweep.trials}"
+        store.save_manifest(manifest | {"plan": plan.to_data(), "command": command})

@@ -1,0 +1,66 @@
+"""What the command line and the Python API both do. Heavy imports wait until the input has been checked."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from reinforce.errors import InputError
+from sweeps.config.options import INCIDENTAL, OPTIONS
+from sweeps.config.plan import Plan
+from sweeps.store.folder import OUTPUTS, Store
+
+
+def carry_out(
+    plan: Plan, command: str, *, store: Store | None = None, client: Any = None
+) -> tuple[Store, dict[str, str]]:
+    """Returns the finished store, and the links into the MLflow UI."""
+    from sweeps.tracking.tracker import Tracker
+
+    with Tracker(enabled=plan.options.track) as tracker:  # first, so that MLflow loads while this process does
+        from sweeps.driver.command import opened
+
+        with opened(plan, command, store=store, client=client) as driver:
+            tracker.follow(driver.store)
+            driver.finish()
+            try:
+                if plan.options.report:
+                    from sweeps.report import write_report
+
+                    write_report(driver.store)
+                return driver.store, tracker.finish()
+            except BaseException as error:
+                error.add_note(f"The results are saved. Write their views with: {driver.store.command('resume')}")
+                raise
+
+
+def plan_to_resume(words: list[str]) -> tuple[Plan, Store]:
+    """Without a name: the latest that is unfinished, or else the latest."""
+    name, overrides = name_and_overrides(words)
+    unfinished = [store for store in Store.all() if not store.is_finished()] if name is None else []
+    store = unfinished[-1] if unfinished else Store.find(name)
+    plan = Plan.from_data(store.manifest()["plan"])
+    changes = read_overrides(overrides, [*(key for key in INCIDENTAL if key != "name"), "sweep.trials"], "resume")
+    plan = dataclasses.replace(plan, options=OPTIONS.build(OPTIONS.flatten(plan.options) | changes))
+    plan.check_limits()
+    return plan, store
+
+
+def read_overrides(overrides: Sequence[str], allowed: Sequence[str], command: str) -> dict[str, Any]:
+    from sweeps.config.hydra_config import parse_override
+    from sweeps.config.space import Choice, Interval
+
+    values = {}
+    for override in map(parse_override, overrides):
+        if override.key not in allowed or isinstance(override.value, Choice | Interval):
+            raise InputError(f"{override.text}: `reinforce {command}` takes one value each for {', '.join(allowed)}.")
+        values[override.key] = override.value
+    return values
+
+
+def name_and_overrides(words: list[str]) -> tuple[str | None, list[str]]:
+    names = [word for word in words if "=" not in word or Store(OUTPUTS / word).exists()]
+    overrides = [word for word in words if word not in names and not word.startswith("name=")]
+    names += [word.removeprefix("name=") for word in words if word not in names and word not in overrides]
+    if len(names) > 1:
+        raise InputError(f"Give one name, not {' and '.join(names)}. Quote a name that has spaces.")
+    return (names[0] if names else None), overrides

@@ -1,0 +1,1 @@
+"""Where and when runs train: the scheduler, the workers and the checkpoints."""

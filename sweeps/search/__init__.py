@@ -1,0 +1,1 @@
+"""What to train next: the sampler, the race and the confirmation."""

@@ -1,0 +1,1 @@
+"""The folder of one command, which is the truth behind every view."""

@@ -1,0 +1,179 @@
+"""The folder of one sweep or training. These files are the truth; MLflow and the report are views of them.
+
+    manifest.json            what was asked, by which command, with which versions
+    trials/<stage>-<n>.npz   one setting's seeds at one stage: a JSON header, and arrays with the seed as first axis
+    checkpoint.npz           unfinished runs; gone at the end
+    verdict.json             written last, so it marks the folder as finished
+
+Everything is plain data, and every file appears whole or not at all.
+"""
+
+import dataclasses
+import re
+import shlex
+import shutil
+import statistics
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reinforce.arrays import State, select
+from reinforce.config.schema import Flat, spell
+from reinforce.config.settings import Settings
+from reinforce.errors import InputError, ReinforceError, suggest
+from reinforce.files import read_arrays, read_json, write_arrays, write_json, writing
+
+if TYPE_CHECKING:
+    from reinforce.export.saved import SavedPolicy
+
+FORMAT = 1
+OUTPUTS = Path("outputs")
+STAGES = ("train", "search", "race1", "race2", "confirm")
+_VIEWS = ("best.yaml", "optuna.journal", "report.html", "trials.csv", "curves.csv", "policy.gif")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One setting, trained on the seeds of one stage."""
+
+    stage: str
+    number: int
+    params: Flat  # the searched keys
+    settings: Flat  # all keys
+    command: str  # trains these seeds again
+    state: str  # complete; pruned; or diverged, if any seed did
+    seeds: list[int]
+    scores: list[float]  # on the objective, one a seed; none if pruned
+    mean_return: float | None  # over all of training
+    midway_return: float | None  # over the second quarter of the budget; pruning compares this
+    steps: int
+    seconds: float  # its share of the wall time of training
+    started: float  # Unix time
+    finished: float
+
+    @property
+    def key(self) -> str:
+        return trial_key(self.stage, self.number)
+
+    @property
+    def score(self) -> float | None:
+        return statistics.fmean(self.scores) if self.scores else None
+
+    @property
+    def label(self) -> str:
+        """Its name in MLflow and in the report."""
+        stage = [] if self.stage == "search" else [self.stage]
+        number = [] if self.stage == "train" else [f"t{self.number:03d}"]
+        shown = self.params or {key: self.settings[key] for key in ("gamma", "lr")}
+        return " ".join([*stage, *number, *(f"{'γ' if key == 'gamma' else key}={spell(shown[key])}" for key in shown)])
+
+
+def trial_key(stage: str, number: int) -> str:
+    return f"{stage}-{number:05d}"
+
+
+class Store:
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder).absolute()
+        self.name = self.folder.name
+
+    @staticmethod
+    def find(name: str | Path | None = None) -> "Store":
+        """By its name in outputs/ or by its path; the latest when there is no name."""
+        stores = Store.all()
+        if name is None:
+            if not stores:
+                raise InputError(f"There are no results in {OUTPUTS.absolute()}. Run `reinforce sweep` first.")
+            return stores[-1]
+        for store in (Store(OUTPUTS / name), Store(name)):
+            if store.exists():
+                return store
+        hint = suggest(str(name), [store.name for store in stores])
+        raise InputError(f"There are no results named {name} in {OUTPUTS.absolute()}.{hint}")
+
+    @staticmethod
+    def all() -> list["Store"]:
+        """Oldest first. Other tools also write to outputs/, so what cannot be read is passed over."""
+        created = {}
+        for path in OUTPUTS.glob("*/manifest.json"):
+            with suppress(ReinforceError, KeyError, TypeError):
+                created[Store(path.parent)] = float(read_json(path)["created"])
+        return sorted(created, key=created.__getitem__)
+
+    def exists(self) -> bool:
+        return (self.folder / "manifest.json").is_file()
+
+    def command(self, verb: str) -> str:
+        """How to type a command that takes these results."""
+        is_here = Store(OUTPUTS / self.name).folder == self.folder
+        return shlex.join(["reinforce", verb, self.name if is_here else str(self.folder)])
+
+    def manifest(self) -> dict[str, Any]:
+        manifest = read_json(self.folder / "manifest.json")
+        if "format" not in manifest:
+            raise InputError(f"{self.folder} was not written by reinforce.")
+        if manifest["format"] > FORMAT:
+            raise InputError(
+                f"{self.folder} is in format {manifest['format']}, and this version of reinforce reads up to format "
+                f"{FORMAT}. Upgrade reinforce to open it."
+            )
+        return manifest
+
+    def save_manifest(self, manifest: Mapping[str, Any]) -> None:
+        write_json(self.folder / "manifest.json", {"format": FORMAT, **manifest})
+
+    def keys(self) -> list[str]:
+        """Of the finished trials, in the order of stages and numbers."""
+        found = (re.fullmatch(r"(\w+)-(\d+)\.npz", path.name) for path in self.folder.glob("trials/*.npz"))
+        places = sorted((STAGES.index(match[1]), int(match[2])) for match in found if match and match[1] in STAGES)
+        return [trial_key(STAGES[stage], number) for stage, number in places]
+
+    def has(self, key: str) -> bool:
+        return self._path(key).is_file()
+
+    def trial(self, key: str) -> Trial:
+        return Trial(**read_arrays(self._path(key), prefixes=())[0])
+
+    def trials(self, stage: str = "") -> list[Trial]:
+        return [self.trial(key) for key in self.keys() if key.startswith(stage)]
+
+    def runs(self, key: str, *prefixes: str) -> State:
+        """A trial's arrays: all, or those whose names start with these. docs/tracking.md lists them."""
+        return read_arrays(self._path(key), prefixes or ("",))[1]
+
+    def policy(self, key: str, seed: int) -> "SavedPolicy":
+        """The final policy of one seed of a trial."""
+        from reinforce.export.saved import SavedPolicy  # it loads numba, which reading a folder does not need
+
+        arrays = self.runs(key, "policy.")
+        seeds = arrays.pop("policy.seed")
+        if seed not in seeds:
+            raise InputError(
+                f"seed={seed}: {self.name} holds the policies of the seeds {seeds.min()} to {seeds.max()}."
+            )
+        return SavedPolicy(Settings.of(self.trial(key).settings), seed, select(arrays, seeds == seed))
+
+    def save_trial(self, trial: Trial, runs: State) -> None:
+        write_arrays(self._path(trial.key), dataclasses.asdict(trial), runs)
+
+    def is_finished(self) -> bool:
+        return (self.folder / "verdict.json").is_file()
+
+    def verdict(self) -> dict[str, Any] | None:
+        return read_json(self.folder / "verdict.json") if self.is_finished() else None
+
+    def save_verdict(self, verdict: Mapping[str, Any]) -> None:
+        write_json(self.folder / "verdict.json", verdict)
+
+    def reopen(self) -> None:
+        """Drops all that follows from the search, so that the search can grow."""
+        later_trials = [self._path(key) for key in self.keys() if not key.startswith("search")]
+        with writing(self.folder):
+            for path in (self.folder / "verdict.json", *(self.folder / view for view in _VIEWS), *later_trials):
+                path.unlink(missing_ok=True)
+            shutil.rmtree(self.folder / "model", ignore_errors=True)
+
+    def _path(self, key: str) -> Path:
+        return self.folder / "trials" / f"{key}.npz"

@@ -1,0 +1,144 @@
+"""Starts the process that mirrors a folder in MLflow. This process never imports MLflow, nor waits on a server."""
+
+import contextlib
+import json
+import logging
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from reinforce.errors import ReinforceError
+from sweeps.store.folder import Store
+from sweeps.tracking.address import Address, environment, impatience
+
+log = logging.getLogger(__name__)
+
+_CHILD_SETTINGS = {
+    "MLFLOW_ENABLE_ASYNC_LOGGING": "false",  # the child takes a call that returned for one that is stored
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # saves a request for each run
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+class Tracker:
+    """Enter it early, so that MLflow loads while the caller does. Nothing is written before `follow`."""
+
+    def __init__(self, *, enabled: bool) -> None:
+        self._enabled = enabled
+        self._child: _Child | None = None
+        self._idle = threading.Event()  # not Thread.join, which takes a thread for ended once Ctrl-C has cut it short
+        self._idle.set()
+        self._links: dict[str, str] = {}
+        self._is_leaving = False
+
+    def __enter__(self) -> "Tracker":
+        self._child = _Child(request_timeout=5) if self._enabled else None
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._is_leaving = True
+        if self._child:
+            self._child.hang_up()
+            self._idle.wait(0.4)  # time to finish the run in hand
+            self._child.kill()
+            self._idle.wait(0.4)
+            self._child.close()
+
+    def follow(self, store: Store) -> None:
+        if self._child:
+            self._child.order(follow=str(store.folder))
+            self._idle.clear()
+            threading.Thread(target=self._read, args=[self._child, store], daemon=True).start()
+
+    def finish(self) -> dict[str, str]:
+        """Waits until MLflow has the whole folder. Returns the links into its UI, or none if that failed."""
+        if self._child:
+            self._child.order(finish=True)
+            self._idle.wait()
+        return self._links
+
+    def _read(self, child: "_Child", store: Store) -> None:
+        try:
+            self._report(child, store)
+        finally:
+            self._idle.set()
+
+    def _report(self, child: "_Child", store: Store) -> None:
+        """Says each thing once, however often the child tries again."""
+        said = set()
+        for kind, content in child.replies():
+            if kind == "done":
+                self._links = content
+            if kind in said or self._is_leaving:
+                continue
+            said.add(kind)
+            if kind == "started":
+                log.info(
+                    "Charts%s: %s", "" if child.address.is_server else " (after `reinforce ui`)", content["Charts"]
+                )
+            elif kind == "failed":
+                log.warning("%s The results are safe on disk, and `%s` fills the gap.", content, store.command("sync"))
+            elif "failed" in said:
+                log.info("MLflow has caught up, so no sync is needed.")
+
+
+def sync_now(store: Store) -> dict[str, str]:
+    """Writes to MLflow whatever it lacks of this folder, and returns the links."""
+    store.manifest()  # refuses a newer format
+    with contextlib.closing(_Child(request_timeout=30)) as child:
+        child.order(sync=str(store.folder))
+        kind, content = next(reply for reply in child.replies() if reply[0] != "started")
+    if kind == "failed":
+        raise ReinforceError(content)
+    return dict(content)
+
+
+class _Child:
+    """A running `follower`."""
+
+    def __init__(self, request_timeout: int) -> None:
+        self.address = Address.current()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "sweeps.tracking.follower"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,  # libraries log the URI, credentials and all
+            bufsize=0,
+            env=environment(**impatience(request_timeout)) | _CHILD_SETTINGS,
+            start_new_session=True,  # Ctrl-C is for the driver
+        )
+        assert self._process.stdin and self._process.stdout
+        self._orders, self._replies = self._process.stdin, self._process.stdout
+
+    def order(self, **order: Any) -> None:
+        with contextlib.suppress(BrokenPipeError):  # `replies` reports a child that died
+            self._orders.write(json.dumps(order).encode() + b"\n")
+
+    def replies(self) -> Iterator[tuple[str, Any]]:
+        """Whole links, or a whole sentence. The last is always "done" or "failed"."""
+        for line in self._replies:
+            ((kind, content),) = json.loads(line).items()
+            if kind == "failed":
+                yield self._failure(content)
+            else:
+                yield kind, {name: f"{self.address.site()}/{link}" for name, link in content.items()}
+            if kind == "done":
+                return
+        yield self._failure(f"the process that writes it ended with status {self._process.wait()}")
+
+    def hang_up(self) -> None:
+        self._orders.close()
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def close(self) -> None:
+        self.hang_up()
+        self.kill()
+        self._process.wait()
+        self._replies.close()
+
+    def _failure(self, reason: str) -> tuple[str, str]:
+        return "failed", f"Cannot write to MLflow at {self.address}: {reason}."
