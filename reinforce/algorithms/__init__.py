@@ -31,5 +31,5 @@ class Algorithm(Protocol):
 
 
 def make_algorithm(settings: Settings, task: Task) -> Algorithm:
-    algorithm: Algorithm = pkgutil.resolve_name(ALGORITHMS[settings.algorithm.name])(settings, task)
+    algorithm: Algorithm = pkgutil.resolve_name(ALGORITHMS[settings.algorithm.name].path)(settings, task)
     return algorithm

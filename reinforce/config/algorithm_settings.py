@@ -1,14 +1,21 @@
 """The algorithms, and the keys that belong to just one of them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from reinforce.config.schema import POSITIVE, UNIT, WIDTHS, number, one_of, setting, whole
+from reinforce.config.schema import POSITIVE, UNIT, WIDTHS, Role, number, one_of, setting, whole
 
-# By import path, so that reading settings imports no numerical code.
+
+class AlgorithmEntry(NamedTuple):
+    path: str  # an import path, so that reading settings imports no numerical code
+    # A deterministic policy explores with noise that it would not act with, so its training returns understate it.
+    deterministic: bool = False
+
+
 ALGORITHMS = {
-    "reinforce": "reinforce.algorithms.reinforce:Reinforce",
-    "ppo": "reinforce.algorithms.ppo:Ppo",
-    "ddpg": "reinforce.algorithms.ddpg:Ddpg",
+    "reinforce": AlgorithmEntry("reinforce.algorithms.reinforce:Reinforce"),
+    "ppo": AlgorithmEntry("reinforce.algorithms.ppo:Ppo"),
+    "ddpg": AlgorithmEntry("reinforce.algorithms.ddpg:Ddpg", deterministic=True),
 }
 REINFORCE, PPO, DDPG = ("reinforce",), ("ppo",), ("ddpg",)
 
@@ -18,7 +25,15 @@ class AlgorithmSettings:
     name: str = setting("reinforce", one_of(*ALGORITHMS), "learning algorithm")
 
     critic_hidden: tuple[int, ...] = setting((64, 64), WIDTHS, "the critic's hidden widths", algorithm=PPO + DDPG)
-    critic_lr: float = setting(0.001, POSITIVE, "the critic's learning rate", batchable=True, algorithm=PPO + DDPG)
+    critic_lr: float = setting(
+        0.001,
+        POSITIVE,
+        "the critic's learning rate",
+        batchable=True,
+        scale="log",
+        role=Role.CRITIC_LEARNING_RATE,
+        algorithm=PPO + DDPG,
+    )
     minibatch: int = setting(64, whole(1, 2**16), "steps in one gradient", batchable=True, algorithm=PPO + DDPG)
 
     steps_per_update: int = setting(

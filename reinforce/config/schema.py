@@ -8,7 +8,8 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from enum import Enum, auto
+from typing import Any, Literal, TypeVar
 
 from reinforce.errors import InputError, suggest
 
@@ -93,6 +94,18 @@ TEXT = Rule("text", lambda value: _require(isinstance(value, str) and value.stri
 MAPPING = Rule("a mapping such as {key: value}", _plain_mapping)
 
 
+# Where equal distances have about equal effects. `horizon` is log(1 - value), which suits a discount.
+Scale = Literal["linear", "log", "horizon"]
+
+
+class Role(Enum):
+    """What a key means to the search and the charts, which know no key by its name."""
+
+    DISCOUNT = auto()
+    LEARNING_RATE = auto()
+    CRITIC_LEARNING_RATE = auto()
+
+
 @dataclass(frozen=True)
 class Key:
     """One setting. Batchable ones may differ among runs that train together; all others are structural."""
@@ -101,6 +114,8 @@ class Key:
     rule: Rule
     help: str
     batchable: bool
+    scale: Scale
+    role: Role | None
     only: Mapping[str, tuple[str, ...]]  # applies only while each of these keys has one of these values
 
     def obstacle(self, flat: Flat) -> str | None:
@@ -108,8 +123,17 @@ class Key:
         return next((other for other, values in self.only.items() if flat[other] not in values), None)
 
 
-def setting(default: T, rule: Rule, help: str, *, batchable: bool = False, **only: tuple[str, ...]) -> T:
-    key = Key(default, rule, help, batchable, only)
+def setting(
+    default: T,
+    rule: Rule,
+    help: str,
+    *,
+    batchable: bool = False,
+    scale: Scale = "linear",
+    role: Role | None = None,
+    **only: tuple[str, ...],
+) -> T:
+    key = Key(default, rule, help, batchable, scale, role, only)
     return dataclasses.field(default_factory=lambda: rule.parse(default), metadata={"key": key})
 
 

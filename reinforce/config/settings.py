@@ -14,6 +14,7 @@ from reinforce.config.schema import (
     UNIT,
     WIDTHS,
     Flat,
+    Role,
     Rule,
     Schema,
     list_of,
@@ -99,7 +100,14 @@ class BaselineSettings:
         False, FLAG, "also subtract each factor's running mean", algorithm=REINFORCE, baseline=("factored",)
     )
     lr: float = setting(
-        0.01, POSITIVE, "the value network's learning rate", batchable=True, algorithm=REINFORCE, baseline=("value",)
+        0.01,
+        POSITIVE,
+        "the value network's learning rate",
+        batchable=True,
+        scale="log",
+        role=Role.CRITIC_LEARNING_RATE,
+        algorithm=REINFORCE,
+        baseline=("value",),
     )
     hidden: tuple[int, ...] = setting(
         (64,), WIDTHS, "the value network's hidden widths", algorithm=REINFORCE, baseline=("value",)
@@ -118,8 +126,8 @@ class Settings:
     policy: PolicySettings = field(default_factory=PolicySettings)
     baseline: BaselineSettings = field(default_factory=BaselineSettings)
     optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
-    gamma: float = setting(0.99, UNIT, "discount factor", batchable=True)
-    lr: float = setting(0.003, POSITIVE, "learning rate", batchable=True)
+    gamma: float = setting(0.99, UNIT, "discount factor", batchable=True, scale="horizon", role=Role.DISCOUNT)
+    lr: float = setting(0.003, POSITIVE, "learning rate", batchable=True, scale="log", role=Role.LEARNING_RATE)
     lr_decay: float = setting(0.0, UNIT, "share of each rate that is gone by the end of the budget", batchable=True)
     estimator: str = setting(
         "to_go", one_of("to_go", "trajectory", "discounted"), "which return weighs an action", algorithm=REINFORCE

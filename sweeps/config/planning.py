@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from reinforce.config.algorithm_settings import ALGORITHMS
 from reinforce.config.schema import Flat, spell
 from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError
@@ -16,7 +17,7 @@ from sweeps.config.hydra_config import GROUPS, Override, parse_override
 from sweeps.config.layers import KEYS, SPACE, Layers, canonical
 from sweeps.config.options import OPTIONS, Options
 from sweeps.config.plan import Arm, Plan, Variant, overlay
-from sweeps.config.space import Choice, Dimension, Interval, Space, corners
+from sweeps.config.space import Choice, Dimension, Interval, Space, corners, declared
 
 log = logging.getLogger(__name__)
 
@@ -57,8 +58,9 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
     structures = [settings for arm in arms for settings in arm.structures()]
     for key in parsed.keys() & SETTINGS.keys.keys():
         _require_use(parsed[key], structures)
-    if not options.sweep.objective:  # DDPG's training returns include exploration noise that it would not act with
-        objective = "evaluation" if any(settings.algorithm.name == "ddpg" for settings in structures) else "final"
+    if not options.sweep.objective:
+        deterministic = any(ALGORITHMS[settings.algorithm.name].deterministic for settings in structures)
+        objective = "evaluation" if deterministic else "final"
         options = dataclasses.replace(options, sweep=dataclasses.replace(options.sweep, objective=objective))
 
     arguments = [*(["--config-dir", str(config_dir)] if config_dir else []), *([str(file)] if file else [])]
@@ -105,7 +107,7 @@ def _clean(override: Override, layers: Layers) -> Any:
     if not values:
         raise InputError(f"{override.text} holds no value.")
     choice = Choice(tuple({spell(value): value for value in values}.values()))
-    return Choice(tuple(sorted(choice.values))) if choice.ordered else choice
+    return declared(key, Choice(tuple(sorted(choice.values))) if choice.ordered else choice)
 
 
 def _refuse_commas_in_a_number(override: Override) -> None:
@@ -130,7 +132,7 @@ def _clean_value(key: str, value: Any, layers: Layers) -> Any:
     return list(clean) if isinstance(clean, tuple) else clean
 
 
-def _clean_interval(override: Override, interval: Interval) -> Interval:
+def _clean_interval(override: Override, interval: Interval) -> Dimension:
     key = override.key
     kind = KEYS[key].rule.kind if key in KEYS else None if _is_preset(key) else type(interval.low)
     if kind is None:
@@ -141,9 +143,7 @@ def _clean_interval(override: Override, interval: Interval) -> Interval:
         raise InputError(f"{override.text}: the lower bound must come first, and lie below the upper. {fix}")
     if interval.scale == "log" and low <= 0:
         raise InputError(f"{override.text}: a log scale needs a lower bound above 0.")
-    return Interval(
-        low, high, "horizon" if (key, interval.scale) == ("gamma", "linear") else interval.scale, kind is int
-    )
+    return declared(key, Interval(low, high, interval.scale, kind is int))
 
 
 def _is_preset(key: str) -> bool:
@@ -161,7 +161,7 @@ def _arm(layers: Layers, fixed: Flat, pinned: Flat, searched: Space, lists_only:
         key = key.removeprefix(SPACE) if key.startswith(SPACE) else ""
         if key and spelled is not None and key not in pinned:
             dimension = _clean(parse_override(f"{key}={_as_override(spelled)}"), layers)
-            space[key] = dimension if isinstance(dimension, Choice | Interval) else Choice((dimension,))
+            space[key] = dimension if isinstance(dimension, Choice | Interval) else declared(key, Choice((dimension,)))
     if "algorithm" in space:
         raise InputError("sweep.space cannot hold algorithm. List them on the command line: algorithm=reinforce,ppo.")
     for key in space.keys() & layers.file.keys() - {key.removeprefix(SPACE) for key in layers.file if SPACE in key}:
@@ -198,7 +198,9 @@ def _as_grid(arm: Arm, trials: int) -> Arm:
     intervals = sum(isinstance(dimension, Interval) for dimension in arm.space.values())
     listed = math.prod(len(dimension.values) for dimension in arm.space.values() if isinstance(dimension, Choice))
     points = max(2, int((trials / listed) ** (1 / max(intervals, 1)) + 1e-9))
-    grid: dict[str, Dimension] = {key: d.grid(points) if isinstance(d, Interval) else d for key, d in arm.space.items()}
+    grid: dict[str, Dimension] = {
+        key: declared(key, d.grid(points)) if isinstance(d, Interval) else d for key, d in arm.space.items()
+    }
     return dataclasses.replace(arm, space=grid)
 
 

@@ -4,15 +4,18 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from reinforce.config.schema import spell
+from reinforce.config.schema import Role, Scale, spell
+from reinforce.config.settings import SETTINGS
 
 
 @dataclass(frozen=True)
 class Choice:
     values: tuple[Any, ...]
+    scale: Scale = field(default="linear", compare=False)  # on which the list would be extended
+    role: Role | None = field(default=None, compare=False)
 
     @property
     def ordered(self) -> bool:
@@ -31,12 +34,11 @@ class Choice:
 
 @dataclass(frozen=True)
 class Interval:
-    """The scale is linear, log, or horizon: log(1 - value), on which gamma's effect is most even."""
-
     low: float
     high: float
-    scale: str = "linear"
+    scale: Scale = "linear"
     integer: bool = False
+    role: Role | None = field(default=None, compare=False)
     ordered = True
 
     def value(self, unit: float) -> float:
@@ -63,7 +65,7 @@ class Interval:
 
     @property
     def _pole(self) -> float:
-        return max(1.0, self.high + 0.001)  # so that gamma = 1 lies at a finite distance
+        return max(1.0, self.high + 0.001)  # so that a discount of 1 lies at a finite distance
 
     def _stretch(self, value: float) -> float:
         if self.scale == "horizon":
@@ -81,6 +83,20 @@ Dimension = Choice | Interval
 Space = dict[str, Dimension]
 
 
+def declared(key: str, dimension: Dimension) -> Dimension:
+    """With the role and scale that its key declares. An interval is on a log scale only where the user asks for it."""
+    if key not in SETTINGS.keys:
+        return dimension
+    declaration = SETTINGS.keys[key]
+    takes_scale = isinstance(dimension, Choice) or (dimension.scale, declaration.scale) == ("linear", "horizon")
+    scale = declaration.scale if takes_scale else dimension.scale
+    return dataclasses.replace(dimension, scale=scale, role=declaration.role)
+
+
+def key_with_role(space: Space, role: Role) -> str | None:
+    return next((key for key, dimension in space.items() if dimension.role is role), None)
+
+
 def units(space: Space, params: dict[str, Any]) -> list[float]:
     """A trial's place in the unit cube. A key that did not apply to it lies in the middle."""
     return [dimension.unit(params[key]) if key in params else 0.5 for key, dimension in space.items()]
@@ -93,8 +109,16 @@ def corners(space: Space) -> Iterator[dict[str, Any]]:
 
 
 def space_to_data(space: Space) -> dict[str, Any]:
-    return {key: dataclasses.asdict(dimension) for key, dimension in space.items()}
+    """Without what the keys declare."""
+    return {
+        key: {"values": d.values}
+        if isinstance(d, Choice)
+        else {"low": d.low, "high": d.high, "scale": d.scale, "integer": d.integer}
+        for key, d in space.items()
+    }
 
 
 def space_from_data(data: dict[str, Any]) -> Space:
-    return {key: Choice(tuple(d["values"])) if "values" in d else Interval(**d) for key, d in data.items()}
+    return {
+        key: declared(key, Choice(tuple(d["values"])) if "values" in d else Interval(**d)) for key, d in data.items()
+    }
