@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-State = dict[str, np.ndarray]
+Arrays = dict[str, np.ndarray]
+State = Arrays
 
 _CACHE_LINE = 64
 

@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from reinforce.arrays import State
+from reinforce.arrays import Arrays
 from reinforce.errors import ReinforceError
 
 _HEADER = "header.json"
@@ -56,13 +56,13 @@ def read_json(path: Path) -> dict[str, Any]:
     return data
 
 
-def write_arrays(path: Path, header: Mapping[str, Any], arrays: State) -> None:
+def write_arrays(path: Path, header: Mapping[str, Any], arrays: Arrays) -> None:
     encoded = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, **{_HEADER: encoded}, **arrays)
 
 
-def read_arrays(path: Path, prefixes: tuple[str, ...] = ("",)) -> tuple[dict[str, Any], State]:
+def read_arrays(path: Path, prefixes: tuple[str, ...] = ("",)) -> tuple[dict[str, Any], Arrays]:
     with _readable(path), path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
         names = [name for name in archive.files if name.startswith(prefixes) and name != _HEADER]
         return json.loads(archive[_HEADER].tobytes()), {name: archive[name] for name in names}

@@ -12,12 +12,12 @@ from reinforce.config.settings import Settings
 from reinforce.envs.task import Task
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
-from reinforce.rollouts.rollout import Batch
+from reinforce.rollouts.quota import Quota
 
 
 class Algorithm(Protocol):
     policy: Policy
-    batch: Batch  # what one run collects for an update
+    quota: Quota  # what one run collects for an update
     terms: int  # how many of the reward's terms the episodes must carry
     metrics: tuple[str, ...]
 

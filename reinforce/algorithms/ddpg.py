@@ -11,29 +11,28 @@ import numpy as np
 from reinforce.arrays import State
 from reinforce.compiled.streams import Purpose
 from reinforce.config.settings import Settings
-from reinforce.envs.spaces import is_bounded
+from reinforce.envs.spaces import GAUSSIAN, is_bounded
 from reinforce.envs.task import Task
 from reinforce.errors import InputError
+from reinforce.learning.fit import FIT_METRICS, fit_metrics
 from reinforce.learning.optimizers import Optimizer, decayed, follow
 from reinforce.learning.replay import Replay, Transitions
-from reinforce.policies.distributions import GAUSSIAN
 from reinforce.policies.moments import run_moments
 from reinforce.policies.network import Mlp
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
-from reinforce.rollouts.rollout import Batch
-from reinforce.training.history import FIT_METRICS, fit_metrics
+from reinforce.rollouts.quota import Quota
 
 
 class Ddpg:
     terms = 0
-    batch = Batch(episodes=1)
+    quota = Quota(episodes=1)
     metrics: tuple[str, ...] = ("loss", "critic_loss", "gradient_norm", *FIT_METRICS)
 
     def __init__(self, settings: Settings, task: Task) -> None:
         _require_suitable(task)
         observations, actions = task.observation_size, len(task.factors)
-        self.policy = Policy(settings, task, squashed=True)
+        self.policy = Policy(settings, task)
         self.critic = Mlp((observations + actions, *settings.algorithm.critic_hidden, 1), settings.policy.activation)
         self.replay = Replay(settings.algorithm.replay_size, observations, actions)
         self.optimizer = Optimizer(settings.optimizer.name, "policy")

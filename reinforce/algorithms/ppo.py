@@ -16,13 +16,13 @@ from reinforce.config.settings import Settings
 from reinforce.envs.task import Task
 from reinforce.errors import InputError
 from reinforce.learning.critic import ValueNetwork
+from reinforce.learning.fit import FIT_METRICS, fit_metrics
 from reinforce.learning.optimizers import Optimizer, decayed
 from reinforce.learning.returns import generalized_advantages
 from reinforce.policies.moments import run_moments
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
-from reinforce.rollouts.rollout import Batch
-from reinforce.training.history import FIT_METRICS, fit_metrics
+from reinforce.rollouts.quota import Quota
 
 _STEP_METRICS = ("loss", "approximate_kl", "clip_fraction", "entropy", "gradient_norm")
 
@@ -50,7 +50,7 @@ class Ppo:
         self.policy = Policy(settings, task)
         self.critic = ValueNetwork(settings, task.observation_size, settings.algorithm.critic_hidden, "orthogonal")
         self.optimizer = Optimizer(settings.optimizer.name, "policy", epsilon=1e-5)
-        self.batch = Batch(steps=settings.algorithm.steps_per_update)
+        self.quota = Quota(steps=settings.algorithm.steps_per_update)
 
     def init(self, seeds: np.ndarray) -> State:
         state = self.policy.init(seeds)

@@ -12,13 +12,13 @@ from reinforce.algorithms.baselines import make_baseline
 from reinforce.arrays import State
 from reinforce.config.settings import Settings
 from reinforce.envs.task import Task
+from reinforce.learning.fit import FIT_METRICS, fit_metrics
 from reinforce.learning.optimizers import Optimizer, decayed
 from reinforce.learning.returns import discount_factors, estimator_returns
 from reinforce.policies.normalization import AdvantageNormalizer
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
-from reinforce.rollouts.rollout import Batch
-from reinforce.training.history import FIT_METRICS, fit_metrics
+from reinforce.rollouts.quota import Quota
 
 
 class Reinforce:
@@ -28,7 +28,7 @@ class Reinforce:
         self.baseline = make_baseline(settings, task)
         self.normalizer = AdvantageNormalizer()
         self.optimizer = Optimizer(settings.optimizer.name, "policy")
-        self.batch = Batch(episodes=settings.episodes_per_update)
+        self.quota = Quota(episodes=settings.episodes_per_update)
         self.terms = self.baseline.terms
         self._judges_fit = settings.baseline.name not in ("none", "factored")
         self.metrics = ("loss", "entropy", "gradient_norm", "gradient_variance", *FIT_METRICS * self._judges_fit)
@@ -53,7 +53,7 @@ class Reinforce:
             weights = weights * discount_factors(episodes, gamma)
         if self.task.two_seats:  # rewards are the first player's, and the second gains what the first loses
             weights = weights * (1 - 2 * episodes.seats[:, None])
-        if self.batch.episodes > 1:
+        if self.quota.episodes > 1:
             weights = weights / episodes.per_step(count[:, None])
 
         bonus = decayed(state, "entropy", "entropy_decay") / count

@@ -7,7 +7,26 @@ import numpy as np
 from gymnasium import spaces
 
 from reinforce.errors import InputError
-from reinforce.policies.distributions import BERNOULLI, CATEGORICAL, FACTOR, GAUSSIAN
+
+# An action is made of factors, each one number. A factor's kind says how a policy draws it.
+CATEGORICAL, BERNOULLI, GAUSSIAN = range(3)
+SQUASHED = 3  # a deterministic policy's exploration: tanh(output) plus Gaussian noise, clipped to [-1, 1]
+UNIFORM = 4  # the random policy's bounded real action
+
+FACTOR = np.dtype(
+    [
+        ("kind", np.int64),
+        ("first_output", np.int64),  # the first of the network's outputs that describe this factor
+        ("outputs", np.int64),  # how many of them do
+        ("log_std_at", np.int64),  # the column of a run's weights that holds a real action's log standard deviation
+        ("learns_std", np.int64),
+        # The environment receives clip(center + scale * action, low, high).
+        ("center", np.float64),
+        ("scale", np.float64),
+        ("low", np.float64),
+        ("high", np.float64),
+    ]
+)
 
 _SUPPORTED = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 _MOST_INTEGER_CHOICES = 64  # a wider range of an integer Box is drawn from a Gaussian and rounded
@@ -37,7 +56,8 @@ def observation_writer(space: spaces.Space[Any]) -> Callable[[np.ndarray, int, A
 
 def action_factors(space: spaces.Space[Any]) -> np.ndarray:
     """One FACTOR for each number of an action, in the order of the space's leaves."""
-    rows, outputs, spreads = [], 0, 0
+    rows = []
+    outputs = gaussians = 0  # of the factors so far
     for leaf in leaves(space, "action"):
         for low, high, is_integer in _ranges(leaf):
             size, center, scale = 1, low, 1.0
@@ -49,9 +69,10 @@ def action_factors(space: spaces.Space[Any]) -> np.ndarray:
                 kind, center, scale = GAUSSIAN, (low + high) / 2, (high - low) / 2
             else:
                 kind, center = GAUSSIAN, min(max(0.0, low + 1), high - 1)
-            rows.append((kind, outputs, size, spreads, False, center, scale, low, high))
+            rows.append((kind, outputs, size, gaussians, False, center, scale, low, high))
             outputs += size
-            spreads += kind == GAUSSIAN
+            if kind == GAUSSIAN:
+                gaussians += 1
     return np.array(rows, FACTOR)
 
 

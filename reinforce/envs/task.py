@@ -14,10 +14,9 @@ from reinforce.config.settings import EnvSettings
 from reinforce.envs.dynamics import Dynamics
 from reinforce.envs.making import make_env, time_limit
 from reinforce.envs.registry import find_spec
-from reinforce.envs.spaces import action_factors, leaves
+from reinforce.envs.spaces import CATEGORICAL, action_factors, leaves
 from reinforce.envs.twins import find_dynamics
 from reinforce.errors import InputError
-from reinforce.policies.distributions import CATEGORICAL
 
 # policy(observations, masks=None) gives `distributions.parameters` for a list of observations.
 PolicyFunction = Callable[..., np.ndarray]

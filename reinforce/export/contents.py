@@ -6,9 +6,9 @@ import numpy as np
 
 from reinforce.arrays import State
 from reinforce.config.settings import Settings
+from reinforce.envs.spaces import BERNOULLI, CATEGORICAL, GAUSSIAN, SQUASHED
 from reinforce.export.plain_spaces import describe_space
 from reinforce.policies.activations import LEAK
-from reinforce.policies.distributions import BERNOULLI, CATEGORICAL, GAUSSIAN, SQUASHED
 from reinforce.policies.normalization import OBSERVATION_LIMIT
 from reinforce.policies.policy import Policy
 

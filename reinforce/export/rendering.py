@@ -18,9 +18,9 @@ from reinforce.envs.making import make_env
 from reinforce.errors import InputError, ReinforceError, RunFailure, UserCodeError
 from reinforce.export.saved import SavedPolicy
 from reinforce.files import replacing
-from reinforce.rollouts.episodes import Quota
 from reinforce.rollouts.gymnasium_rollout import GymnasiumRollout
-from reinforce.rollouts.rollout import UNLIMITED, Batch, new_counters
+from reinforce.rollouts.quota import UNLIMITED, Quota, Quotas
+from reinforce.rollouts.rollout import new_counters
 
 MOST_FRAMES = 200
 _MOST_FRAMES_A_SECOND = 20
@@ -47,13 +47,13 @@ def show_window(saved: SavedPolicy, *, episodes: int = 3, greedy: bool = False) 
 
 
 def _play(saved: SavedPolicy, env: gym.Env[Any, Any], episodes: int, greedy: bool) -> None:
-    rollout = GymnasiumRollout(saved.policy, Batch(episodes=1), Purpose.FINAL_EVALUATION, greedy=greedy)
+    rollout = GymnasiumRollout(saved.policy, Quota(episodes=1), Purpose.FINAL_EVALUATION, greedy=greedy)
     rollout.envs.append(env)
     state = saved.state | new_counters(saved.state["seed"])
     for episode in range(episodes):
         state["played.episodes"][0] = episode
         try:
-            rollout.collect(state, Quota(np.array([1]), np.array([UNLIMITED])))
+            rollout.collect(state, Quotas(np.array([1]), np.array([UNLIMITED])))
         except RunFailure as failure:
             if isinstance(missing := failure.__cause__, gym.error.DependencyNotInstalled):
                 raise InputError(f"Drawing {saved.settings.env.id} needs another package: {missing}") from None

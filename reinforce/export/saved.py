@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from reinforce.algorithms import make_algorithm
 from reinforce.arrays import State
 from reinforce.compiled.streams import Purpose, start_episode
 from reinforce.config.settings import Settings
 from reinforce.envs.actions import to_actions
+from reinforce.envs.masks import checked_mask
+from reinforce.envs.spaces import CATEGORICAL
 from reinforce.envs.task import inspect
 from reinforce.errors import InputError, ReinforceError, RunFailure, UserCodeError
 from reinforce.export.contents import contents
 from reinforce.export.inputs import read_batch
 from reinforce.export.loader import ExportedPolicy
-from reinforce.policies.distributions import CATEGORICAL
 from reinforce.policies.policy import Policy
-from reinforce.rollouts.acting import EMPTY_MASK, act, flat_mask
+from reinforce.rollouts.acting import EMPTY_MASK, act
 from reinforce.training.evaluation import play
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class SavedPolicy:
 
     @cached_property
     def policy(self) -> Policy:
-        return make_algorithm(self.settings, inspect(self.settings.env)).policy
+        return Policy(self.settings, inspect(self.settings.env))
 
     @cached_property
     def state(self) -> State:
@@ -50,11 +50,7 @@ class SavedPolicy:
             row, _ = read_batch(task.observation_space, [observation])
         except ValueError as error:
             raise InputError(str(error)) from error
-        masks = np.array([() if mask is None else flat_mask(mask)], np.int8)
-        if mask is not None and (policy.factors["kind"] != CATEGORICAL).any():
-            raise InputError(f"A mask needs Discrete or MultiDiscrete actions, not {task.action_space}.")
-        if (task.masked or mask is not None) and masks.size != task.outputs:
-            raise InputError(f"The mask needs {task.outputs} entries, and has {masks.size}. Pass info['action_mask'].")
+        masks = self._flat_mask(mask)[None]
         outputs = policy.outputs(self.state, row, np.array([0, 1]))
         commands, fault = np.empty((1, len(policy.factors))), np.zeros(1, np.int8)
         drawn = np.empty_like(commands, np.float32), commands, np.empty_like(outputs[0]), fault
@@ -87,6 +83,15 @@ class SavedPolicy:
         streams = np.zeros((1, 1), np.uint64)
         start_episode(streams[0], self.seed, Purpose.FINAL_EVALUATION.value, 0)
         return streams
+
+    def _flat_mask(self, mask: Any) -> np.ndarray:
+        """The mask as the kernels take it: empty where none is given and none is needed."""
+        task = self.policy.task
+        if mask is None and not task.masked:
+            return np.empty(0, np.int8)
+        if (task.factors["kind"] != CATEGORICAL).any():
+            raise InputError(f"A mask needs Discrete or MultiDiscrete actions, not {task.action_space}.")
+        return checked_mask(() if mask is None else mask, task.outputs).astype(np.int8)
 
     def _diverged(self) -> ReinforceError:
         return ReinforceError(f"The policy of seed {self.seed} has diverged: its outputs are not finite.")

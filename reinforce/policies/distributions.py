@@ -15,15 +15,7 @@ import numpy as np
 
 from reinforce.compiled.jit import inlined, kernel
 from reinforce.compiled.streams import normal, uniform
-
-CATEGORICAL, BERNOULLI, GAUSSIAN = range(3)
-SQUASHED = 3  # DDPG's exploration: tanh(output) plus Gaussian noise, clipped to [-1, 1]
-UNIFORM = 4  # the random policy's bounded real action
-
-FACTOR = np.dtype(
-    [(name, np.int64) for name in ("kind", "first_output", "outputs", "spread_at", "learns_spread")]
-    + [(name, np.float64) for name in ("center", "scale", "low", "high")]
-)
+from reinforce.envs import spaces  # as a module, so that an edit to its constants recompiles these kernels
 
 _RUNAWAY = 1e12  # an action beyond this has diverged, and would overflow in the environment, which would get the blame
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
@@ -80,19 +72,19 @@ def sample(
     for index in range(len(factors) if finite else 0):
         factor = factors[index]
         at = np.uint64(factor.first_output)
-        if factor.kind == BERNOULLI or (factor.kind == CATEGORICAL and factor.outputs == 2):
+        if factor.kind == spaces.BERNOULLI or (factor.kind == spaces.CATEGORICAL and factor.outputs == 2):
             # Logistic noise needs no output, so the CPU draws it while the network still works.
             drawn = 0.5 if greedy else uniform(stream, 2.0**-53, 1.0 - 2.0**-53)
             noise = math.log(np.float32(drawn / (1.0 - drawn)))
-            logit = outputs[at] if factor.kind == BERNOULLI else outputs[at + np.uint64(1)] - outputs[at]
+            logit = outputs[at] if factor.kind == spaces.BERNOULLI else outputs[at + np.uint64(1)] - outputs[at]
             action[index] = np.float32(1.0) if logit > noise else np.float32(0.0)
-        elif factor.kind == CATEGORICAL:
+        elif factor.kind == spaces.CATEGORICAL:
             action[index] = _choose(outputs[at : at + np.uint64(factor.outputs)], greedy, stream, scratch)
-        elif factor.kind == UNIFORM:
+        elif factor.kind == spaces.UNIFORM:
             action[index] = uniform(stream, -1.0, 1.0)
         else:
-            noise = 0.0 if greedy else math.exp(weights[factor.spread_at]) * normal(stream)
-            squashed = factor.kind == SQUASHED
+            noise = 0.0 if greedy else math.exp(weights[factor.log_std_at]) * normal(stream)
+            squashed = factor.kind == spaces.SQUASHED
             action[index] = min(max(math.tanh(outputs[at]) + noise, -1.0), 1.0) if squashed else outputs[at] + noise
             finite &= abs(action[index]) < _RUNAWAY
     return finite
@@ -131,16 +123,16 @@ def differentiate(
         for index in range(len(factors)):
             factor, column = factors[index], np.uint64(min(index, credit.shape[1] - 1))
             kind, at, size = factor.kind, np.uint64(factor.first_output), np.uint64(factor.outputs)
-            log_spread = weights[run, factor.spread_at] if kind == GAUSSIAN else 0.0
+            log_spread = weights[run, factor.log_std_at] if kind == spaces.GAUSSIAN else 0.0
             precision, spread_slope = math.exp(-log_spread), 0.0
             for t in steps:
                 action, weight = actions[t, index], credit[t, column]
-                if kind == GAUSSIAN:
+                if kind == spaces.GAUSSIAN:
                     z = (action - outputs[t, at]) * precision
                     log_pi, entropy = -0.5 * z * z - log_spread - _LOG_ROOT_TWO_PI, 0.5 + log_spread + _LOG_ROOT_TWO_PI
                     output_gradient[t, at] = -weight * z * precision
                     spread_slope -= weight * (z * z - 1.0) + bonus
-                elif kind == BERNOULLI:
+                elif kind == spaces.BERNOULLI:
                     log_pi, entropy, output_gradient[t, at] = _binary(outputs[t, at], action, weight, bonus)
                 elif size == 2:  # a Bernoulli on the logits' difference, at half the cost of a softmax
                     second = at + np.uint64(1)
@@ -152,8 +144,8 @@ def differentiate(
                 log_probability[t] += log_pi
                 loss -= weight * log_pi + bonus * entropy
                 entropies += entropy
-            if kind == GAUSSIAN and factor.learns_spread:
-                spread_gradient[run, factor.spread_at] = spread_slope
+            if kind == spaces.GAUSSIAN and factor.learns_std:
+                spread_gradient[run, factor.log_std_at] = spread_slope
         sums[0, run], sums[1, run] = loss, entropies
 
 
@@ -190,13 +182,13 @@ def _binary(logit: np.float32, action: float, weight: np.float32, bonus: np.floa
 def parameters(factors: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """Outputs as a person reads them: the probability of each choice, or a real action's mean in its own units."""
     readable = outputs.astype(np.float64)
-    for factor in factors[factors["kind"] == CATEGORICAL]:
+    for factor in factors[factors["kind"] == spaces.CATEGORICAL]:
         logits = readable[:, factor["first_output"] :][:, : factor["outputs"]]
         logits[:] = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
-    flags = factors[factors["kind"] == BERNOULLI]["first_output"]
+    flags = factors[factors["kind"] == spaces.BERNOULLI]["first_output"]
     readable[:, flags] = np.exp(-np.logaddexp(0, -readable[:, flags]))
-    reals = factors[factors["kind"] >= GAUSSIAN]
+    reals = factors[factors["kind"] >= spaces.GAUSSIAN]
     means = readable[:, reals["first_output"]]
-    means = np.where(reals["kind"] == SQUASHED, np.tanh(means), means)
+    means = np.where(reals["kind"] == spaces.SQUASHED, np.tanh(means), means)
     readable[:, reals["first_output"]] = reals["center"] + reals["scale"] * means
     return readable

@@ -8,14 +8,15 @@ import numpy as np
 
 from reinforce.arrays import State, aligned_zeros
 from reinforce.compiled.streams import Purpose
+from reinforce.config.algorithm_settings import ALGORITHMS
 from reinforce.config.settings import Settings
+from reinforce.envs.masks import checked_mask
+from reinforce.envs.spaces import GAUSSIAN, SQUASHED
 from reinforce.envs.task import PolicyFunction, Task
 from reinforce.errors import InputError
 from reinforce.policies import distributions
-from reinforce.policies.distributions import GAUSSIAN, SQUASHED
 from reinforce.policies.network import Mlp, Network
 from reinforce.policies.normalization import ObservationNormalizer
-from reinforce.rollouts.acting import flat_mask
 
 _NETWORK = "policy.network."
 _NORMALISATION = ("observation.mean", "observation.scale")
@@ -31,11 +32,12 @@ class PolicyGradient(NamedTuple):
 class Policy:
     """The weights are `state["policy"]`. Their first columns hold the log spread of each real action."""
 
-    def __init__(self, settings: Settings, task: Task, *, squashed: bool = False) -> None:
+    def __init__(self, settings: Settings, task: Task) -> None:
+        squashed = ALGORITHMS[settings.algorithm.name].deterministic
         self.task = task
         self.factors = task.factors.copy()
         reals = self.factors["kind"] == GAUSSIAN
-        self.factors["learns_spread"] = settings.policy.learn_spread and not squashed
+        self.factors["learns_std"] = settings.policy.learn_spread and not squashed
         self.factors["kind"][reals] = SQUASHED if squashed else GAUSSIAN
         self._spreads, self._log_spread = int(reals.sum()), math.log(settings.policy.spread)
         copies = _scored_actions(task) if settings.policy.name == "scorer" else 1
@@ -103,8 +105,8 @@ class Policy:
                 raise InputError(f"A policy takes a list of observations, each of {self.task.observation_space}.")
             outputs = self.outputs(run, rows, np.array([0, len(rows)]))
             if masks is not None:
-                allowed = [flat_mask(mask) for mask in masks]
-                if list(map(len, allowed)) != [self.task.outputs] * len(rows):
+                allowed = [checked_mask(mask, self.task.outputs) for mask in masks]
+                if len(allowed) != len(rows):
                     raise InputError(f"A policy takes one mask of {self.task.outputs} entries for each observation.")
                 outputs = np.where(allowed, outputs, -np.inf)
             return distributions.parameters(self.factors, outputs)

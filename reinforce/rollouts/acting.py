@@ -1,11 +1,11 @@
 """Checks what an environment shows, and draws actions for one that Python steps."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from reinforce.compiled.jit import inlined, kernel
+from reinforce.envs.masks import allows_an_action
 from reinforce.policies.distributions import sample, to_environment
 
 BAD_OBSERVATION, BAD_REWARD, EMPTY_MASK, DIVERGED = range(1, 5)
@@ -16,31 +16,12 @@ COMPLAINTS = {
 }
 
 
-def flat_mask(mask: Any) -> np.ndarray:
-    """One flag a choice. Gymnasium gives a MultiDiscrete's mask as a tuple of masks, nested like its shape."""
-    if isinstance(mask, tuple | list) and len(mask) and not np.isscalar(mask[0]):
-        return np.concatenate([flat_mask(part) for part in mask])
-    flags: np.ndarray = np.ravel(mask) != 0
-    return flags
-
-
 @inlined
 def all_finite(values: np.ndarray) -> bool:
     finite = True
     for i in range(len(values)):
         finite &= math.isfinite(values[i])
     return finite
-
-
-@inlined
-def allows_an_action(factors: np.ndarray, mask: np.ndarray) -> bool:
-    allows = True
-    for index in range(len(factors) if len(mask) else 0):
-        choices = 0
-        for k in range(factors[index].outputs):
-            choices += mask[factors[index].first_output + k]
-        allows &= choices > 0
-    return allows
 
 
 @kernel

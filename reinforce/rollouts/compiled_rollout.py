@@ -15,14 +15,16 @@ from reinforce.compiled.jit import inlined
 from reinforce.compiled.simd import view
 from reinforce.compiled.streams import open_stream
 from reinforce.envs.dynamics import CompiledEnv, Dynamics, specialised
+from reinforce.envs.masks import allows_an_action
 from reinforce.errors import RunFailure
 from reinforce.policies.dense import forward_rows
 from reinforce.policies.distributions import sample, to_environment
 from reinforce.policies.network import Mlp
 from reinforce.policies.normalization import standardise
-from reinforce.rollouts.acting import BAD_OBSERVATION, BAD_REWARD, COMPLAINTS, EMPTY_MASK, all_finite, allows_an_action
-from reinforce.rollouts.episodes import Episodes, Quota
+from reinforce.rollouts.acting import BAD_OBSERVATION, BAD_REWARD, COMPLAINTS, EMPTY_MASK, all_finite
+from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.packing import close_gaps
+from reinforce.rollouts.quota import Quotas
 from reinforce.rollouts.rollout import Rollout
 
 _MOST_LANES = 4
@@ -54,8 +56,8 @@ class _Table(NamedTuple):
 
 
 class CompiledRollout(Rollout):
-    def collect(self, state: State, quota: Quota) -> Episodes:
-        dynamics, out = self.task.dynamics, self.buffer(len(quota.steps))
+    def collect(self, state: State, quotas: Quotas) -> Episodes:
+        dynamics, out = self.task.dynamics, self.buffer(len(quotas.steps))
         fault, run = specialised(_play, dynamics)(
             dynamics,
             self._table,
@@ -65,7 +67,7 @@ class CompiledRollout(Rollout):
             state["seed"],
             state["played.episodes"],
             state["diverged"],
-            quota,
+            quotas,
             out,
         )
         if fault:
@@ -106,7 +108,7 @@ def _play(
     seeds: np.ndarray,
     played: np.ndarray,
     diverged: np.ndarray,
-    quota: Quota,
+    quotas: Quotas,
     out: Episodes,
 ) -> tuple[int, Any]:
     """Fills `out` as `close_gaps` takes it. Returns the environment's fault, or 0, and the run that met it."""
@@ -125,7 +127,7 @@ def _play(
             lane = lanes[i]
             while not lane.playing and lane.run < runs:
                 run = np.int64(lane.run)
-                if episodes[run] < quota.episodes[run] and steps[run] < quota.steps[run] and not diverged[run]:
+                if episodes[run] < quotas.episodes[run] and steps[run] < quotas.steps[run] and not diverged[run]:
                     open_stream(streams[i], seeds[run], table.purpose, played[run] + episodes[run])
                     dynamics.reset(states[i], streams[i])
                     lane.start = lane.t = run * step_room + steps[run]

@@ -83,10 +83,3 @@ def allocate(widths: Widths, steps: int, episodes: int, runs: int) -> Episodes:
         np.zeros(runs + 1, np.int64),
         np.zeros(runs + 1, np.int64),
     )
-
-
-class Quota(NamedTuple):
-    """Each run plays whole episodes until it has this many episodes, or at least this many steps. int64 [runs]."""
-
-    episodes: np.ndarray
-    steps: np.ndarray

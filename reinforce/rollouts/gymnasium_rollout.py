@@ -14,10 +14,12 @@ from reinforce.arrays import State
 from reinforce.compiled.streams import start_episode
 from reinforce.envs.actions import to_actions
 from reinforce.envs.making import make_env
+from reinforce.envs.masks import flat_mask
 from reinforce.envs.spaces import observation_writer
 from reinforce.errors import RunFailure
-from reinforce.rollouts.acting import BAD_OBSERVATION, BAD_REWARD, COMPLAINTS, DIVERGED, act, flat_mask
-from reinforce.rollouts.episodes import Episodes, Quota
+from reinforce.rollouts.acting import BAD_OBSERVATION, BAD_REWARD, COMPLAINTS, DIVERGED, act
+from reinforce.rollouts.episodes import Episodes
+from reinforce.rollouts.quota import Quotas
 from reinforce.rollouts.rollout import Rollout
 
 
@@ -43,21 +45,21 @@ class GymnasiumRollout(Rollout):
         weakref.finalize(self, _close, envs)
         return envs
 
-    def collect(self, state: State, quota: Quota) -> Episodes:
-        runs = len(quota.steps)
+    def collect(self, state: State, quotas: Quotas) -> Episodes:
+        runs = len(quotas.steps)
         self.envs.extend(make_env(self.task.settings) for _ in range(len(self.envs), runs))
         players = [_Player(run, env) for run, env in enumerate(self.envs[:runs])]
-        session = _Session(self, state, quota)
-        session.play([player for player in players if min(quota.episodes[player.run], quota.steps[player.run]) > 0])
+        session = _Session(self, state, quotas)
+        session.play([player for player in players if min(quotas.episodes[player.run], quotas.steps[player.run]) > 0])
         return session.packed(players)
 
 
 class _Session:
     """One call of `collect`."""
 
-    def __init__(self, rollout: GymnasiumRollout, state: State, quota: Quota) -> None:
-        self.rollout, self.task, self.state, self.quota = rollout, rollout.task, state, quota
-        runs = len(quota.steps)
+    def __init__(self, rollout: GymnasiumRollout, state: State, quotas: Quotas) -> None:
+        self.rollout, self.task, self.state, self.quotas = rollout, rollout.task, state, quotas
+        runs = len(quotas.steps)
         self.log = rollout.buffer(runs)
         self.write = observation_writer(self.task.observation_space)
         self.streams = np.zeros((runs, 1), np.uint64)
@@ -169,7 +171,9 @@ class _Session:
         if isinstance(space, gym.spaces.Box) and np.size(observation) != last.size:  # writing would broadcast it
             raise _Fault(f"returned {np.size(observation)} numbers for the observation space {space}")
         player.ends.append((player.steps, bool(terminated), last))
-        return bool(len(player.ends) < self.quota.episodes[player.run] and player.steps < self.quota.steps[player.run])
+        return bool(
+            len(player.ends) < self.quotas.episodes[player.run] and player.steps < self.quotas.steps[player.run]
+        )
 
     def _read(self, info: dict[str, Any], player: _Player, row: int) -> None:
         if self.task.masked:

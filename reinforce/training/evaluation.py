@@ -5,14 +5,13 @@ import numpy as np
 from reinforce.arrays import State, join, select
 from reinforce.compiled.streams import Purpose
 from reinforce.config.settings import Settings
-from reinforce.envs.spaces import is_bounded
+from reinforce.envs.spaces import GAUSSIAN, UNIFORM, is_bounded
 from reinforce.envs.task import Task
 from reinforce.errors import RunFailure
-from reinforce.policies.distributions import GAUSSIAN, UNIFORM
 from reinforce.policies.policy import ACTING, Policy
 from reinforce.rollouts.engines import rollout_type
-from reinforce.rollouts.episodes import Quota
-from reinforce.rollouts.rollout import UNLIMITED, Batch, new_counters
+from reinforce.rollouts.quota import UNLIMITED, Quota, Quotas
+from reinforce.rollouts.rollout import new_counters
 from reinforce.training.measures import measure
 
 _LANES = 16  # episodes in play at once, which share the cost of a policy call on the Gymnasium path
@@ -24,7 +23,7 @@ def play(
     policy: Policy, state: State, episodes: int, purpose: Purpose, *, greedy: bool, twins: bool = True
 ) -> np.ndarray:
     """[runs, episodes]: the returns of each run's episodes; NaN where its policy diverges."""
-    rollout = rollout_type(policy, twins=twins)(policy, Batch(episodes=1), purpose, greedy=greedy)
+    rollout = rollout_type(policy, twins=twins)(policy, Quota(episodes=1), purpose, greedy=greedy)
     lanes = max(1, min(_LANES, episodes, _BUFFER_BYTES // rollout.bytes_per_run))
     returns = np.full((len(state["seed"]), episodes), np.nan)
     for run in range(len(returns)):
@@ -34,7 +33,7 @@ def play(
             copies |= new_counters(copies["seed"]) | {"played.episodes": numbers}
             try:
                 played = rollout.collect(
-                    copies, Quota((numbers < episodes).astype(np.int64), np.full(lanes, UNLIMITED))
+                    copies, Quotas((numbers < episodes).astype(np.int64), np.full(lanes, UNLIMITED))
                 )
             except RunFailure as failure:
                 raise RunFailure(str(failure), run) from None
@@ -58,10 +57,10 @@ def play_randomly(task: Task, run: Settings | None = None) -> tuple[np.ndarray, 
     policy.factors["kind"][(policy.factors["kind"] == GAUSSIAN) & is_bounded(policy.factors)] = UNIFORM
     seeds = np.zeros(1, np.int64)
     state = new_counters(seeds) | policy.init(seeds)
-    rollout = rollout_type(policy)(policy, Batch(episodes=10), Purpose.EVALUATION)
+    rollout = rollout_type(policy)(policy, Quota(episodes=10), Purpose.EVALUATION)
     returns, steps = [], 0
     while state["played.episodes"][0] < most_episodes and steps < most_steps:
-        played = rollout.collect(state, Quota(np.array([10]), np.array([most_steps - steps])))
+        played = rollout.collect(state, Quotas(np.array([10]), np.array([most_steps - steps])))
         returns.append(played.returns())
         steps += len(played.rewards)
         state["played.episodes"] += len(played.terminated)

@@ -6,25 +6,13 @@ import numpy as np
 
 from reinforce.arrays import State
 from reinforce.compiled.jit import inlined, kernel
-from reinforce.policies.moments import run_moments
-from reinforce.rollouts.episodes import Episodes, Quota
-from reinforce.rollouts.rollout import Batch
+from reinforce.learning.fit import FIT_METRICS, explained_variance
+from reinforce.rollouts.episodes import Episodes
+from reinforce.rollouts.quota import Quota, Quotas
 
 BINS = 100
 _SECOND_QUARTER = slice(BINS // 4, BINS // 2)
 _EPISODES, _RETURN, _STEPS, _UPDATES, _METRICS = range(5)  # the columns of a bin
-
-# Explained variance is pooled over a bin from these, since one episode's returns may have no variance at all.
-FIT_METRICS = ("target_mean", "target_square", "residual_mean", "residual_square")
-
-
-def fit_metrics(targets: np.ndarray, residuals: np.ndarray, offsets: np.ndarray) -> dict[str, np.ndarray]:
-    """For an algorithm to report how well it predicts its [steps, 1] targets."""
-    figures = []
-    for values in (targets, residuals):
-        mean, variance = run_moments(values, offsets)[:, :, 0]
-        figures += [mean, variance + mean * mean]
-    return dict(zip(FIT_METRICS, figures, strict=True))
 
 
 class History:
@@ -41,10 +29,10 @@ class History:
             "bins": np.zeros((runs, BINS, _METRICS + len(self._metrics))),
         }
 
-    def plan(self, state: State, batch: Batch, until: float, quota: Quota) -> bool:
-        """Fills the next update's quota. Returns whether any run still has one."""
+    def plan(self, state: State, quota: Quota, until: float, quotas: Quotas) -> bool:
+        """Fills the next update's quotas. Returns whether any run still has one."""
         return _plan(
-            *_budget(state), state["diverged"], batch.episodes, batch.steps, until, quota.episodes, quota.steps
+            *_budget(state), state["diverged"], quota.episodes, quota.steps, until, quotas.episodes, quotas.steps
         )
 
     def record(self, state: State, episodes: Episodes, metrics: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -75,12 +63,7 @@ class History:
             curves = {"return": returns / episodes, "length": bins[:, :, _STEPS] / episodes}
             curves |= dict(zip(self._metrics, np.moveaxis(means, 2, 0), strict=True))
             if FIT_METRICS[0] in curves:
-                target, target_square, residual, residual_square = (curves.pop(name) for name in FIT_METRICS)
-                variance = target_square - target**2
-                unexplained = (residual_square - residual**2) / np.where(
-                    variance > 1e-9 * target_square, variance, np.nan
-                )
-                curves["explained_variance"] = 1 - unexplained
+                curves["explained_variance"] = explained_variance(*(curves.pop(name) for name in FIT_METRICS))
             summary = {f"curve.{name}": curve.astype(np.float32) for name, curve in curves.items()}
             return summary | {
                 "curve.steps": bins[:, :, _STEPS].cumsum(axis=1).astype(np.int64),

@@ -17,7 +17,7 @@ from reinforce.envs.task import inspect
 from reinforce.errors import RunFailure, UserCodeError
 from reinforce.rollouts.compiled_rollout import CompiledRollout
 from reinforce.rollouts.engines import rollout_type
-from reinforce.rollouts.episodes import Quota
+from reinforce.rollouts.quota import Quotas
 from reinforce.rollouts.rollout import new_counters
 from reinforce.training.evaluation import play
 from reinforce.training.history import BINS, History
@@ -47,7 +47,7 @@ class Trainer:
         self.algorithm = make_algorithm(settings, self.task)
         self.policy = self.algorithm.policy
         self.rollout = rollout_type(self.policy)(
-            self.policy, self.algorithm.batch, Purpose.TRAINING, terms=self.algorithm.terms
+            self.policy, self.algorithm.quota, Purpose.TRAINING, terms=self.algorithm.terms
         )
         self.compiled = isinstance(self.rollout, CompiledRollout)
         self._history = History(self.algorithm.metrics, self.task.solved_above)
@@ -78,10 +78,10 @@ class Trainer:
         """A new state, once each run has spent the share `until` of its budget or an update ends after `seconds`."""
         state, deadline = join([state]), time.perf_counter() + seconds
         runs = len(state["seed"])
-        quota = Quota(np.zeros(runs, np.int64), np.zeros(runs, np.int64))
+        quotas = Quotas(np.zeros(runs, np.int64), np.zeros(runs, np.int64))
         with _naming_the_seed(state), np.errstate(all="ignore"):  # a run that overflows is marked as diverged
-            while self._history.plan(state, self.algorithm.batch, until, quota):
-                episodes = self.rollout.collect(state, quota)
+            while self._history.plan(state, self.algorithm.quota, until, quotas):
+                episodes = self.rollout.collect(state, quotas)
                 metrics = self.algorithm.update(state, episodes)
                 self.policy.normalizer.update(state, episodes.observations, episodes.run_steps)
                 returns = self._history.record(state, episodes, metrics)

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from reinforce.config.settings import SETTINGS, Settings
 from reinforce.envs.registry import find_spec
 from reinforce.errors import InputError, ReinforceError
-from reinforce.export import write_model
+from reinforce.export.model import write_model
 from reinforce.files import write_text
 from sweeps.analysis.verdict import sweep_verdict, training_verdict
 from sweeps.analysis.wording import describe

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from reinforce.arrays import State
+from reinforce.arrays import Arrays
 from reinforce.config.settings import Settings
 from reinforce.envs.task import Task, inspect
 from reinforce.errors import InputError, RunFailure, UserCodeError, suggest
@@ -57,7 +57,7 @@ class Objective:
             raise UserCodeError(f"While the random policy played: {failure}", 0) from None
         return returns if self.is_return else np.array([measures[self.name]])
 
-    def scores(self, outcome: State) -> np.ndarray:
+    def scores(self, outcome: Arrays) -> np.ndarray:
         """A diverged run gets the worse of its last score and the random policy's, so losing a seed never helps."""
         scores = outcome[f"{'score' if self.is_return else 'measure'}.{self.name}"]
         failed = outcome["diverged"] | ~np.isfinite(scores)

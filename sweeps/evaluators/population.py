@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reinforce.arrays import State, join, select
+from reinforce.arrays import Arrays, join, select
 from reinforce.config.schema import Flat
 from reinforce.config.settings import Settings
 from reinforce.envs.task import Task
@@ -72,14 +72,14 @@ class Runner:
                         trials[key] = self._finish(job, runs_so_far, pruned=until < 1.0)
         return [trials[job.key] for job in jobs]
 
-    def _outcome(self, job: Job) -> State:
+    def _outcome(self, job: Job) -> Arrays:
         trainer = trainer_for(job.settings, self._context)
         records = [self._scheduler.records[run_id] for run_id in job.run_ids]
         outcomes = [record.state if record.stopped else trainer.outcome(record.state) for record in records]
         shared = set.intersection(*map(set, outcomes))  # only runs that stopped were evaluated
         return join([{name: array for name, array in outcome.items() if name in shared} for outcome in outcomes])
 
-    def _finish(self, job: Job, runs: State, *, pruned: bool) -> Trial:
+    def _finish(self, job: Job, runs: Arrays, *, pruned: bool) -> Trial:
         records = [self._scheduler.records[run_id] for run_id in job.run_ids]
         scores, best = [], np.zeros(0, np.int64)
         if pruned:
@@ -119,7 +119,7 @@ class Runner:
         return f"trial {job.number} ({job.stage}), seed {seed}. To run just that: {alone}"
 
 
-def best_run(runs: State, sign: int) -> int:
+def best_run(runs: Arrays, sign: int) -> int:
     """The index of the top seed. A diverged one comes last, and the mean return over training breaks ties."""
     return int(
         np.lexsort((np.nan_to_num(runs["score.mean"], nan=-np.inf), sign * runs["score"], ~runs["diverged"]))[-1]

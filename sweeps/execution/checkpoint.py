@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from reinforce.arrays import State, join, select
+from reinforce.arrays import Arrays, join, select
 from reinforce.compiled.simd import LANES
 from reinforce.errors import ReinforceError
 from reinforce.files import read_arrays, write_arrays
@@ -22,7 +22,7 @@ RunId = tuple[str, int]  # the trial's key, and the seed
 class RunRecord:
     """Replaced whole after each slice of work, so an interrupt never finds one half changed."""
 
-    state: State  # of one run; its outcome once it has stopped
+    state: Arrays  # of one run; its outcome once it has stopped
     stopped: bool
     seconds: float
     started: float
@@ -38,7 +38,7 @@ def _layout() -> str:
     return f"{version('reinforce')}/{LANES}"
 
 
-def episode_arrays(records: list[RunRecord]) -> State:
+def episode_arrays(records: list[RunRecord]) -> Arrays:
     """The logged episodes of these runs, end to end."""
     return {
         "episodes.returns": np.concatenate([piece for record in records for piece in record.returns]),
@@ -51,7 +51,7 @@ def save_checkpoint(path: Path, records: dict[RunId, RunRecord]) -> None:
         return item[0][0], item[1].stopped
 
     groups = []
-    arrays: State = {}
+    arrays: Arrays = {}
     for index, ((key, stopped), items) in enumerate(itertools.groupby(sorted(records.items(), key=group_of), group_of)):
         members = [record for _, record in items]
         facts = [(record.seconds, record.started, sum(map(len, record.returns))) for record in members]
@@ -70,7 +70,7 @@ def load_checkpoint(path: Path) -> dict[RunId, RunRecord]:
     except ReinforceError as damage:
         log.warning("%s Its runs are trained again.", damage)
         return {}
-    states: dict[str, State] = {}
+    states: dict[str, Arrays] = {}
     for name, array in arrays.items():
         index, _, name = name.partition("/")
         states.setdefault(index, {})[name] = array

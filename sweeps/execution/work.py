@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from numba.core import event
 
-from reinforce.arrays import State, select
+from reinforce.arrays import Arrays, select
 from reinforce.config.settings import Settings
 from reinforce.training.trainer import Played, Run, Trainer
 
@@ -30,15 +30,15 @@ class Context:
 class Work:
     context: Context
     runs: list[Run]
-    state: State | None  # None for runs that have not started
+    state: Arrays | None  # None for runs that have not started
     until: float
     seconds: float
 
 
 class Done(NamedTuple):
     stopped: np.ndarray  # [runs]: it has spent its budget, or diverged
-    going: State  # of the other runs
-    outcome: State  # of those that stopped
+    going: Arrays  # of the other runs
+    outcome: Arrays  # of those that stopped
     returns: np.ndarray  # of this slice's episodes by run, if they are logged
     lengths: np.ndarray
     counts: np.ndarray  # [runs]: how many of them each has

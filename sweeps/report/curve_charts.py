@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from reinforce.arrays import State
+from reinforce.arrays import Arrays
 from sweeps.analysis.statistics import estimate
 from sweeps.report import plotting
 from sweeps.report.page import Section, counted
@@ -20,7 +20,7 @@ _FEWEST_FOR_A_HISTOGRAM = 20
 _TITLES = {"length": "episode length", "explained_variance": "variance explained by the baseline"}
 
 
-def read_curves(store: Store, trial: Trial) -> State:
+def read_curves(store: Store, trial: Trial) -> Arrays:
     """Each is [seeds, parts of the budget], with NaN where a seed has no value."""
     return {name.removeprefix("curve."): array for name, array in store.runs(trial.key, "curve.").items()}
 
@@ -29,7 +29,7 @@ def read_curves(store: Store, trial: Trial) -> State:
 class Series:
     name: str
     trial: Trial
-    curves: State
+    curves: Arrays
     is_context: bool = False  # drawn thin and smooth, with no band
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from reinforce.arrays import State
+from reinforce.arrays import Arrays
 from reinforce.config.schema import spell
 from sweeps.analysis.statistics import Estimate
 from sweeps.analysis.wording import figure, with_interval
@@ -79,7 +79,7 @@ def _standing(verdict: dict[str, Any], key: str) -> str:
     return "it mattered"
 
 
-def _training_sections(results: Results, curves: Mapping[str, State]) -> list[Section | None]:
+def _training_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Section | None]:
     (trial,) = results.records
     name = f"mean of {len(trial.seeds):,} seeds" if len(trial.seeds) > 1 else f"seed {trial.seeds[0]}"
     series = Series(name, trial, curves[trial.key])
@@ -91,7 +91,7 @@ def _training_sections(results: Results, curves: Mapping[str, State]) -> list[Se
     ]
 
 
-def _sweep_sections(results: Results, curves: Mapping[str, State]) -> list[Section | None]:
+def _sweep_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Section | None]:
     verdict, searches = results.verdict, search_charts.searches(results)
     leader, winners = searches[0], []
     for search in searches:

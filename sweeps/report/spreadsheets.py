@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from reinforce.arrays import State
+from reinforce.arrays import Arrays
 from reinforce.config.schema import spell
 from reinforce.files import replacing, write_text
 from sweeps.analysis.statistics import estimate
@@ -30,7 +30,7 @@ def write_trials(path: Path, trials: Sequence[Trial]) -> None:
     write_text(path, _csv(rows))
 
 
-def write_curves(path: Path, trials: Sequence[Trial], curves: Mapping[str, State]) -> None:
+def write_curves(path: Path, trials: Sequence[Trial], curves: Mapping[str, Arrays]) -> None:
     """One row for each seed and each part of its budget in which it has a value. `curves` is by the trial's key."""
     names = list(dict.fromkeys([*COUNTERS, *(name for trial in trials for name in curves[trial.key])]))
     with replacing(path) as file:
@@ -40,7 +40,7 @@ def write_curves(path: Path, trials: Sequence[Trial], curves: Mapping[str, State
                 file.write(_curve_rows(trial, curves[trial.key], names, slice(first, first + _SEEDS_AT_ONCE)))
 
 
-def _curve_rows(trial: Trial, curves: State, names: list[str], seeds: slice) -> bytes:
+def _curve_rows(trial: Trial, curves: Arrays, names: list[str], seeds: slice) -> bytes:
     table = np.stack([curves[name][seeds] for name in names if name in curves], axis=2)
     filled = ~np.isnan(table[:, :, len(COUNTERS) :]).all(axis=2)
     cells = ",".join("%d" if name in COUNTERS else "%.6g" * (name in curves) for name in names)

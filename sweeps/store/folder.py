@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reinforce.arrays import State, select
+from reinforce.arrays import Arrays, select
 from reinforce.config.schema import Flat, spell
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError, ReinforceError, suggest
@@ -139,7 +139,7 @@ class Store:
     def trials(self, stage: str = "") -> list[Trial]:
         return [self.trial(key) for key in self.keys() if key.startswith(stage)]
 
-    def runs(self, key: str, *prefixes: str) -> State:
+    def runs(self, key: str, *prefixes: str) -> Arrays:
         """A trial's arrays: all, or those whose names start with these. docs/tracking.md lists them."""
         return read_arrays(self._path(key), prefixes or ("",))[1]
 
@@ -155,7 +155,7 @@ class Store:
             )
         return SavedPolicy(Settings.of(self.trial(key).settings), seed, select(arrays, seeds == seed))
 
-    def save_trial(self, trial: Trial, runs: State) -> None:
+    def save_trial(self, trial: Trial, runs: Arrays) -> None:
         write_arrays(self._path(trial.key), dataclasses.asdict(trial), runs)
 
     def is_finished(self) -> bool:

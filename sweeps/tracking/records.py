@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reinforce.arrays import State
+from reinforce.arrays import Arrays
 from reinforce.config.schema import spell
 from sweeps.store.folder import Store, Trial
 
@@ -68,7 +68,7 @@ def points(store: Store, trial: Trial) -> list[Point]:
     return [Point(metric_name(key), rounded(value), step) for key, value, step in found if math.isfinite(value)]
 
 
-def weights(store: Store, key: str, seed: int) -> State:
+def weights(store: Store, key: str, seed: int) -> Arrays:
     arrays = store.runs(key, "policy.")
     index = arrays.pop("policy.seed").tolist().index(seed)
     return {name.removeprefix("policy."): array[index] for name, array in arrays.items()}
@@ -88,7 +88,7 @@ def rounded(value: float, digits: int = 6) -> float:
     return float(f"{value:.{digits}g}")
 
 
-def _curves(runs: State, budget: int, count: int) -> list[Point]:
+def _curves(runs: Arrays, budget: int, count: int) -> list[Point]:
     """A point's step is the part of the budget, in episodes or steps, that was spent by then."""
     found = []
     ends = [math.ceil(budget * (part + 1) / count) for part in range(count)]

@@ -8,7 +8,8 @@ from running import answer, population, sweep, train
 import sweeps
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError
-from reinforce.export import loader, write_model
+from reinforce.export import loader
+from reinforce.export.model import write_model
 from reinforce.training.trainer import Run, Trainer
 from sweeps.execution import scheduler
 from sweeps.execution.progress import Progress

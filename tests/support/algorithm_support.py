@@ -5,7 +5,7 @@ import numpy as np
 import torch
 from probe_envs import Steady
 
-from reinforce.rollouts.episodes import Quota
+from reinforce.rollouts.quota import Quotas
 
 DIALS = "algorithm_support:Dials-v0"
 
@@ -35,7 +35,7 @@ gym.register("Dials-v0", Dials)
 def collect(trainer, state, steps):
     """Some episodes of each run, as an update would get them."""
     runs = len(state["seed"])
-    return trainer.rollout.collect(state, Quota(np.full(runs, steps), np.full(runs, steps)))
+    return trainer.rollout.collect(state, Quotas(np.full(runs, steps), np.full(runs, steps)))
 
 
 def layers_of(*modules):

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from running import population
 
-from reinforce.rollouts.episodes import Episodes, Quota
+from reinforce.rollouts.episodes import Episodes
+from reinforce.rollouts.quota import Quotas
 
 ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh, "leaky_relu": torch.nn.LeakyReLU}
 
@@ -12,7 +13,7 @@ ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh, "leaky_relu": torch
 def collect(trainer, state, episodes):
     """A copy of the next episodes of every run."""
     runs = len(state["seed"])
-    played = trainer.rollout.collect(state, Quota(np.full(runs, episodes), np.full(runs, 10**9)))
+    played = trainer.rollout.collect(state, Quotas(np.full(runs, episodes), np.full(runs, 10**9)))
     return Episodes(*(column.copy() for column in played))
 
 

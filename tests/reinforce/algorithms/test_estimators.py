@@ -10,8 +10,8 @@ from probe_envs import Bandit, Steady, Tiny, env_id
 from running import population, train
 
 from reinforce.arrays import join, select
+from reinforce.learning.fit import fit_metrics
 from reinforce.rollouts.episodes import Episodes
-from reinforce.training.history import fit_metrics
 
 BASELINES = ("none", "mean", "leave_one_out", "value")
 TABLE = {"env.id": env_id(Tiny), "policy": "linear", "optimizer": "sgd"}

@@ -94,7 +94,7 @@ def test_a_users_dynamics_are_never_read_from_the_disk_cache():
 def test_a_policy_refuses_observations_and_masks_of_another_size():
     policy = train("episodes=1").policy()
     for observations, masks in ((np.zeros(4), None), ([np.zeros(9)], None), ([np.zeros(4)], [[1]])):
-        with pytest.raises(InputError, match="A policy takes"):
+        with pytest.raises(InputError, match=r"A policy takes|The mask needs 2 entries"):
             policy.distribution(observations, masks)
 
 

@@ -19,12 +19,12 @@ from reinforce.config.settings import Settings
 from reinforce.envs.actions import to_actions
 from reinforce.envs.making import make_env
 from reinforce.errors import InputError, ReinforceError
-from reinforce.export import loader, write_model
+from reinforce.export import loader
+from reinforce.export.model import write_model
 from reinforce.export.saved import SavedPolicy
 from reinforce.policies.policy import Policy
-from reinforce.rollouts.episodes import Quota
 from reinforce.rollouts.gymnasium_rollout import GymnasiumRollout
-from reinforce.rollouts.rollout import Batch
+from reinforce.rollouts.quota import Quota, Quotas
 
 MASKED, ANY = {"env.id": env_id(Masked)}, {"env.id": env_id(AnySpace)}
 NORMALISED, MODULE = {"normalize_observations": True}, {"policy": "module", "policy.module": "probe_modules.Gated"}
@@ -67,10 +67,10 @@ def greedy_steps(saved):
             self.seen, *_, self.info = result = self.env.step(action)
             return result
 
-    rollout = GymnasiumRollout(saved.policy, Batch(episodes=4), Purpose.EVALUATION, greedy=True)
+    rollout = GymnasiumRollout(saved.policy, Quota(episodes=4), Purpose.EVALUATION, greedy=True)
     rollout.envs.append(Spy(make_env(saved.settings.env)))
     state = saved.state | {"played.episodes": np.zeros(1, np.int64), "diverged": np.zeros(1, bool)}
-    episodes = rollout.collect(state, Quota(np.array([4]), np.array([200])))
+    episodes = rollout.collect(state, Quotas(np.array([4]), np.array([200])))
     return *map(list, zip(*steps, strict=True)), episodes
 
 

@@ -10,7 +10,7 @@ from running import population
 from torch import distributions
 
 from reinforce.compiled.streams import Purpose
-from reinforce.policies.distributions import BERNOULLI, CATEGORICAL
+from reinforce.envs.spaces import BERNOULLI, CATEGORICAL
 from reinforce.policies.network import Mlp
 from reinforce.policies.normalization import AdvantageNormalizer, ObservationNormalizer
 from reinforce.rollouts.acting import act
@@ -61,7 +61,7 @@ def in_torch(factors, outputs, log_spreads):
         elif factor["kind"] == BERNOULLI:
             yield distributions.Bernoulli(logits=own[:, 0])
         else:
-            yield distributions.Normal(own[:, 0], log_spreads[factor["spread_at"]].exp())
+            yield distributions.Normal(own[:, 0], log_spreads[factor["log_std_at"]].exp())
 
 
 ACTIONS = {name: {"env.id": env_id(AnySpace), "env.kwargs": {"actions": name}} for name in SPACES} | {

@@ -11,7 +11,7 @@ from running import population
 from reinforce.arrays import join, select
 from reinforce.config.settings import SETTINGS, Settings
 from reinforce.learning.returns import discounted_sums
-from reinforce.rollouts.episodes import Quota
+from reinforce.rollouts.quota import Quotas
 from reinforce.training.trainer import Run, Trainer
 
 EVERYTHING = {"baseline": "value", "normalize_advantages": True, "normalize_observations": True, "lr_decay": 0.5}
@@ -98,7 +98,7 @@ def test_packing_keeps_each_runs_own_episodes(compiled, runs):
     seeds, episodes, steps, gammas = map(np.array, zip(*runs, strict=True))
     trainer, state = population({"env.compiled": compiled, "env.max_steps": 18, "episodes_per_update": 4}, seeds)
     alone = [collect(trainer, select(state, slice(run, run + 1)), 4) for run in range(len(runs))]
-    packed = trainer.rollout.collect(state, Quota(episodes, steps))
+    packed = trainer.rollout.collect(state, Quotas(episodes, steps))
     to_go = discounted_sums(packed.rewards[:, None], packed, gammas)[:, 0]
     assert packed.run_steps.tolist() == packed.episode_steps[packed.run_episodes].tolist()
     assert packed.run_steps[-1] == len(packed.rewards)
