@@ -1,20 +1,120 @@
-"""Finds the user's own code, which may lie in the current folder."""
+"""Finds the user's own code by name, and names the classes and functions that the Python API is given.
 
+A name is `module:Name`, `module.Name`, `path/file.py:Name`, or `in_process:Name` for an object that no import reaches.
+"""
+
+import functools
+import hashlib
+import importlib.util
+import inspect
 import pkgutil
+import re
 import sys
+from contextlib import suppress
 from pathlib import Path
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from reinforce.errors import InputError
 
+IN_PROCESS = "in_process"
 
-def import_named(key: str, path: str) -> Any:
-    """The module or object at `path`, which the setting `key` gave."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # last, so that a stray file there cannot shadow a library
+# Lambdas, partials, and whatever a notebook, a script or a function defines. Another process needs a copy of this.
+in_process_objects: dict[str, Any] = {}
+
+
+def import_named(key: str, name: str) -> Any:
+    """The module or object that `name` stands for. `key` is the setting that gave it."""
+    source, _, attribute = name.rpartition(":")
+    if not source:
+        source, attribute = name, ""
+    if source == IN_PROCESS:
+        return _in_process_object(key, attribute)
+    _search_last(Path.cwd())
     try:
-        return pkgutil.resolve_name(path)
-    except (ImportError, AttributeError, ValueError) as error:
+        if source.endswith(".py"):
+            module = _import_file(Path(source).expanduser().resolve())
+            return functools.reduce(getattr, attribute.split("."), module) if attribute else module
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        where = "" if source.endswith(".py") else " It must be installed or lie in the current folder."
+        raise InputError(f"{key} names {name}, which cannot be imported: {error}.{where}") from error
+
+
+def name_of(code: Any) -> str:
+    """A name under which `import_named` finds this class or function."""
+    with suppress(ImportError, AttributeError, ValueError):
+        name = f"{code.__module__}:{code.__qualname__}"
+        if code.__module__ != "__main__" and pkgutil.resolve_name(name) is code:
+            return name
+    # The same definition gets the same name in the next process, so that a script can be run again to resume.
+    label = re.sub(r"\W", "", getattr(code, "__name__", type(code).__name__), flags=re.ASCII)
+    name = f"{label}_{_digest(_definition(code))}"
+    while in_process_objects.setdefault(name, code) != code:  # results that used the earlier one must still find it
+        name = f"{label}_{_digest(name)}"
+    return f"{IN_PROCESS}:{name}"
+
+
+def _definition(code: Any) -> str:
+    """Its source and the values bound to it, as far as Python keeps them."""
+    if isinstance(code, functools.partial):
+        bound = [*code.args, *code.keywords, *code.keywords.values()]
+        return repr([_definition(code.func), *map(_fingerprint, bound)])
+    parts = [_fingerprint(code)]
+    with suppress(OSError, TypeError):
+        parts.append(inspect.getsource(code))
+    if inspect.isfunction(code):
+        parts += map(_fingerprint, [code.__code__.co_code, code.__code__.co_names, *code.__code__.co_consts])
+        parts += map(_fingerprint, code.__defaults__ or ())
+        parts += map(_fingerprint, inspect.getclosurevars(code).nonlocals.values())
+    return repr(parts)
+
+
+def _fingerprint(value: Any) -> str:
+    return re.sub(r" at 0x\w+", "", repr(value))  # an address differs from process to process
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+
+
+def _in_process_object(key: str, name: str) -> Any:
+    if not name:  # asked for as a module
+        return SimpleNamespace(**in_process_objects)
+    if name not in in_process_objects:
         raise InputError(
-            f"{key} names {path}, which cannot be imported: {error}. It must be installed or lie in the current folder."
-        ) from error
+            f"{key} names {IN_PROCESS}:{name}, an object that another Python process gave to the API. Pass it to the "
+            "API again, or define it at the top level of a file, where any process can import it."
+        )
+    return in_process_objects[name]
+
+
+def _search_last(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))  # last, so that a stray file there cannot shadow a library
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Under the name that the files beside it would import it by, unless another module has that name."""
+    if not path.is_file():
+        raise ImportError(f"there is no file {path}")
+    _search_last(path.parent)
+    importlib.invalidate_caches()
+    if _file_of_module(path.stem) == path:
+        return importlib.import_module(path.stem)
+    name = re.sub(r"\W", "_", f"{path.stem}_{_digest(str(path))}")
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec and spec.loader
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _file_of_module(name: str) -> Path | None:
+    spec = importlib.util.find_spec(name) if name.isidentifier() and name != "__main__" else None
+    return Path(spec.origin).resolve() if spec and spec.origin else None
