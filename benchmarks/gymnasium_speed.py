@@ -9,7 +9,7 @@ import torch
 from benchmarks.peers import plain_torch
 from benchmarks.timing import Row, alternate, one_core, rate
 from reinforce.training.trainer import Run, Trainer
-from sweeps.config.planning import make_plan
+from sweeps.config.builder import make_plan
 
 RUNS = 64
 # Steps of one run, and the least share of the bare loop's rate.

@@ -10,7 +10,7 @@ from stable_baselines3.common.noise import NormalActionNoise
 
 from benchmarks.timing import Row, alternate, one_core, print_rows, rate
 from reinforce.training.trainer import Run, Trainer
-from sweeps.config.planning import make_plan
+from sweeps.config.builder import make_plan
 
 ENV = "Pendulum-v1"
 PEER_ENVS = 5  # stepped together, which is the peer's faster way; their episodes make one update

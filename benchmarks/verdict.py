@@ -14,7 +14,7 @@ from benchmarks.commands import empty_folder
 from benchmarks.truth import Truth, train_runs
 from reinforce.training.trainer import Run
 from sweeps.analysis.statistics import difference, estimate
-from sweeps.config.planning import make_plan
+from sweeps.config.builder import make_plan
 
 TEXTBOOK = ["experiment=textbook"]
 OTHERS = {

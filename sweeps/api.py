@@ -8,7 +8,7 @@ import numpy as np
 
 from reinforce.config.schema import spell
 from reinforce.errors import InputError
-from sweeps.config.planning import make_plan
+from sweeps.config.builder import make_plan
 from sweeps.driver.resuming import carry_out, plan_to_resume
 from sweeps.results import Results
 from sweeps.store.folder import Store

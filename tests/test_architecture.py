@@ -12,7 +12,7 @@ ROOT = TESTS.parent
 ALLOWED_IN = {
     "mlflow": ("sweeps/tracking/",),
     "optuna": ("sweeps/search/",),
-    "hydra": ("sweeps/config/hydra_config.py",),
+    "hydra": ("sweeps/config/",),
     "distributed": ("sweeps/execution/cluster.py",),
     "sweeps": ("sweeps/",),
 }

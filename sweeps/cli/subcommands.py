@@ -75,7 +75,7 @@ def ui(arguments: Namespace) -> None:
 
 
 def _plan_and_run(kind: str, arguments: Namespace) -> Json:
-    from sweeps.config.planning import make_plan
+    from sweeps.config.builder import make_plan
 
     words = list(arguments.words)
     if arguments.config_name not in (None, "config"):

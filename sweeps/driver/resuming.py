@@ -46,7 +46,7 @@ def plan_to_resume(words: list[str]) -> tuple[Plan, Store]:
 
 
 def read_overrides(overrides: Sequence[str], allowed: Sequence[str], command: str) -> dict[str, Any]:
-    from sweeps.config.hydra_config import parse_override
+    from sweeps.config.overrides import parse_override
     from sweeps.config.space import Choice, Interval
 
     values = {}

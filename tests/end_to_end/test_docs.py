@@ -7,7 +7,7 @@ import sys
 import pytest
 from running import NO_VIEWS, TESTS
 
-import sweeps.config.planning
+import sweeps.config.builder
 from sweeps.cli import main
 
 ROOT = TESTS.parent
@@ -17,14 +17,14 @@ SMALL = [*NO_VIEWS, "workers=1", "sweep.trials=3", "sweep.seeds=1", "sweep.final
 
 @pytest.fixture
 def small_budgets(monkeypatch):
-    make_plan = sweeps.config.planning.make_plan
+    make_plan = sweeps.config.builder.make_plan
 
     def make_small_plan(kind, words, config_dir=None):
         make_plan(kind, words, config_dir)  # valid as written
         budget = "steps=200" if any(word.startswith("steps=") for word in words) else "episodes=2"
         return make_plan(kind, [*words, *SMALL, "sweep.evaluation_episodes=1", budget], config_dir)
 
-    monkeypatch.setattr("sweeps.config.planning.make_plan", make_small_plan)
+    monkeypatch.setattr("sweeps.config.builder.make_plan", make_small_plan)
     monkeypatch.setattr("sweeps.api.make_plan", make_small_plan)
     monkeypatch.setattr("sweeps.analysis.verdict.BEST_RUN_EPISODES", 2)
     monkeypatch.setattr(sys, "path", list(sys.path))

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from reinforce.config.schema import spell
 from reinforce.errors import InputError
 from sweeps.cli import main
-from sweeps.config.hydra_config import parse_override
+from sweeps.config.builder import make_plan
+from sweeps.config.overrides import parse_override
 from sweeps.config.plan import Plan
-from sweeps.config.planning import make_plan
 from sweeps.config.space import Choice, Interval
 
 

@@ -13,9 +13,10 @@ from reinforce.config.algorithm_settings import ALGORITHMS
 from reinforce.config.schema import Flat, spell
 from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError
-from sweeps.config.hydra_config import GROUPS, Override, parse_override
+from sweeps.config.hydra_config import GROUPS
 from sweeps.config.layers import KEYS, SPACE, Layers, canonical
 from sweeps.config.options import OPTIONS, Options
+from sweeps.config.overrides import Override, parse_override
 from sweeps.config.plan import Arm, Plan, Variant, overlay
 from sweeps.config.space import Choice, Dimension, Interval, Space, corners, declared
 
