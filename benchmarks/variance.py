@@ -32,7 +32,8 @@ def variances(task, policies, estimator, baseline):
     for _ in range(WARM_UP):
         state = learner.advance(state, seconds=0)
     meter, blank = start(task | choices | {"optimizer": "sgd", "lr": 1, "baseline.lr": 1e-30})
-    state = {name: state[name] if name in state and not name.endswith("lr") else blank[name] for name in blank}
+    meters_own = ("lr", "baseline.lr", *(name for name in blank if name.startswith("optimizer.")))
+    state |= {name: blank[name] for name in meters_own if name in blank}
     gradients = []
     for _ in range(MEASURED):
         state = meter.advance(state, seconds=0)

@@ -1,39 +1,42 @@
-"""State as a value: named arrays whose first axis is the run."""
+"""Named arrays whose first axis is the run, such as a trial's results or the state of runs in training."""
 
 import math
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 Arrays = dict[str, np.ndarray]
-State = Arrays
+Name = TypeVar("Name", bound=str)
 
 _CACHE_LINE = 64
 
 
 def aligned_empty(*shape: int) -> np.ndarray:
     """A float32 array that starts on a cache line, where vector loads cost half as much."""
-    size = 4 * math.prod(shape)
-    memory = np.empty(size + _CACHE_LINE, np.uint8)
-    skip = -memory.ctypes.data % _CACHE_LINE
-    return memory[skip : skip + size].view(np.float32).reshape(shape)
+    return _aligned(np.empty(4 * math.prod(shape) + _CACHE_LINE, np.uint8), shape)
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:
-    zeros = aligned_empty(*shape)
-    zeros.fill(0)
-    return zeros
+    return _aligned(np.zeros(4 * math.prod(shape) + _CACHE_LINE, np.uint8), shape)
 
 
-def select(state: State, runs: slice | np.ndarray) -> State:
-    return {name: array[runs] for name, array in state.items()}
+def _aligned(memory: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    start = -memory.ctypes.data % _CACHE_LINE
+    end = start + len(memory) - _CACHE_LINE
+    return memory[start:end].view(np.float32).reshape(shape)
 
 
-def join(states: Sequence[State]) -> State:
-    """A new state that holds a copy of the runs of all these."""
+def select(arrays: dict[Name, np.ndarray], runs: slice | np.ndarray) -> dict[Name, np.ndarray]:
+    """Some of the runs. A slice gives views, as it does in NumPy."""
+    return {name: array[runs] for name, array in arrays.items()}
+
+
+def join(groups: Sequence[dict[Name, np.ndarray]]) -> dict[Name, np.ndarray]:
+    """A copy of the runs of all these groups, in order."""
     joined = {}
-    runs = sum(len(state["seed"]) for state in states)
-    for name, first in states[0].items():
-        out = aligned_empty(runs, *first.shape[1:]) if first.dtype == np.float32 else None
-        joined[name] = np.concatenate([state[name] for state in states], out=out)
+    for name, first in groups[0].items():
+        parts = [group[name] for group in groups]
+        out = aligned_empty(sum(map(len, parts)), *first.shape[1:]) if first.dtype == np.float32 else None
+        joined[name] = np.concatenate(parts, out=out)
     return joined

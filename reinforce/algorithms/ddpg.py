@@ -8,20 +8,36 @@ Q' and μ' are target networks, which follow Q and μ at the rate τ. With τ = 
 
 import numpy as np
 
-from reinforce.arrays import State
 from reinforce.compiled.streams import Purpose
 from reinforce.config.settings import Settings
 from reinforce.envs.spaces import GAUSSIAN, is_bounded
 from reinforce.envs.task import Task
 from reinforce.errors import InputError
 from reinforce.learning.fit import FIT_METRICS, fit_metrics
-from reinforce.learning.optimizers import Optimizer, decayed, follow
+from reinforce.learning.hyperparameters import (
+    CRITIC_LR,
+    GAMMA,
+    LR,
+    MINIBATCH,
+    decayed,
+)
+from reinforce.learning.optimizers import Optimizer, polyak_update
 from reinforce.learning.replay import Replay, Transitions
 from reinforce.policies.moments import run_moments
 from reinforce.policies.network import Mlp
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.quota import Quota
+from reinforce.state import (
+    SEED,
+    Field,
+    State,
+    hyperparameter,
+)
+
+_TAU = hyperparameter("algorithm.tau")
+_WARMUP = hyperparameter("algorithm.warmup")
+_UPDATES_PER_STEP = hyperparameter("algorithm.updates_per_step")
 
 
 class Ddpg:
@@ -35,65 +51,88 @@ class Ddpg:
         self.policy = Policy(settings, task)
         self.critic = Mlp((observations + actions, *settings.algorithm.critic_hidden, 1), settings.policy.activation)
         self.replay = Replay(settings.algorithm.replay_size, observations, actions)
-        self.optimizer = Optimizer(settings.optimizer.name, "policy")
-        self.critic_optimizer = Optimizer(settings.optimizer.name, "critic")
 
-    def init(self, seeds: np.ndarray) -> State:
-        state = self.policy.init(seeds) | self.critic_optimizer.init(self.critic.init(seeds, Purpose.VALUE))
-        targets = {f"target.{name}": state[name].copy() for name in ("policy", "critic")}
-        return state | targets | self.optimizer.init(state["policy"]) | self.replay.init(len(seeds))
+        self._critic_weights = Field("critic", (self.critic.size,), np.float32)
+        self._target_actor = Field("target.policy", self.policy.weights.shape, np.float32)
+        self._target_critic = Field("target.critic", self._critic_weights.shape, np.float32)
+        self.optimizer = Optimizer(settings.optimizer.name, self.policy.weights)
+        self.critic_optimizer = Optimizer(settings.optimizer.name, self._critic_weights)
+        self.fields = (
+            *self.policy.fields,
+            self._critic_weights,
+            self._target_actor,
+            self._target_critic,
+            *self.optimizer.fields,
+            *self.critic_optimizer.fields,
+            *self.replay.fields,
+        )
+
+    def init(self, state: State) -> None:
+        self.policy.init(state)
+        state[self._critic_weights][:] = self.critic.init(state[SEED], Purpose.VALUE)
+        state[self._target_actor][:] = state[self.policy.weights]
+        state[self._target_critic][:] = state[self._critic_weights]
 
     def update(self, state: State, episodes: Episodes) -> dict[str, np.ndarray]:
         played = Transitions.of(episodes)
         metrics = self.losses(state, played, episodes.run_steps)  # on steps that neither network has learned from
-        before = state["replay.added"].copy()
+        updates_made = _updates_due(state, state[self.replay.added])
         self.replay.add(state, played, episodes.run_steps)
+        updates = _updates_due(state, state[self.replay.added]) - updates_made
 
-        updates = _updates_due(state, state["replay.added"]) - _updates_due(state, before)
-        sizes, norms = state["algorithm.minibatch"].astype(np.int64), np.zeros(episodes.runs)
-        lr, critic_lr = decayed(state, "lr"), decayed(state, "algorithm.critic_lr")
+        minibatch = state[MINIBATCH].astype(np.int64)
+        lr, critic_lr = decayed(state, LR), decayed(state, CRITIC_LR)
+        norms = np.zeros(episodes.runs)
         offsets = np.zeros_like(episodes.run_steps)
         for update in range(updates.max()):
-            (sizes * (update < updates)).cumsum(out=offsets[1:])
+            sizes = np.where(update < updates, minibatch, 0)  # a run that has made all its updates gets no rows
+            sizes.cumsum(out=offsets[1:])
             norms += self.learn(state, self.replay.sample(state, offsets), offsets, lr, critic_lr)
-        return metrics | {"gradient_norm": norms / np.maximum(updates, 1)}
+        metrics["gradient_norm"] = norms / np.maximum(updates, 1)
+        return metrics
 
     def learn(
         self, state: State, steps: Transitions, offsets: np.ndarray, lr: np.ndarray, critic_lr: np.ndarray
     ) -> np.ndarray:
         """One step of the critic, then of the actor, then of their targets. Returns the actor's gradient norm."""
+        actor, critic = state[self.policy.weights], state[self._critic_weights]
         sizes = offsets[1:] - offsets[:-1]
-        share = np.reciprocal(sizes.repeat(sizes)[:, None], dtype=np.float32)
+        share = np.reciprocal(sizes.repeat(sizes)[:, None], dtype=np.float32)  # each row's weight in its run's mean
         inputs = self.policy.normalizer.apply(state, steps.observations, offsets)
 
         pairs = np.concatenate([inputs, steps.actions], axis=1)
-        errors = self.critic.forward(state["critic"], pairs, offsets) - self._targets(state, steps, offsets)
-        gradient = self.critic.backward(state["critic"], pairs, offsets, 2 * share * errors)
-        self.critic_optimizer.step(state, gradient, offsets, critic_lr, state["clip_norm"])
+        td_errors = self.critic.forward(critic, pairs, offsets) - self._targets(state, steps, offsets)
+        gradient = self.critic.backward(critic, pairs, offsets, 2 * share * td_errors)
+        self.critic_optimizer.step(state, gradient, offsets, critic_lr)
 
-        pairs, slopes = self._with_actions(state["policy"], inputs, offsets), np.empty_like(pairs)
-        self.critic.backward(state["critic"], pairs, offsets, -share, slopes)
-        actions, action_slopes = pairs[:, inputs.shape[1] :], slopes[:, inputs.shape[1] :]
-        gradient = self.policy.network.backward(state["policy"], inputs, offsets, action_slopes * (1 - actions**2))
-        norm: np.ndarray = self.optimizer.step(state, gradient, offsets, lr, state["clip_norm"])[0]
+        # The chain rule: through the critic to its action inputs, through tanh, and then through the actor.
+        pairs = self._with_actions(actor, inputs, offsets)
+        pair_gradient = np.empty_like(pairs)
+        self.critic.backward(critic, pairs, offsets, -share, pair_gradient)
+        action_columns = slice(inputs.shape[1], None)
+        output_gradient = pair_gradient[:, action_columns] * (1 - pairs[:, action_columns] ** 2)
+        gradient = self.policy.network.backward(actor, inputs, offsets, output_gradient)
+        norm, _ = self.optimizer.step(state, gradient, offsets, lr)
 
-        follow(state["target.policy"], state["policy"], offsets, state["algorithm.tau"])
-        follow(state["target.critic"], state["critic"], offsets, state["algorithm.tau"])
+        polyak_update(state[self._target_actor], actor, offsets, state[_TAU])
+        polyak_update(state[self._target_critic], critic, offsets, state[_TAU])
         return norm
 
     def losses(self, state: State, steps: Transitions, offsets: np.ndarray) -> dict[str, np.ndarray]:
         inputs = self.policy.normalizer.apply(state, steps.observations, offsets)
-        taken = self.critic.forward(state["critic"], np.concatenate([inputs, steps.actions], axis=1), offsets)
-        chosen = self.critic.forward(state["critic"], self._with_actions(state["policy"], inputs, offsets), offsets)
+        actor, critic = state[self.policy.weights], state[self._critic_weights]
+        q_played = self.critic.forward(critic, np.concatenate([inputs, steps.actions], axis=1), offsets)
+        q_actor = self.critic.forward(critic, self._with_actions(actor, inputs, offsets), offsets)
         targets = self._targets(state, steps, offsets)
-        fit = fit_metrics(targets, targets - taken, offsets)
-        return fit | {"loss": -run_moments(chosen, offsets)[0, :, 0], "critic_loss": fit["residual_square"]}
+        fit = fit_metrics(targets, targets - q_played, offsets)
+        return fit | {"loss": -run_moments(q_actor, offsets)[0, :, 0], "critic_loss": fit["residual_square"]}
 
     def _targets(self, state: State, steps: Transitions, offsets: np.ndarray) -> np.ndarray:
         inputs = self.policy.normalizer.apply(state, steps.next_observations, offsets)
-        pairs = self._with_actions(state["target.policy"], inputs, offsets)
-        discounts = steps.continues * state["gamma"].astype(np.float32).repeat(offsets[1:] - offsets[:-1])[:, None]
-        targets: np.ndarray = steps.rewards + discounts * self.critic.forward(state["target.critic"], pairs, offsets)
+        pairs = self._with_actions(state[self._target_actor], inputs, offsets)
+        discounts = steps.continues * state[GAMMA].astype(np.float32).repeat(offsets[1:] - offsets[:-1])[:, None]
+        next_q = self.critic.forward(state[self._target_critic], pairs, offsets)
+        targets: np.ndarray = steps.rewards + discounts * next_q
         return targets
 
     def _with_actions(self, actor: np.ndarray, inputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -103,7 +142,7 @@ class Ddpg:
 
 def _updates_due(state: State, steps: np.ndarray) -> np.ndarray:
     """How many gradient steps a run has made once it has played this many steps."""
-    due: np.ndarray = np.maximum(steps - state["algorithm.warmup"], 0) * state["algorithm.updates_per_step"]
+    due: np.ndarray = np.maximum(steps - state[_WARMUP], 0) * state[_UPDATES_PER_STEP]
     return due.astype(np.int64)
 
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reinforce.arrays import State
 from reinforce.compiled.jit import kernel
 from reinforce.compiled.streams import Purpose, generator
 from reinforce.config.settings import Settings
@@ -17,14 +16,34 @@ from reinforce.envs.task import Task
 from reinforce.errors import InputError
 from reinforce.learning.critic import ValueNetwork
 from reinforce.learning.fit import FIT_METRICS, fit_metrics
-from reinforce.learning.optimizers import Optimizer, decayed
+from reinforce.learning.hyperparameters import (
+    CRITIC_LR,
+    ENTROPY,
+    ENTROPY_DECAY,
+    GAMMA,
+    LR,
+    MINIBATCH,
+    decayed,
+)
+from reinforce.learning.optimizers import Optimizer
 from reinforce.learning.returns import generalized_advantages
 from reinforce.policies.moments import run_moments
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.quota import Quota
+from reinforce.state import (
+    PLAYED_EPISODES,
+    SEED,
+    State,
+    hyperparameter,
+)
+
+_CLIP = hyperparameter("algorithm.clip")
+_EPOCHS = hyperparameter("algorithm.epochs")
+_GAE_LAMBDA = hyperparameter("algorithm.gae_lambda")
 
 _STEP_METRICS = ("loss", "approximate_kl", "clip_fraction", "entropy", "gradient_norm")
+_LOSS, _APPROXIMATE_KL, _CLIP_FRACTION, _ENTROPY, _GRADIENT_NORM = range(5)  # their rows in an array
 
 
 class _Steps(NamedTuple):
@@ -49,12 +68,13 @@ class Ppo:
         self.settings, self.task = settings, task
         self.policy = Policy(settings, task)
         self.critic = ValueNetwork(settings, task.observation_size, settings.algorithm.critic_hidden, "orthogonal")
-        self.optimizer = Optimizer(settings.optimizer.name, "policy", epsilon=1e-5)
+        self.optimizer = Optimizer(settings.optimizer.name, self.policy.weights, epsilon=1e-5)
         self.quota = Quota(steps=settings.algorithm.steps_per_update)
+        self.fields = (*self.policy.fields, *self.optimizer.fields, *self.critic.fields)
 
-    def init(self, seeds: np.ndarray) -> State:
-        state = self.policy.init(seeds)
-        return state | self.optimizer.init(state["policy"]) | self.critic.init(seeds)
+    def init(self, state: State) -> None:
+        self.policy.init(state)
+        self.critic.init(state)
 
     def update(self, state: State, episodes: Episodes) -> dict[str, np.ndarray]:
         offsets, by_episode = episodes.run_steps, episodes.run_episodes
@@ -62,7 +82,7 @@ class Ppo:
         final_inputs = self.policy.normalizer.apply(state, episodes.final_observations, by_episode)
         values = self.critic.predict(state, inputs, offsets)
         final_values = self.critic.predict(state, final_inputs, by_episode)
-        gamma, gae_lambda = state["gamma"], state["algorithm.gae_lambda"]
+        gamma, gae_lambda = state[GAMMA], state[_GAE_LAMBDA]
         advantages = generalized_advantages(values, final_values, episodes, gamma, gae_lambda)
         targets = values + advantages
 
@@ -74,12 +94,13 @@ class Ppo:
             _standardised(advantages, episodes) if self.settings.normalize_advantages else advantages,
             self.critic.standardise(state, targets, offsets),
         )
-        lr, critic_lr = decayed(state, "lr"), decayed(state, "algorithm.critic_lr")
-        bonus = decayed(state, "entropy", "entropy_decay")
-        sums, count = np.zeros((len(_STEP_METRICS), episodes.runs)), np.zeros(episodes.runs)
+        lr, critic_lr = decayed(state, LR), decayed(state, CRITIC_LR)
+        entropy_weight = decayed(state, ENTROPY, ENTROPY_DECAY)
+        sums = np.zeros((len(_STEP_METRICS), episodes.runs))
+        count = np.zeros(episodes.runs)  # of each run's gradient steps
         for rows, bounds in minibatches(state, offsets):
             minibatch = _Steps(*(column.take(rows, axis=0) for column in steps))
-            sums += self._improve_policy(state, minibatch, bounds, lr, bonus)
+            sums += self._improve_policy(state, minibatch, bounds, lr, entropy_weight)
             errors = self.critic.outputs(state, minibatch.inputs, bounds) - minibatch.value_targets
             self.critic.fit(state, minibatch.inputs, errors, bounds, critic_lr)
             count += bounds[1:] > bounds[:-1]
@@ -89,22 +110,24 @@ class Ppo:
         return means | fit | {"critic_loss": fit["residual_square"]}
 
     def _improve_policy(
-        self, state: State, steps: _Steps, offsets: np.ndarray, lr: np.ndarray, bonus: np.ndarray
+        self, state: State, steps: _Steps, offsets: np.ndarray, lr: np.ndarray, entropy_weight: np.ndarray
     ) -> np.ndarray:
         """One step. Returns _STEP_METRICS as rows, which are 0 for the runs that take no part."""
-        outputs = self.policy.network.forward(state["policy"], steps.inputs, offsets)
+        outputs = self.policy.network.forward(state[self.policy.weights], steps.inputs, offsets)
         if self.task.masked:
             outputs[steps.forbidden] = -np.inf
         log_ratio = self.policy.log_probability(state, outputs, steps.actions, offsets) - steps.log_probability
-        credit, figures = np.empty((len(outputs), 1), np.float32), np.zeros((len(_STEP_METRICS), len(lr)))
-        _clipped_objective(log_ratio, steps.advantages, offsets, state["algorithm.clip"], credit, figures)
+        credit = np.empty((len(outputs), 1), np.float32)
+        metrics = np.zeros((len(_STEP_METRICS), len(lr)))
+        _clipped_objective(log_ratio, steps.advantages, offsets, state[_CLIP], credit, metrics)
 
         sizes = np.maximum(offsets[1:] - offsets[:-1], 1)
         gradient, _, entropy = self.policy.gradient(
-            state, steps.inputs, outputs, steps.actions, offsets, credit, bonus / sizes
+            state, steps.inputs, outputs, steps.actions, offsets, credit, entropy_weight / sizes
         )
-        figures[3:] = entropy / sizes, self.optimizer.step(state, gradient, offsets, lr, state["clip_norm"])[0]
-        return figures
+        metrics[_ENTROPY] = entropy / sizes
+        metrics[_GRADIENT_NORM], _ = self.optimizer.step(state, gradient, offsets, lr)
+        return metrics
 
 
 def minibatches(state: State, offsets: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -112,26 +135,30 @@ def minibatches(state: State, offsets: np.ndarray) -> Iterator[tuple[np.ndarray,
 
     In each of its epochs a run's rows are shuffled and cut evenly, so that no small remainder makes a step of its own.
     """
-    sizes, epochs = np.diff(offsets), state["algorithm.epochs"]
-    parts = np.maximum(np.rint(sizes / state["algorithm.minibatch"]), 1).astype(np.int64)
-    cuts = offsets[:-1] + sizes * np.minimum(np.arange(parts.max() + 1)[:, None], parts) // parts
-    played = zip(state["seed"], state["played.episodes"], strict=True)
+    sizes, epochs = np.diff(offsets), state[_EPOCHS]
+    parts = np.maximum(np.rint(sizes / state[MINIBATCH]), 1).astype(np.int64)
+    # cuts[k, run] is where the run's minibatch k starts. A run with fewer minibatches than another ends in empty ones.
+    parts_before = np.minimum(np.arange(parts.max() + 1)[:, None], parts)
+    cuts = offsets[:-1] + sizes * parts_before // parts
+    played = zip(state[SEED], state[PLAYED_EPISODES], strict=True)
     shufflers = [generator(seed, Purpose.MINIBATCHES, episode) for seed, episode in played]
     order = np.arange(offsets[-1])
     for epoch in range(int(epochs.max())):
         for shuffler, first, end in zip(shufflers, offsets, offsets[1:], strict=False):
             shuffler.shuffle(order[first:end])
-        for firsts, counts in zip(cuts, np.diff(cuts, axis=0) * (epoch < epochs), strict=False):
+        lengths = np.where(epoch < epochs, np.diff(cuts, axis=0), 0)  # a run that has had all its epochs gets no rows
+        for starts, counts in zip(cuts[:-1], lengths, strict=True):
             bounds = np.zeros_like(offsets)
             counts.cumsum(out=bounds[1:])
-            yield order[np.arange(bounds[-1]) + (firsts - bounds[:-1]).repeat(counts)], bounds
+            places = np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(counts)
+            yield order[places], bounds
 
 
 def _standardised(advantages: np.ndarray, episodes: Episodes) -> np.ndarray:
     mean, variance = run_moments(advantages, episodes.run_steps)
     sizes = np.diff(episodes.run_steps)[:, None]
-    spread = np.sqrt(variance * sizes / np.maximum(sizes - 1, 1))
-    standard: np.ndarray = (advantages - episodes.per_step(mean)) / episodes.per_step(spread + 1e-8)
+    std = np.sqrt(variance * sizes / np.maximum(sizes - 1, 1))
+    standard: np.ndarray = (advantages - episodes.per_step(mean)) / episodes.per_step(std + 1e-8)
     return standard
 
 
@@ -142,16 +169,17 @@ def _clipped_objective(
     offsets: np.ndarray,
     clip: np.ndarray,
     credit: np.ndarray,
-    figures: np.ndarray,
+    metrics: np.ndarray,
 ) -> None:
     """Writes the objective's slope in each log π, and each run's loss, approximate KL and share of clipped ratios."""
     for run in range(len(clip)):
         share = 1.0 / max(offsets[run + 1] - offsets[run], 1)
         for t in range(offsets[run], offsets[run + 1]):
             ratio = math.exp(log_ratio[t])
-            limited = min(max(ratio, 1.0 - clip[run]), 1.0 + clip[run])
-            plain, clipped = ratio * advantages[t, 0], limited * advantages[t, 0]
-            credit[t, 0] = 0.0 if clipped < plain else share * plain
-            figures[0, run] -= share * min(plain, clipped)
-            figures[1, run] += share * (ratio - 1.0 - log_ratio[t])
-            figures[2, run] += share * (limited != ratio)
+            clipped_ratio = min(max(ratio, 1.0 - clip[run]), 1.0 + clip[run])
+            unclipped, clipped = ratio * advantages[t, 0], clipped_ratio * advantages[t, 0]
+            credit[t, 0] = 0.0 if clipped < unclipped else share * unclipped
+            metrics[_LOSS, run] -= share * min(unclipped, clipped)
+            metrics[_APPROXIMATE_KL, run] += share * (ratio - 1.0 - log_ratio[t])
+            if clipped_ratio != ratio:
+                metrics[_CLIP_FRACTION, run] += share

@@ -9,16 +9,25 @@ discounted   γ^t (G_t - b)
 import numpy as np
 
 from reinforce.algorithms.baselines import make_baseline
-from reinforce.arrays import State
 from reinforce.config.settings import Settings
 from reinforce.envs.task import Task
 from reinforce.learning.fit import FIT_METRICS, fit_metrics
-from reinforce.learning.optimizers import Optimizer, decayed
+from reinforce.learning.hyperparameters import (
+    ENTROPY,
+    ENTROPY_DECAY,
+    GAMMA,
+    LR,
+    decayed,
+)
+from reinforce.learning.optimizers import Optimizer
 from reinforce.learning.returns import discount_factors, estimator_returns
 from reinforce.policies.normalization import AdvantageNormalizer
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.quota import Quota
+from reinforce.state import (
+    State,
+)
 
 
 class Reinforce:
@@ -27,44 +36,50 @@ class Reinforce:
         self.policy = Policy(settings, task)
         self.baseline = make_baseline(settings, task)
         self.normalizer = AdvantageNormalizer()
-        self.optimizer = Optimizer(settings.optimizer.name, "policy")
+        self.optimizer = Optimizer(settings.optimizer.name, self.policy.weights)
         self.quota = Quota(episodes=settings.episodes_per_update)
         self.terms = self.baseline.terms
-        self._judges_fit = settings.baseline.name not in ("none", "factored")
-        self.metrics = ("loss", "entropy", "gradient_norm", "gradient_variance", *FIT_METRICS * self._judges_fit)
+        self.metrics: tuple[str, ...] = ("loss", "entropy", "gradient_norm", "gradient_variance")
+        self._predicts_returns = settings.baseline.name not in ("none", "factored")
+        if self._predicts_returns:
+            self.metrics += FIT_METRICS
+        self.fields = (*self.policy.fields, *self.optimizer.fields, *self.baseline.fields, *self.normalizer.fields)
 
-    def init(self, seeds: np.ndarray) -> State:
-        state = self.policy.init(seeds)
-        return (
-            state | self.optimizer.init(state["policy"]) | self.baseline.init(seeds) | self.normalizer.init(len(seeds))
-        )
+    def init(self, state: State) -> None:
+        self.policy.init(state)
+        self.baseline.init(state)
 
     def update(self, state: State, episodes: Episodes) -> dict[str, np.ndarray]:
-        offsets, gamma = episodes.run_steps, state["gamma"]
-        count = np.maximum(episodes.run_episodes[1:] - episodes.run_episodes[:-1], 1)
+        offsets, gamma = episodes.run_steps, state[GAMMA]
+        episode_counts = np.maximum(episodes.run_episodes[1:] - episodes.run_episodes[:-1], 1)
         inputs = self.policy.normalizer.apply(state, episodes.observations, offsets)
 
         rewards = episodes.terms if self.terms else episodes.rewards[:, None]
         returns = estimator_returns(self.settings.estimator, rewards, episodes, gamma)
-        weights = advantages = self.baseline.advantages(state, episodes, inputs, returns)
+        advantages = self.baseline.advantages(state, episodes, inputs, returns)
+
+        weights = advantages
         if self.settings.normalize_advantages:
-            weights = weights / episodes.per_step(self.normalizer.spread(state, advantages, offsets))
+            weights = weights / episodes.per_step(self.normalizer.scale(state, advantages, offsets))
         if self.settings.estimator == "discounted":
             weights = weights * discount_factors(episodes, gamma)
         if self.task.two_seats:  # rewards are the first player's, and the second gains what the first loses
             weights = weights * (1 - 2 * episodes.seats[:, None])
         if self.quota.episodes > 1:
-            weights = weights / episodes.per_step(count[:, None])
+            weights = weights / episodes.per_step(episode_counts[:, None])
 
-        bonus = decayed(state, "entropy", "entropy_decay") / count
+        entropy_weight = decayed(state, ENTROPY, ENTROPY_DECAY) / episode_counts
         gradient, loss, entropy = self.policy.gradient(
-            state, inputs, episodes.outputs, episodes.actions, offsets, weights, bonus
+            state, inputs, episodes.outputs, episodes.actions, offsets, weights, entropy_weight
         )
-        norm, variance = self.optimizer.step(state, gradient, offsets, decayed(state, "lr"), state["clip_norm"])
+        norm, variance = self.optimizer.step(state, gradient, offsets, decayed(state, LR))
 
-        return {
+        metrics = {
             "loss": loss,
             "entropy": entropy / np.maximum(offsets[1:] - offsets[:-1], 1),
             "gradient_norm": norm,
-            "gradient_variance": variance * count,  # of one episode's gradient, not of the batch's mean
-        } | (fit_metrics(returns, advantages, offsets) if self._judges_fit else {})
+            "gradient_variance": variance * episode_counts,  # of one episode's gradient, not of the batch's mean
+        }
+        if self._predicts_returns:
+            metrics |= fit_metrics(returns, advantages, offsets)
+        return metrics

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from reinforce.arrays import State
+from reinforce.arrays import Arrays
 from reinforce.config.settings import Settings
 from reinforce.envs.spaces import BERNOULLI, CATEGORICAL, GAUSSIAN, SQUASHED
 from reinforce.export.plain_spaces import describe_space
@@ -15,7 +15,7 @@ from reinforce.policies.policy import Policy
 _KINDS = {CATEGORICAL: "categorical", BERNOULLI: "bernoulli", GAUSSIAN: "gaussian", SQUASHED: "squashed"}
 
 
-def contents(settings: Settings, policy: Policy, run: State) -> tuple[dict[str, Any], State]:
+def contents(settings: Settings, policy: Policy, run: Arrays) -> tuple[dict[str, Any], Arrays]:
     """A JSON header and arrays, from one run of `Policy.export`."""
     task, factors = policy.task, policy.factors
     arrays = {name.removeprefix("policy."): array[0] for name, array in run.items()}

@@ -20,7 +20,8 @@ from reinforce.export.saved import SavedPolicy
 from reinforce.files import replacing
 from reinforce.rollouts.gymnasium_rollout import GymnasiumRollout
 from reinforce.rollouts.quota import UNLIMITED, Quota, Quotas
-from reinforce.rollouts.rollout import new_counters
+from reinforce.state import DIVERGED, PLAYED_EPISODES
+from reinforce.training.evaluation import acting_copies
 
 MOST_FRAMES = 200
 _MOST_FRAMES_A_SECOND = 20
@@ -49,16 +50,16 @@ def show_window(saved: SavedPolicy, *, episodes: int = 3, greedy: bool = False) 
 def _play(saved: SavedPolicy, env: gym.Env[Any, Any], episodes: int, greedy: bool) -> None:
     rollout = GymnasiumRollout(saved.policy, Quota(episodes=1), Purpose.FINAL_EVALUATION, greedy=greedy)
     rollout.envs.append(env)
-    state = saved.state | new_counters(saved.state["seed"])
+    state = acting_copies(saved.policy, saved.state, run=0, count=1)
     for episode in range(episodes):
-        state["played.episodes"][0] = episode
+        state[PLAYED_EPISODES][0] = episode
         try:
             rollout.collect(state, Quotas(np.array([1]), np.array([UNLIMITED])))
         except RunFailure as failure:
             if isinstance(missing := failure.__cause__, gym.error.DependencyNotInstalled):
                 raise InputError(f"Drawing {saved.settings.env.id} needs another package: {missing}") from None
             raise UserCodeError(str(failure), saved.seed) from None
-        if state["diverged"][0]:
+        if state[DIVERGED][0]:
             raise ReinforceError(f"The policy of seed {saved.seed} has diverged: its outputs are not finite.")
 
 

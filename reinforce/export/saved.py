@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from reinforce.arrays import State
+from reinforce.arrays import Arrays
 from reinforce.compiled.streams import Purpose, start_episode
 from reinforce.config.settings import Settings
 from reinforce.envs.actions import to_actions
@@ -19,6 +19,10 @@ from reinforce.export.inputs import read_batch
 from reinforce.export.loader import ExportedPolicy
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.acting import EMPTY_MASK, act
+from reinforce.state import (
+    SEED,
+    State,
+)
 from reinforce.training.evaluation import play
 
 if TYPE_CHECKING:
@@ -29,7 +33,7 @@ if TYPE_CHECKING:
 class SavedPolicy:
     settings: Settings
     seed: int
-    arrays: State  # one run of `Policy.export`
+    arrays: Arrays  # one run of `Policy.export`
 
     @cached_property
     def policy(self) -> Policy:
@@ -37,7 +41,7 @@ class SavedPolicy:
 
     @cached_property
     def state(self) -> State:
-        return self.policy.restore(self.arrays) | {"seed": np.array([self.seed], np.int64)}
+        return self.policy.restore(self.arrays) | {SEED: np.array([self.seed], np.int64)}
 
     def distribution(self, observations: Any, masks: Any = None) -> np.ndarray:
         """[observations, outputs]: the probability of each choice, or the mean of each real action."""
@@ -55,7 +59,7 @@ class SavedPolicy:
         commands, fault = np.empty((1, len(policy.factors))), np.zeros(1, np.int8)
         drawn = np.empty_like(commands, np.float32), commands, np.empty_like(outputs[0]), fault
         runs = np.zeros(1, np.int64)
-        act(policy.factors, self.state["policy"], runs, row, outputs, masks, bool(greedy), self._streams, *drawn)
+        act(policy.factors, self.state[policy.weights], runs, row, outputs, masks, bool(greedy), self._streams, *drawn)
         if fault[0]:
             raise InputError("The mask allows no action.") if fault[0] == EMPTY_MASK else self._diverged()
         return to_actions(task.action_space, commands)[0]

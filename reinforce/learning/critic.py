@@ -4,12 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reinforce.arrays import State
 from reinforce.compiled.streams import Purpose
 from reinforce.config.settings import Settings
 from reinforce.learning.optimizers import Optimizer
 from reinforce.policies.moments import RunningMean, run_moments
 from reinforce.policies.network import Mlp
+from reinforce.state import (
+    SEED,
+    Field,
+    State,
+)
 
 
 class ValueNetwork:
@@ -19,42 +23,45 @@ class ValueNetwork:
 
     def __init__(self, settings: Settings, inputs: int, hidden: Sequence[int], init: str = "uniform") -> None:
         self.network = Mlp((inputs, *hidden, 1), settings.policy.activation, init)
-        self._optimizer = Optimizer(settings.optimizer.name, "value")
-        self._moments = RunningMean("value.returns", columns=2)
+        self._weights = Field("value", (self.network.size,), np.float32)
+        self._optimizer = Optimizer(settings.optimizer.name, self._weights)
+        self._moments = RunningMean("value.returns", columns=2)  # the mean of the targets, and of their squares
+        self.fields = (self._weights, *self._optimizer.fields, *self._moments.fields)
 
-    def init(self, seeds: np.ndarray) -> State:
-        return self._optimizer.init(self.network.init(seeds, Purpose.VALUE)) | self._moments.init(len(seeds))
+    def init(self, state: State) -> None:
+        state[self._weights][:] = self.network.init(state[SEED], Purpose.VALUE)
 
     def predict(self, state: State, inputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """[rows, 1]"""
+        """V(s), as [rows, 1]."""
         return self.to_values(state, self.outputs(state, inputs, offsets), offsets)
 
     def outputs(self, state: State, inputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        return self.network.forward(state["value"], inputs, offsets)
+        return self.network.forward(state[self._weights], inputs, offsets)
 
     def to_values(self, state: State, outputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        center, spread = self._scale(state, offsets)
-        values: np.ndarray = center + spread * outputs
+        mean, std = self._mean_and_std(state, offsets)
+        values: np.ndarray = mean + std * outputs
         return values
 
     def standardise(self, state: State, targets: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """Takes these targets into μ and σ, and returns them in the network's units."""
-        mean, variance = run_moments(targets, offsets)
-        moments = np.concatenate([mean, variance + mean * mean], axis=1)
-        self._moments.update(state, moments, offsets, np.full(len(mean), self.MOMENTUM))
-        center, spread = self._scale(state, offsets)
-        standard: np.ndarray = ((targets - center) / (spread + 1e-8)).astype(np.float32)
+        """Updates μ and σ with these targets, and returns them in the network's units."""
+        batch_mean, batch_variance = run_moments(targets, offsets)
+        moments = np.concatenate([batch_mean, batch_variance + batch_mean * batch_mean], axis=1)
+        self._moments.update(state, moments, offsets, np.full(len(moments), self.MOMENTUM))
+        mean, std = self._mean_and_std(state, offsets)
+        standard: np.ndarray = ((targets - mean) / (std + 1e-8)).astype(np.float32)
         return standard
 
     def fit(self, state: State, inputs: np.ndarray, errors: np.ndarray, offsets: np.ndarray, lr: np.ndarray) -> None:
         """One step down the mean of ½ errors², which are the outputs less the standardised targets."""
         sizes = offsets[1:] - offsets[:-1]
         errors /= sizes.repeat(sizes)[:, None]
-        gradient = self.network.backward(state["value"], inputs, offsets, errors)
-        self._optimizer.step(state, gradient, offsets, lr, state["clip_norm"])
+        gradient = self.network.backward(state[self._weights], inputs, offsets, errors)
+        self._optimizer.step(state, gradient, offsets, lr)
 
-    def _scale(self, state: State, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _mean_and_std(self, state: State, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """μ and σ, for each row."""
         mean, square = self._moments.value(state).T
-        spread, sizes = np.sqrt(np.maximum(square - mean * mean, 0)), offsets[1:] - offsets[:-1]
-        return mean.repeat(sizes)[:, None], spread.repeat(sizes)[:, None]
+        std = np.sqrt(np.maximum(square - mean * mean, 0))
+        sizes = offsets[1:] - offsets[:-1]
+        return mean.repeat(sizes)[:, None], std.repeat(sizes)[:, None]

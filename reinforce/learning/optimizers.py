@@ -4,59 +4,73 @@ import math
 
 import numpy as np
 
-from reinforce.arrays import State, aligned_zeros
 from reinforce.compiled.jit import kernel
 from reinforce.compiled.simd import LANES, if_greater, load, multiply_add, splat, square_root, store, total
+from reinforce.learning.hyperparameters import (
+    CLIP_NORM,
+)
+from reinforce.state import (
+    Field,
+    State,
+)
 
 BETA1, BETA2 = 0.9, 0.999
-_VANISHING = 1e-30  # the moments of a dead unit decay into denormals, which are slow; they stop here
-
-
-def decayed(state: State, key: str, decay: str = "lr_decay") -> np.ndarray:
-    """Each run's value of a setting that falls linearly over its budget."""
-    value: np.ndarray = state[key] * (1.0 - state[decay] * state["progress"])
-    return value
+_VANISHING = 1e-30  # a dead unit's moments stop here, or they would decay into denormals, which are slow
 
 
 class Optimizer:
-    """Moves the weights in `state[name]`, and keeps its moments beside them."""
+    """Moves these weights down a gradient. SGD keeps the first moment too, to estimate the gradient's variance."""
 
-    def __init__(self, kind: str, name: str, epsilon: float = 1e-8) -> None:
-        self._is_adam, self._epsilon = kind == "adam", epsilon
-        self._names = (name, f"{name}.mean", f"{name}.square", f"{name}.updates")
-
-    def init(self, weights: np.ndarray) -> State:
-        runs, size = weights.shape
-        moments = aligned_zeros(runs, size), aligned_zeros(runs, size if self._is_adam else 0)
-        return dict(zip(self._names, (weights, *moments, np.zeros(runs, np.int64)), strict=True))
+    def __init__(self, kind: str, weights: Field, epsilon: float = 1e-8) -> None:
+        self._is_adam = kind == "adam"
+        self._epsilon = epsilon
+        self._weights = weights
+        prefix = f"optimizer.{weights}"
+        self._first_moment = Field(f"{prefix}.first_moment", weights.shape, np.float32)
+        self._second_moment = Field(f"{prefix}.second_moment", weights.shape if self._is_adam else (0,), np.float32)
+        self._updates = Field(f"{prefix}.updates", dtype=np.int64)
+        self.fields = (self._first_moment, self._second_moment, self._updates)
 
     def step(
-        self, state: State, gradient: np.ndarray, offsets: np.ndarray, lr: np.ndarray, clip_norm: np.ndarray
-    ) -> np.ndarray:
-        """Steps the runs that have rows in `offsets`. Returns [2, runs]: the gradient's norm, and its variance.
+        self, state: State, gradient: np.ndarray, offsets: np.ndarray, lr: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Steps the runs that have rows in `offsets`. Returns the norm and the variance of each run's gradient.
 
         The variance, summed over parameters, is estimated from how far the (clipped) gradient lies from the running
         mean m of the earlier ones: E|g - m|² = Var(g) 2 / (1 + β1) while the true gradient changes slowly.
         """
-        weights, mean, square, updates = (state[name] for name in self._names)
-        figures = np.zeros((2, len(weights)))
-        _step(weights, gradient, mean, square, updates, offsets, lr, clip_norm, self._is_adam, self._epsilon, figures)
-        return figures
+        norms, variances = np.zeros(len(lr)), np.zeros(len(lr))
+        _step(
+            state[self._weights],
+            gradient,
+            state[self._first_moment],
+            state[self._second_moment],
+            state[self._updates],
+            offsets,
+            lr,
+            state[CLIP_NORM],
+            self._is_adam,
+            self._epsilon,
+            norms,
+            variances,
+        )
+        return norms, variances
 
 
 @kernel
 def _step(
     weights: np.ndarray,
     gradient: np.ndarray,
-    mean: np.ndarray,
-    square: np.ndarray,
+    first_moment: np.ndarray,
+    second_moment: np.ndarray,
     updates: np.ndarray,
     offsets: np.ndarray,
     lr: np.ndarray,
     clip_norm: np.ndarray,
     is_adam: bool,
     epsilon: float,
-    figures: np.ndarray,
+    norms: np.ndarray,
+    variances: np.ndarray,
 ) -> None:
     for run in range(len(weights)):
         if offsets[run] == offsets[run + 1]:
@@ -65,37 +79,40 @@ def _step(
         for j in range(0, weights.shape[1], LANES):
             squares = multiply_add(load(gradient, run, j), load(gradient, run, j), squares)
         norm = math.sqrt(total(squares))
-        shrink = min(1.0, clip_norm[run] / (norm + 1e-6)) if clip_norm[run] > 0 else 1.0
+        clip_scale = min(1.0, clip_norm[run] / (norm + 1e-6)) if clip_norm[run] > 0 else 1.0
 
-        mean_fill = 1.0 - BETA1 ** float(updates[run])
-        mean_scale = 1.0 / mean_fill if updates[run] else 0.0
+        # Adam's bias corrections. The variance needs that of m before this update, and the step those after it.
+        correction = 1.0 - BETA1 ** float(updates[run])
+        m_scale = 1.0 / correction if updates[run] else 0.0
         updates[run] += 1
-        rate = lr[run] / (1.0 - BETA1 * (1.0 - mean_fill))
-        root_scale = 1.0 / math.sqrt(1.0 - BETA2 ** float(updates[run]))
+        step_size = lr[run] / (1.0 - BETA1 * (1.0 - correction))
+        sqrt_v_scale = 1.0 / math.sqrt(1.0 - BETA2 ** float(updates[run]))
         deviations = splat(0.0)
         for j in range(0, weights.shape[1], LANES):
-            g, m = load(gradient, run, j) * shrink, load(mean, run, j)
-            deviation = multiply_add(m, -mean_scale, g)
+            g = load(gradient, run, j) * clip_scale
+            m = load(first_moment, run, j)
+            deviation = multiply_add(m, -m_scale, g)
             deviations = multiply_add(deviation, deviation, deviations)
             m = multiply_add(g - m, 1.0 - BETA1, m)
             m = if_greater(_VANISHING, m * m, 0.0, m)
-            store(mean, run, j, m)
+            store(first_moment, run, j, m)
             if is_adam:
-                v = multiply_add(g * g, 1.0 - BETA2, load(square, run, j) * BETA2)
+                v = multiply_add(g * g, 1.0 - BETA2, load(second_moment, run, j) * BETA2)
                 v = if_greater(_VANISHING, v, _VANISHING, v)
-                store(square, run, j, v)
-                change = m * rate / multiply_add(square_root(v), root_scale, epsilon)
+                store(second_moment, run, j, v)
+                change = m * step_size / multiply_add(square_root(v), sqrt_v_scale, epsilon)
             else:
                 change = g * lr[run]
             store(weights, run, j, load(weights, run, j) - change)
-        figures[0, run], figures[1, run] = norm, total(deviations) * (1.0 + BETA1) / 2.0
+        norms[run] = norm
+        variances[run] = total(deviations) * (1.0 + BETA1) / 2.0
 
 
 @kernel
-def follow(target: np.ndarray, weights: np.ndarray, offsets: np.ndarray, tau: np.ndarray) -> None:
+def polyak_update(target: np.ndarray, weights: np.ndarray, offsets: np.ndarray, tau: np.ndarray) -> None:
     """Moves `target` the share tau of the way to `weights`, in the runs that have rows in `offsets`."""
     for run in range(len(weights)):
         if offsets[run] < offsets[run + 1]:
             for j in range(0, weights.shape[1], LANES):
-                goal = load(weights, run, j)
-                store(target, run, j, multiply_add(load(target, run, j) - goal, 1.0 - tau[run], goal))
+                online = load(weights, run, j)
+                store(target, run, j, multiply_add(load(target, run, j) - online, 1.0 - tau[run], online))

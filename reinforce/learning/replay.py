@@ -4,12 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reinforce.arrays import State
 from reinforce.compiled.jit import kernel
 from reinforce.compiled.streams import Purpose, open_stream, random_bits
 from reinforce.errors import InputError
 from reinforce.learning.returns import successors
 from reinforce.rollouts.episodes import Episodes
+from reinforce.state import (
+    SEED,
+    Field,
+    State,
+)
 
 MOST_BYTES = 2**32  # of one run
 
@@ -27,15 +31,15 @@ class Transitions(NamedTuple):
     def of(episodes: Episodes) -> "Transitions":
         rewards = episodes.rewards.astype(np.float32)[:, None]
         continues = successors(np.ones_like(rewards), ~episodes.terminated[:, None], episodes)
-        following = successors(episodes.observations, episodes.final_observations, episodes)
-        return Transitions(episodes.observations, episodes.actions, rewards, continues, following)
+        next_observations = successors(episodes.observations, episodes.final_observations, episodes)
+        return Transitions(episodes.observations, episodes.actions, rewards, continues, next_observations)
 
 
 class Replay:
-    """`state["replay"]` is a ring for each run, with a step's columns side by side so that it is one fetch."""
+    """A ring buffer for each run. A step's columns lie side by side, so that sampling it reads one place in memory."""
 
     def __init__(self, capacity: int, observation_size: int, action_size: int) -> None:
-        self._capacity, self._widths = capacity, (observation_size, action_size, 1, 1, observation_size)
+        self._widths = (observation_size, action_size, 1, 1, observation_size)
         self._stream = np.zeros(1, np.uint64)
         step_bytes = 4 * sum(self._widths)
         if capacity * step_bytes > MOST_BYTES:
@@ -43,38 +47,33 @@ class Replay:
                 f"algorithm.replay_size={capacity} needs {capacity * step_bytes / 2**30:,.1f} GiB a run, and the limit "
                 f"is {MOST_BYTES // 2**30} GiB. Set it to {MOST_BYTES // step_bytes} or less."
             )
-
-    def init(self, runs: int) -> State:
-        return {
-            "replay": np.zeros((runs, self._capacity, sum(self._widths)), np.float32),
-            "replay.added": np.zeros(runs, np.int64),
-            "replay.draws": np.zeros(runs, np.int64),
-        }
+        self._buffer = Field("replay", (capacity, sum(self._widths)), np.float32)
+        self.added = Field("replay.added", dtype=np.int64)  # steps so far, including those since overwritten
+        self._draws = Field("replay.draws", dtype=np.int64)  # minibatches so far; each has its own random stream
+        self.fields = (self._buffer, self.added, self._draws)
 
     def add(self, state: State, steps: Transitions, offsets: np.ndarray) -> None:
-        _add(state["replay"], state["replay.added"], np.concatenate(steps, axis=1), offsets)
+        _add(state[self._buffer], state[self.added], np.concatenate(steps, axis=1), offsets)
 
     def sample(self, state: State, offsets: np.ndarray) -> Transitions:
         """As many of each run's steps as `offsets` gives it rows, drawn uniformly with replacement."""
         columns = tuple(np.empty((offsets[-1], width), np.float32) for width in self._widths)
-        _sample(
-            state["replay"], state["replay.added"], state["replay.draws"], state["seed"], offsets, self._stream, columns
-        )
+        _sample(state[self._buffer], state[self.added], state[self._draws], state[SEED], offsets, self._stream, columns)
         return Transitions(*columns)
 
 
 @kernel
-def _add(rings: np.ndarray, added: np.ndarray, rows: np.ndarray, offsets: np.ndarray) -> None:
-    for run in range(len(rings)):
+def _add(buffers: np.ndarray, added: np.ndarray, rows: np.ndarray, offsets: np.ndarray) -> None:
+    for run in range(len(buffers)):
         for t in range(offsets[run], offsets[run + 1]):
             for j in range(rows.shape[1]):
-                rings[run, added[run] % rings.shape[1], j] = rows[t, j]
+                buffers[run, added[run] % buffers.shape[1], j] = rows[t, j]
             added[run] += 1
 
 
 @kernel
 def _sample(
-    rings: np.ndarray,
+    buffers: np.ndarray,
     added: np.ndarray,
     draws: np.ndarray,
     seeds: np.ndarray,
@@ -82,14 +81,15 @@ def _sample(
     stream: np.ndarray,
     columns: tuple[np.ndarray, ...],
 ) -> None:
-    for run in range(len(rings)):
+    for run in range(len(buffers)):
         if offsets[run] == offsets[run + 1]:
             continue
         open_stream(stream, seeds[run], Purpose.MINIBATCHES.value, draws[run])
         draws[run] += 1
-        held = min(added[run], rings.shape[1])
+        held = min(added[run], buffers.shape[1])
         for t in range(offsets[run], offsets[run + 1]):
-            step, at = rings[run, random_bits(stream) % held], 0
+            step = buffers[run, random_bits(stream) % held]
+            at = 0
             for column in columns:
                 for j in range(column.shape[1]):
                     column[t, j] = step[at + j]

@@ -36,9 +36,9 @@ def discount_factors(episodes: Episodes, gamma: np.ndarray) -> np.ndarray:
 
 def successors(rows: np.ndarray, final_rows: np.ndarray, episodes: Episodes) -> np.ndarray:
     """For each step, the next step's row; for an episode's last, that episode's row of `final_rows`."""
-    following = np.roll(rows, -1, axis=0)
-    following[episodes.episode_steps[1:] - 1] = final_rows
-    return following
+    next_rows = np.roll(rows, -1, axis=0)
+    next_rows[episodes.episode_steps[1:] - 1] = final_rows
+    return next_rows
 
 
 def generalized_advantages(
@@ -48,9 +48,9 @@ def generalized_advantages(
 
     values: [steps, 1]; final_values: [episodes, 1]. The latter count only where a time limit cut the episode.
     """
-    following = successors(values, np.where(episodes.terminated[:, None], 0, final_values), episodes)
-    surprises = episodes.rewards[:, None] + episodes.per_step(gamma[:, None]) * following - values
-    return discounted_sums(surprises, episodes, gamma * gae_lambda)
+    next_values = successors(values, np.where(episodes.terminated[:, None], 0, final_values), episodes)
+    td_errors = episodes.rewards[:, None] + episodes.per_step(gamma[:, None]) * next_values - values
+    return discounted_sums(td_errors, episodes, gamma * gae_lambda)
 
 
 @kernel

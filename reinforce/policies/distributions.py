@@ -108,30 +108,31 @@ def differentiate(
     credit: np.ndarray,
     entropy_weight: np.ndarray,
     output_gradient: np.ndarray,
-    spread_gradient: np.ndarray,
+    log_std_gradient: np.ndarray,
     log_probability: np.ndarray,
-    sums: np.ndarray,
+    losses: np.ndarray,
+    entropies: np.ndarray,
 ) -> None:
     """Differentiates each run's loss, -Σ_t (credit_t log π(a_t) + entropy_weight H(π_t)).
 
     `credit` has one column, or one for each factor. Each step's log π is added to `log_probability`, and each run's
-    loss and ΣH go to `sums`.
+    loss and ΣH go to `losses` and `entropies`.
     """
     for run in range(len(weights)):
         bonus, steps = np.float32(entropy_weight[run]), range(np.uint64(offsets[run]), np.uint64(offsets[run + 1]))
-        loss = entropies = 0.0
+        loss = total_entropy = 0.0
         for index in range(len(factors)):
             factor, column = factors[index], np.uint64(min(index, credit.shape[1] - 1))
             kind, at, size = factor.kind, np.uint64(factor.first_output), np.uint64(factor.outputs)
-            log_spread = weights[run, factor.log_std_at] if kind == spaces.GAUSSIAN else 0.0
-            precision, spread_slope = math.exp(-log_spread), 0.0
+            log_std = weights[run, factor.log_std_at] if kind == spaces.GAUSSIAN else 0.0
+            precision, log_std_slope = math.exp(-log_std), 0.0
             for t in steps:
                 action, weight = actions[t, index], credit[t, column]
                 if kind == spaces.GAUSSIAN:
                     z = (action - outputs[t, at]) * precision
-                    log_pi, entropy = -0.5 * z * z - log_spread - _LOG_ROOT_TWO_PI, 0.5 + log_spread + _LOG_ROOT_TWO_PI
+                    log_pi, entropy = -0.5 * z * z - log_std - _LOG_ROOT_TWO_PI, 0.5 + log_std + _LOG_ROOT_TWO_PI
                     output_gradient[t, at] = -weight * z * precision
-                    spread_slope -= weight * (z * z - 1.0) + bonus
+                    log_std_slope -= weight * (z * z - 1.0) + bonus
                 elif kind == spaces.BERNOULLI:
                     log_pi, entropy, output_gradient[t, at] = _binary(outputs[t, at], action, weight, bonus)
                 elif size == 2:  # a Bernoulli on the logits' difference, at half the cost of a softmax
@@ -143,10 +144,11 @@ def differentiate(
                     log_pi, entropy = _categorical(logits, int(action), weight, bonus, gradient)
                 log_probability[t] += log_pi
                 loss -= weight * log_pi + bonus * entropy
-                entropies += entropy
+                total_entropy += entropy
             if kind == spaces.GAUSSIAN and factor.learns_std:
-                spread_gradient[run, factor.log_std_at] = spread_slope
-        sums[0, run], sums[1, run] = loss, entropies
+                log_std_gradient[run, factor.log_std_at] = log_std_slope
+        losses[run] = loss
+        entropies[run] = total_entropy
 
 
 @inlined

@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from reinforce.arrays import State
 from reinforce.compiled.jit import kernel
+from reinforce.state import (
+    Field,
+    State,
+)
 
 
 def run_moments(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -17,26 +20,28 @@ class RunningMean:
     """An exponential mean over updates, corrected for its empty start as Adam's moments are."""
 
     def __init__(self, name: str, columns: int = 1) -> None:
-        self._name, self._weight, self._columns = name, f"{name}.weight", columns
-
-    def init(self, runs: int) -> State:
-        return {self._name: np.zeros((runs, self._columns)), self._weight: np.zeros(runs)}
+        self._mean = Field(name, (columns,))
+        self._weight = Field(f"{name}.weight")  # of all updates so far; it grows from 0 towards 1
+        self.fields = (self._mean, self._weight)
 
     def value(self, state: State) -> np.ndarray:
         """[runs, columns]; 0 before the first update."""
-        return state[self._name]
+        return state[self._mean]
 
     def update(self, state: State, batch: np.ndarray, offsets: np.ndarray, momentum: np.ndarray) -> None:
         """Takes in `batch` [runs, columns] for the runs that have rows in `offsets`."""
-        _blend(state[self._name], state[self._weight], batch, offsets, momentum)
+        _update_mean(state[self._mean], state[self._weight], batch, offsets, momentum)
 
 
 @kernel
 def _run_moments(values: np.ndarray, offsets: np.ndarray, moments: np.ndarray) -> None:
     for run in range(len(offsets) - 1):
         rows = values[offsets[run] : offsets[run + 1]]
-        for column in range(values.shape[1] if len(rows) else 0):
-            origin, deviations, squares = rows[0, column], 0.0, 0.0  # measured from a member, for accuracy
+        if len(rows) == 0:
+            continue
+        for column in range(values.shape[1]):
+            origin = rows[0, column]  # sums of distances from it stay accurate when the mean is far from 0
+            deviations = squares = 0.0
             for t in range(len(rows)):
                 deviations += rows[t, column] - origin
                 squares += (rows[t, column] - origin) ** 2
@@ -45,7 +50,9 @@ def _run_moments(values: np.ndarray, offsets: np.ndarray, moments: np.ndarray) -
 
 
 @kernel
-def _blend(mean: np.ndarray, weight: np.ndarray, batch: np.ndarray, offsets: np.ndarray, momentum: np.ndarray) -> None:
+def _update_mean(
+    mean: np.ndarray, weight: np.ndarray, batch: np.ndarray, offsets: np.ndarray, momentum: np.ndarray
+) -> None:
     for run in range(len(mean)):
         if offsets[run] < offsets[run + 1]:
             weight[run] += (1.0 - momentum[run]) * (1.0 - weight[run])

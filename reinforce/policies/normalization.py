@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from reinforce.arrays import State
 from reinforce.compiled.jit import inlined, kernel
 from reinforce.policies.moments import RunningMean, run_moments
+from reinforce.state import (
+    Field,
+    State,
+)
 
 OBSERVATION_LIMIT = 5.0  # in standard deviations; a feature that has hardly varied so far must not swamp the rest
 
@@ -17,34 +20,33 @@ class ObservationNormalizer:
 
     def __init__(self, size: int, copies: int = 1) -> None:
         self._size, self._copies = size, copies
-
-    def init(self, runs: int) -> State:
-        return {
-            "observation.mean": np.zeros((runs, self._size)),
-            "observation.scale": np.ones((runs, self._size)),
-            "observation.variance": np.zeros((runs, self._size)),
-            "observation.count": np.zeros((runs, 1)),
-        }
+        self.mean = Field("observation.mean", (size,))
+        self.scale = Field("observation.scale", (size,), fill=1)  # 1 / std
+        self._variance = Field("observation.variance", (size,))
+        self._count = Field("observation.count", (1,))
+        self.fields = (self.mean, self.scale, self._variance, self._count)
 
     def apply(self, state: State, observations: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         if not self._size:
             return observations
         inputs = np.empty_like(observations)
-        _standardise_rows(state["observation.mean"], state["observation.scale"], observations, offsets, inputs)
+        _standardise_rows(state[self.mean], state[self.scale], observations, offsets, inputs)
         return inputs
 
     def update(self, state: State, observations: np.ndarray, offsets: np.ndarray) -> None:
+        """Merges the moments of these observations with those of all earlier ones."""
         if not self._size:
             return
-        mean, variance, count = (state[f"observation.{name}"] for name in ("mean", "variance", "count"))
+        mean, variance, count = state[self.mean], state[self._variance], state[self._count]
         features = observations.reshape(-1, self._size // self._copies)
         new_mean, new_variance = np.tile(run_moments(features, offsets * self._copies), self._copies)
         seen = (offsets[1:] - offsets[:-1])[:, None]
         count += seen
-        share, gap = seen / np.maximum(count, 1), new_mean - mean
-        mean += share * gap
-        variance += share * (new_variance - variance + (1 - share) * gap * gap)
-        np.divide(1, np.sqrt(variance + 1e-8), out=state["observation.scale"], where=seen > 0)
+        share = seen / np.maximum(count, 1)
+        delta = new_mean - mean
+        mean += share * delta
+        variance += share * (new_variance - variance + (1 - share) * delta * delta)
+        np.divide(1, np.sqrt(variance + 1e-8), out=state[self.scale], where=seen > 0)
 
 
 @inlined
@@ -65,23 +67,22 @@ def _standardise_rows(
 class AdvantageNormalizer:
     """Gives the root mean square of earlier updates' advantages. Nothing is centred, which would bias the gradient.
 
-    A batch's own is used where there is no earlier one, and a fifth of it is the floor: after a long wait for a sparse
-    reward the running figure is near 0, and dividing by it would wreck the policy.
+    The first batch uses its own root mean square. Later, a fifth of a batch's own is the floor: after a long wait for a
+    sparse reward the running mean is near 0, and dividing by it would wreck the policy.
     """
 
     MOMENTUM = 0.95
 
     def __init__(self) -> None:
         self._square = RunningMean("advantage.square")
+        self.fields = self._square.fields
 
-    def init(self, runs: int) -> State:
-        return self._square.init(runs)
-
-    def spread(self, state: State, advantages: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """[runs, 1]"""
+    def scale(self, state: State, advantages: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """[runs, 1]: what to divide these advantages by. They then join the running mean."""
         mean, variance = run_moments(advantages, offsets)
-        own, earlier = (variance + mean * mean).mean(axis=1, keepdims=True), self._square.value(state)
-        square = np.where(earlier > 0, np.maximum(earlier, own / 25), own)
-        self._square.update(state, own, offsets, np.full(len(own), self.MOMENTUM))
-        spread: np.ndarray = np.sqrt(square) + 1e-8
-        return spread
+        current = (variance + mean * mean).mean(axis=1, keepdims=True)
+        earlier = self._square.value(state)
+        square = np.where(earlier > 0, np.maximum(earlier, current / 25), current)
+        self._square.update(state, current, offsets, np.full(len(current), self.MOMENTUM))
+        scale: np.ndarray = np.sqrt(square) + 1e-8
+        return scale

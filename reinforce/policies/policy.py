@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from reinforce.arrays import State, aligned_zeros
+from reinforce.arrays import Arrays
 from reinforce.compiled.streams import Purpose
 from reinforce.config.algorithm_settings import ALGORITHMS
 from reinforce.config.settings import Settings
@@ -17,10 +17,15 @@ from reinforce.errors import InputError
 from reinforce.policies import distributions
 from reinforce.policies.network import Mlp, Network
 from reinforce.policies.normalization import ObservationNormalizer
+from reinforce.state import (
+    SEED,
+    Field,
+    State,
+)
 
+# Names in an exported policy.
 _NETWORK = "policy.network."
-_NORMALISATION = ("observation.mean", "observation.scale")
-ACTING = ("policy", *_NORMALISATION)  # the part of a state that acts
+_LOG_STD = "policy.log_spread"
 
 
 class PolicyGradient(NamedTuple):
@@ -30,49 +35,64 @@ class PolicyGradient(NamedTuple):
 
 
 class Policy:
-    """The weights are `state["policy"]`. Their first columns hold the log spread of each real action."""
+    """A run's weights are one row: the log standard deviation of each real action, and then the network's own."""
 
     def __init__(self, settings: Settings, task: Task) -> None:
-        squashed = ALGORITHMS[settings.algorithm.name].deterministic
         self.task = task
         self.factors = task.factors.copy()
-        reals = self.factors["kind"] == GAUSSIAN
-        self.factors["learns_std"] = settings.policy.learn_spread and not squashed
-        self.factors["kind"][reals] = SQUASHED if squashed else GAUSSIAN
-        self._spreads, self._log_spread = int(reals.sum()), math.log(settings.policy.spread)
+        is_real = self.factors["kind"] == GAUSSIAN
+        if ALGORITHMS[settings.algorithm.name].deterministic:
+            self.factors["kind"][is_real] = SQUASHED
+        else:
+            self.factors["learns_std"] = settings.policy.learn_spread
+        self._real_actions = int(is_real.sum())
+        self._initial_log_std = math.log(settings.policy.spread)
+
         copies = _scored_actions(task) if settings.policy.name == "scorer" else 1
-        self.network = _network(settings, task, self._spreads, copies)
-        self.normalizer = ObservationNormalizer(task.observation_size * settings.normalize_observations, copies)
+        self.network = _network(settings, task, self._real_actions, copies)
+        self.normalizer = ObservationNormalizer(task.observation_size if settings.normalize_observations else 0, copies)
 
-    def init(self, seeds: np.ndarray) -> State:
-        weights = self.network.init(seeds, Purpose.POLICY)
-        weights[:, : self._spreads] = self._log_spread
-        return {"policy": weights} | self.normalizer.init(len(seeds))
+        self.weights = Field("policy", (self.network.size,), np.float32)
+        self.fields = (self.weights, *self.normalizer.fields)
+        self.acting_fields = (self.weights, self.normalizer.mean, self.normalizer.scale)  # all that acting reads
 
-    def export(self, state: State) -> State:
-        """What acts, free of padding: `policy.network.*` as torch names them, and the spreads and normalisation."""
-        unpacked = [self.network.unpack(weights) for weights in state["policy"]]
+    def init(self, state: State) -> None:
+        """Draws each run's first weights from its seed."""
+        weights = state[self.weights]
+        weights[:] = self.network.init(state[SEED], Purpose.POLICY)
+        weights[:, : self._real_actions] = self._initial_log_std
+
+    def export(self, state: State) -> Arrays:
+        """All that acting reads, free of padding. `policy.network.*` are named as torch names them."""
+        unpacked = [self.network.unpack(weights) for weights in state[self.weights]]
         exported = {_NETWORK + name: np.stack([run[name] for run in unpacked]) for name in unpacked[0]}
-        exported["policy.log_spread"] = state["policy"][:, : self._spreads]
-        return exported | {f"policy.{name}": state[name] for name in _NORMALISATION}
+        exported[_LOG_STD] = state[self.weights][:, : self._real_actions]
+        exported["policy.observation.mean"] = state[self.normalizer.mean]
+        exported["policy.observation.scale"] = state[self.normalizer.scale]
+        return exported
 
-    def restore(self, exported: State) -> State:
-        """The reverse of `export`."""
-        weights = aligned_zeros(len(exported["policy.log_spread"]), self.network.size)
-        weights[:, : self._spreads] = exported["policy.log_spread"]
+    def restore(self, exported: Arrays) -> State:
+        """The reverse of `export`: a state of the `acting_fields`."""
+        weights = self.weights.new(len(exported[_LOG_STD]))
+        weights[:, : self._real_actions] = exported[_LOG_STD]
         network = {name.removeprefix(_NETWORK): runs for name, runs in exported.items() if name.startswith(_NETWORK)}
         for run, row in enumerate(weights):
             self.network.pack({name: runs[run] for name, runs in network.items()}, row)
-        return {"policy": weights} | {name: exported[f"policy.{name}"] for name in _NORMALISATION}
+        return {
+            self.weights: weights,
+            self.normalizer.mean: exported["policy.observation.mean"],
+            self.normalizer.scale: exported["policy.observation.scale"],
+        }
 
     def outputs(self, state: State, observations: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        return self.network.forward(state["policy"], self.normalizer.apply(state, observations, offsets), offsets)
+        return self.network.forward(state[self.weights], self.normalizer.apply(state, observations, offsets), offsets)
 
     def log_probability(
         self, state: State, outputs: np.ndarray, actions: np.ndarray, offsets: np.ndarray
     ) -> np.ndarray:
         no_credit, no_bonus = np.zeros((len(actions), 1), np.float32), np.zeros(len(offsets) - 1)
-        return self._differentiate(state, outputs, actions, offsets, no_credit, no_bonus)[2]
+        _, _, log_probability, _, _ = self._differentiate(state, outputs, actions, offsets, no_credit, no_bonus)
+        return log_probability
 
     def gradient(
         self,
@@ -84,17 +104,17 @@ class Policy:
         credit: np.ndarray,
         entropy_weight: np.ndarray,
     ) -> PolicyGradient:
-        """Of each run's loss, -Σ_t (credit_t log π(a_t | s_t) + entropy_weight H(π(· | s_t))).
+        """The gradient of each run's loss, -Σ_t (credit_t log π(a_t | s_t) + entropy_weight H(π(· | s_t))).
 
         `outputs` are the current network's for these normalised `inputs`. credit: [steps, 1] or [steps, factors].
         """
-        output_gradient, spread_gradient, _, sums = self._differentiate(
+        output_gradient, log_std_gradient, _, loss, entropy = self._differentiate(
             state, outputs, actions, offsets, credit.astype(np.float32, copy=False), entropy_weight
         )
-        gradient = self.network.backward(state["policy"], inputs, offsets, output_gradient)
-        if self._spreads:
-            gradient[:, : self._spreads] = spread_gradient
-        return PolicyGradient(gradient, sums[0], sums[1])
+        gradient = self.network.backward(state[self.weights], inputs, offsets, output_gradient)
+        if self._real_actions:
+            gradient[:, : self._real_actions] = log_std_gradient
+        return PolicyGradient(gradient, loss, entropy)
 
     def as_function(self, run: State) -> PolicyFunction:
         """One run's policy, as an environment's `measure` receives it."""
@@ -123,9 +143,13 @@ class Policy:
         entropy_weight: np.ndarray,
     ) -> tuple[np.ndarray, ...]:
         runs = len(offsets) - 1
-        results = np.empty_like(outputs), np.zeros((runs, self._spreads)), np.zeros(len(outputs)), np.empty((2, runs))
+        output_gradient = np.empty_like(outputs)
+        log_std_gradient = np.zeros((runs, self._real_actions))
+        log_probability = np.zeros(len(outputs))
+        loss, entropy = np.empty(runs), np.empty(runs)
+        results = output_gradient, log_std_gradient, log_probability, loss, entropy
         distributions.differentiate(
-            self.factors, state["policy"], outputs, actions, offsets, credit, entropy_weight, *results
+            self.factors, state[self.weights], outputs, actions, offsets, credit, entropy_weight, *results
         )
         return results
 

@@ -8,7 +8,7 @@ from reinforce.compiled.jit import inlined, kernel
 from reinforce.envs.masks import allows_an_action
 from reinforce.policies.distributions import sample, to_environment
 
-BAD_OBSERVATION, BAD_REWARD, EMPTY_MASK, DIVERGED = range(1, 5)
+BAD_OBSERVATION, BAD_REWARD, EMPTY_MASK, BAD_OUTPUT = range(1, 5)
 COMPLAINTS = {
     BAD_OBSERVATION: "returned an observation that is not finite",
     BAD_REWARD: "returned a reward that is not finite after a legal action",
@@ -43,7 +43,7 @@ def act(
     troubled = False
     for i, run in enumerate(runs):
         drawn = sample(factors, weights[run], outputs[i], masks[run], greedy, streams[run], actions[i], cumulative)
-        faults[i] = 0 if drawn else DIVERGED
+        faults[i] = 0 if drawn else BAD_OUTPUT
         if not allows_an_action(factors, masks[run]):
             faults[i] = EMPTY_MASK
         if not all_finite(observations[i]):

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reinforce.arrays import State
 from reinforce.compiled.jit import inlined
 from reinforce.compiled.simd import view
 from reinforce.compiled.streams import open_stream
@@ -26,6 +25,12 @@ from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.packing import close_gaps
 from reinforce.rollouts.quota import Quotas
 from reinforce.rollouts.rollout import Rollout
+from reinforce.state import (
+    DIVERGED,
+    PLAYED_EPISODES,
+    SEED,
+    State,
+)
 
 _MOST_LANES = 4
 _LANE_BYTES = 40_000  # the weights of all lanes should fit the first-level cache
@@ -61,18 +66,18 @@ class CompiledRollout(Rollout):
         fault, run = specialised(_play, dynamics)(
             dynamics,
             self._table,
-            state["policy"],
-            state["observation.mean"],
-            state["observation.scale"],
-            state["seed"],
-            state["played.episodes"],
-            state["diverged"],
+            state[self.policy.weights],
+            state[self.policy.normalizer.mean],
+            state[self.policy.normalizer.scale],
+            state[SEED],
+            state[PLAYED_EPISODES],
+            state[DIVERGED],
             quotas,
             out,
         )
         if fault:
             raise RunFailure(f"The environment {self.task.settings.id} {COMPLAINTS[fault]}.", run)
-        close_gaps(out, state["diverged"])
+        close_gaps(out, state[DIVERGED])
         return out.trimmed()
 
     @cached_property

@@ -10,17 +10,22 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from reinforce.arrays import State
 from reinforce.compiled.streams import start_episode
 from reinforce.envs.actions import to_actions
 from reinforce.envs.making import make_env
 from reinforce.envs.masks import flat_mask
 from reinforce.envs.spaces import observation_writer
 from reinforce.errors import RunFailure
-from reinforce.rollouts.acting import BAD_OBSERVATION, BAD_REWARD, COMPLAINTS, DIVERGED, act
+from reinforce.rollouts.acting import BAD_OBSERVATION, BAD_OUTPUT, BAD_REWARD, COMPLAINTS, act
 from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.quota import Quotas
 from reinforce.rollouts.rollout import Rollout
+from reinforce.state import (
+    DIVERGED,
+    PLAYED_EPISODES,
+    SEED,
+    State,
+)
 
 
 class _Fault(Exception):
@@ -86,7 +91,7 @@ class _Session:
             outputs = log.outputs[first:end] = policy.outputs(state, seen, offsets)
             troubled = act(
                 policy.factors,
-                state["policy"],
+                state[policy.weights],
                 runs,
                 seen,
                 log.outputs[first:end],
@@ -127,7 +132,7 @@ class _Session:
             live, first = going_on, end
 
     def packed(self, players: list[_Player]) -> Episodes:
-        owners, diverged, log = np.concatenate(self.owners), self.state["diverged"], self.log
+        owners, diverged, log = np.concatenate(self.owners), self.state[DIVERGED], self.log
         order = owners.argsort(kind="stable")
         order = order[~diverged[owners[order]]]
         by_run = [[] if diverged[player.run] else player.ends for player in players]
@@ -155,8 +160,8 @@ class _Session:
 
     def _reset(self, player: _Player, row: int) -> None:
         run = player.run
-        episode = self.state["played.episodes"][run] + len(player.ends)
-        seed = start_episode(self.streams[run], self.state["seed"][run], self.rollout.purpose, episode)
+        episode = self.state[PLAYED_EPISODES][run] + len(player.ends)
+        seed = start_episode(self.streams[run], self.state[SEED][run], self.rollout.purpose, episode)
         observation, info = player.env.reset(seed=seed)
         self.write(self.log.observations, row, observation)
         self._read(info, player, row)
@@ -197,9 +202,9 @@ class _Session:
         return terms
 
     def _drop(self, player: _Player, fault: int) -> None:
-        if fault != DIVERGED:
+        if fault != BAD_OUTPUT:
             raise _Fault(COMPLAINTS[fault])
-        self.state["diverged"][player.run] = True
+        self.state[DIVERGED][player.run] = True
         self.rewards.append(0.0)  # keeps the log's rows in step
 
     def _failure(self, error: Exception, player: _Player) -> RunFailure:

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 
-import numpy as np
-
-from reinforce.arrays import State
 from reinforce.compiled.streams import Purpose
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes, Widths, allocate
 from reinforce.rollouts.quota import Quota, Quotas
+from reinforce.state import (
+    State,
+)
 
 
 class Rollout(ABC):
@@ -32,12 +32,7 @@ class Rollout(ABC):
 
     @abstractmethod
     def collect(self, state: State, quotas: Quotas) -> Episodes:
-        """Plays from episode `state["played.episodes"]` on.
+        """Plays from episode PLAYED_EPISODES on. It reads the state's COUNTERS and the policy's `acting_fields`.
 
-        A run whose policy gives a number that is not finite is marked in `state["diverged"]`, and gets no episodes.
+        A run whose policy gives a number that is not finite is marked as DIVERGED, and gets no episodes.
         """
-
-
-def new_counters(seeds: np.ndarray) -> State:
-    """The part of a state that a rollout reads, beside the policy's."""
-    return {"seed": seeds, "played.episodes": np.zeros(len(seeds), np.int64), "diverged": np.zeros(len(seeds), bool)}

@@ -4,39 +4,46 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from reinforce.arrays import State
+from reinforce.arrays import Arrays
 from reinforce.compiled.jit import inlined, kernel
 from reinforce.learning.fit import FIT_METRICS, explained_variance
 from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.quota import Quota, Quotas
+from reinforce.state import (
+    DIVERGED,
+    PLAYED_EPISODES,
+    PLAYED_STEPS,
+    PROGRESS,
+    Field,
+    State,
+    hyperparameter,
+)
 
 BINS = 100
 _SECOND_QUARTER = slice(BINS // 4, BINS // 2)
-_EPISODES, _RETURN, _STEPS, _UPDATES, _METRICS = range(5)  # the columns of a bin
+_EPISODES, _RETURN, _STEPS, _UPDATES, _METRICS = range(5)  # the columns of a bin; the algorithm's metrics come last
+
+_EPISODE_BUDGET = hyperparameter("episodes")
+_STEP_BUDGET = hyperparameter("steps")
+LONGEST_EPISODE = Field("longest_episode", dtype=np.int64)
+SOLVED_AT = Field("solved_at", dtype=np.int64)  # the first solved episode, counted from 1; 0 while there is none
 
 
 class History:
     def __init__(self, metrics: tuple[str, ...], solved_above: float | None) -> None:
         self._metrics = metrics
         self._solved_above = np.inf if solved_above is None else float(solved_above)
-
-    def init(self, runs: int) -> State:
-        return {
-            "progress": np.zeros(runs),
-            "played.steps": np.zeros(runs, np.int64),
-            "longest_episode": np.zeros(runs, np.int64),
-            "solved_at": np.zeros(runs, np.int64),  # the first solved episode, counted from 1
-            "bins": np.zeros((runs, BINS, _METRICS + len(self._metrics))),
-        }
+        self._bins = Field("bins", (BINS, _METRICS + len(metrics)))
+        self.fields = (LONGEST_EPISODE, SOLVED_AT, self._bins)
 
     def plan(self, state: State, quota: Quota, until: float, quotas: Quotas) -> bool:
-        """Fills the next update's quotas. Returns whether any run still has one."""
+        """Fills `quotas` with `quota`, or with what is left of a budget. Returns whether any run plays."""
         return _plan(
-            *_budget(state), state["diverged"], quota.episodes, quota.steps, until, quotas.episodes, quotas.steps
+            *_budget(state), state[DIVERGED], quota.episodes, quota.steps, until, quotas.episodes, quotas.steps
         )
 
     def record(self, state: State, episodes: Episodes, metrics: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Spends the budget. Returns each episode's undiscounted return."""
+        """Counts these episodes against the budget and in the bins. Returns each one's undiscounted return."""
         returns = np.empty(len(episodes.terminated))
         _record(
             *_budget(state),
@@ -45,18 +52,20 @@ class History:
             episodes.run_episodes,
             np.array([metrics[name] for name in self._metrics], np.float64),
             self._solved_above,
-            state["solved_at"],
-            state["longest_episode"],
-            state["bins"],
+            state[SOLVED_AT],
+            state[LONGEST_EPISODE],
+            state[self._bins],
             returns,
         )
         return returns
 
-    def summary(self, state: State) -> State:
+    def summary(self, state: State) -> Arrays:
         """The scores, and `curve.*` as [runs, BINS] with NaN where a bin is empty."""
-        bins = state["bins"]
+        bins = state[self._bins]
         episodes, returns = bins[:, :, _EPISODES], bins[:, :, _RETURN]
-        last_bin = BINS - 1 - (episodes[:, ::-1] > 0).argmax(axis=1, keepdims=True)  # earlier only if cut short
+        # A run that was pruned or diverged ends in empty bins, and its last tenth is the one before those.
+        empty_bins = (episodes[:, ::-1] > 0).argmax(axis=1, keepdims=True)
+        last_bin = BINS - 1 - empty_bins
         last_tenth = np.arange(BINS) > last_bin - BINS // 10
         with np.errstate(all="ignore"):
             means = bins[:, :, _METRICS:] / bins[:, :, _UPDATES, None]
@@ -75,7 +84,7 @@ class History:
 
 
 def _budget(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    return state["episodes"], state["steps"], state["played.episodes"], state["played.steps"], state["progress"]
+    return state[_EPISODE_BUDGET], state[_STEP_BUDGET], state[PLAYED_EPISODES], state[PLAYED_STEPS], state[PROGRESS]
 
 
 @inlined
@@ -92,18 +101,20 @@ def _plan(
     played_steps: np.ndarray,
     progress: np.ndarray,
     diverged: np.ndarray,
-    batch_episodes: int,
-    batch_steps: int,
+    most_episodes: int,
+    most_steps: int,
     until: float,
     episode_quota: np.ndarray,
     step_quota: np.ndarray,
 ) -> bool:
     any_left = False
     for run in range(len(progress)):
-        goes_on = progress[run] < until and not diverged[run]
-        episode_quota[run] = min(batch_episodes, episodes[run] - played_episodes[run]) if goes_on else 0
-        step_quota[run] = min(batch_steps, steps[run] - played_steps[run]) if goes_on else 0
-        any_left |= goes_on
+        if progress[run] < until and not diverged[run]:
+            episode_quota[run] = min(most_episodes, episodes[run] - played_episodes[run])
+            step_quota[run] = min(most_steps, steps[run] - played_steps[run])
+            any_left = True
+        else:
+            episode_quota[run] = step_quota[run] = 0
     return any_left
 
 
@@ -129,7 +140,8 @@ def _record(
             continue
         at = 0
         for episode in range(run_episodes[run], run_episodes[run + 1]):
-            total, length = 0.0, episode_steps[episode + 1] - episode_steps[episode]
+            length = episode_steps[episode + 1] - episode_steps[episode]
+            total = 0.0
             for t in range(episode_steps[episode], episode_steps[episode + 1]):
                 total += rewards[t]
             returns[episode] = total
@@ -138,7 +150,8 @@ def _record(
             played_episodes[run] += 1
             played_steps[run] += length
             progress[run] = min(_spent(played_episodes[run], episodes[run], played_steps[run], steps[run], 1), 1.0)
-            at = BINS - 1 if progress[run] == 1.0 else at
+            if progress[run] == 1.0:
+                at = BINS - 1
             bins[run, at, _EPISODES] += 1
             bins[run, at, _RETURN] += total
             bins[run, at, _STEPS] += length

@@ -1,24 +1,29 @@
-"""An environment's own figures of a policy, such as its exploitability, taken as training goes."""
+"""An environment's own measures of a policy, such as its exploitability, taken as training goes."""
 
 import re
 import traceback
 
 import numpy as np
 
-from reinforce.arrays import State, select
+from reinforce.arrays import Arrays, select
 from reinforce.errors import InputError, RunFailure
 from reinforce.policies.policy import Policy
+from reinforce.state import (
+    PROGRESS,
+    Field,
+    State,
+)
 
 # A measure shares its name space with the scores and the curves.
 _TAKEN = {"final", "mean", "evaluation", "score", "return", "length", "steps", "episodes", "loss", "entropy", "seed"}
 
 
 def measure(policy: Policy, state: State, run: int) -> list[float]:
-    """One run's figures, in the order of `task.measures`."""
+    """One run's measures, in the order of `task.measures`."""
     task = policy.task
     try:
-        figures = task.env.measure(policy.as_function(select(state, slice(run, run + 1))))
-        return [float(figures[name]) for name in task.measures]
+        values = task.env.measure(policy.as_function(select(state, slice(run, run + 1))))
+        return [float(values[name]) for name in task.measures]
     except Exception as error:
         raise RunFailure(f"{task.settings.id} failed to measure a policy:\n{traceback.format_exc()}", run) from error
 
@@ -36,23 +41,24 @@ class Measures:
                 raise InputError(
                     f"{where}. Name it with letters, digits and _, and none of {', '.join(sorted(_TAKEN))}."
                 )
-
-    def init(self, runs: int) -> State:
-        return {"measures": np.full((runs, self._bins, len(self._names)), np.nan), "measured": np.zeros(runs, np.int64)}
+        self._values = Field("measures", (bins, len(self._names)), fill=np.nan)
+        self._measured = Field("measured", dtype=np.int64)  # how many bins were complete at the last measurement
+        self.fields = (self._values, self._measured)
 
     def record(self, state: State) -> None:
         if not self._names:
             return
-        completed = (state["progress"] * self._bins).astype(np.int64)
-        for run in np.flatnonzero(completed > state["measured"]).tolist():
-            state["measured"][run] = completed[run]
-            if np.isfinite(state["policy"][run]).all():
-                state["measures"][run, completed[run] - 1] = measure(self._policy, state, run)
+        completed = (state[PROGRESS] * self._bins).astype(np.int64)
+        for run in np.flatnonzero(completed > state[self._measured]).tolist():
+            state[self._measured][run] = completed[run]
+            if np.isfinite(state[self._policy.weights][run]).all():
+                state[self._values][run, completed[run] - 1] = measure(self._policy, state, run)
 
-    def summary(self, state: State) -> State:
-        latest = state["measures"][np.arange(len(state["measured"])), state["measured"] - 1]
+    def summary(self, state: State) -> Arrays:
+        values, measured = state[self._values], state[self._measured]
+        latest = values[np.arange(len(measured)), measured - 1]
         summary = {}
         for index, name in enumerate(self._names):
             summary[f"measure.{name}"] = latest[:, index]
-            summary[f"curve.{name}"] = state["measures"][:, :, index].astype(np.float32)
+            summary[f"curve.{name}"] = values[:, :, index].astype(np.float32)
         return summary

@@ -4,13 +4,12 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from reinforce.algorithms import make_algorithm
-from reinforce.arrays import State, join
+from reinforce.arrays import Arrays, join
 from reinforce.compiled.streams import Purpose
 from reinforce.config.settings import Settings
 from reinforce.envs.task import inspect
@@ -18,12 +17,21 @@ from reinforce.errors import RunFailure, UserCodeError
 from reinforce.rollouts.compiled_rollout import CompiledRollout
 from reinforce.rollouts.engines import rollout_type
 from reinforce.rollouts.quota import Quotas
-from reinforce.rollouts.rollout import new_counters
+from reinforce.state import (
+    COUNTERS,
+    DIVERGED,
+    PROGRESS,
+    SEED,
+    Layout,
+    State,
+    as_arrays,
+    hyperparameter,
+)
 from reinforce.training.evaluation import play
-from reinforce.training.history import BINS, History
+from reinforce.training.history import BINS, LONGEST_EPISODE, SOLVED_AT, History
 from reinforce.training.measures import Measures
 
-_KEPT = ("seed", "diverged", "progress", "played.episodes", "played.steps", "longest_episode", "solved_at")
+_KEPT = (*COUNTERS, LONGEST_EPISODE, SOLVED_AT)  # in an outcome, under the same names
 
 
 class Run(NamedTuple):
@@ -52,32 +60,42 @@ class Trainer:
         self.compiled = isinstance(self.rollout, CompiledRollout)
         self._history = History(self.algorithm.metrics, self.task.solved_above)
         self._measures = Measures(self.policy, BINS)
-        self._settings = settings
+        self.layout = Layout(
+            [
+                *COUNTERS,
+                *map(hyperparameter, settings.batchable),
+                *self._history.fields,
+                *self._measures.fields,
+                *self.algorithm.fields,
+            ]
+        )
 
-    @cached_property
+    @property
     def state_bytes(self) -> int:
-        """Of one run."""
-        return sum(array.nbytes for array in self.start([Run(self._settings, 0)]).values())
+        """The size of one run's state."""
+        return self.layout.bytes_per_run
 
     @property
     def bytes_per_run(self) -> int:
         """At worst: every episode at the time limit, with the copies and temporaries of an update."""
         return 3 * (self.state_bytes + self.rollout.bytes_per_run)
 
-    def start(self, runs: Sequence[Run]) -> State:
-        seeds = np.array([run.seed for run in runs], np.int64)
-        state = {
-            key: np.array([run.settings.batchable[key] for run in runs], float) for key in runs[0].settings.batchable
-        }
-        state |= new_counters(seeds) | self._history.init(len(runs)) | self._measures.init(len(runs))
-        return state | self.algorithm.init(seeds)
+    def start(self, runs: Sequence[Run]) -> Arrays:
+        """The state of these runs before their first episode."""
+        state = self.layout.new(len(runs))
+        state[SEED][:] = [run.seed for run in runs]
+        for key in runs[0].settings.batchable:
+            state[hyperparameter(key)][:] = [run.settings.batchable[key] for run in runs]
+        self.algorithm.init(state)
+        return as_arrays(state)
 
     def advance(
-        self, state: State, until: float = 1.0, seconds: float = math.inf, log: list[Played] | None = None
-    ) -> State:
+        self, arrays: Arrays, until: float = 1.0, seconds: float = math.inf, log: list[Played] | None = None
+    ) -> Arrays:
         """A new state, once each run has spent the share `until` of its budget or an update ends after `seconds`."""
-        state, deadline = join([state]), time.perf_counter() + seconds
-        runs = len(state["seed"])
+        state = join([self.layout.checked(arrays)])  # a copy, so that the caller's state stays as it was
+        deadline = time.perf_counter() + seconds
+        runs = len(state[SEED])
         quotas = Quotas(np.zeros(runs, np.int64), np.zeros(runs, np.int64))
         with _naming_the_seed(state), np.errstate(all="ignore"):  # a run that overflows is marked as diverged
             while self._history.plan(state, self.algorithm.quota, until, quotas):
@@ -90,13 +108,19 @@ class Trainer:
                     log.append(Played(np.diff(episodes.run_episodes), returns, np.diff(episodes.episode_steps)))
                 if time.perf_counter() > deadline:
                     break
-        state["diverged"] |= (state["progress"] == 1) & ~np.isfinite(state["policy"]).all(axis=1)
-        return state
+        # A rollout notices broken weights when it next acts with them, and none follows the last update.
+        finished = state[PROGRESS] == 1
+        finite = np.isfinite(state[self.policy.weights]).all(axis=1)
+        state[DIVERGED] |= finished & ~finite
+        return as_arrays(state)
 
-    def outcome(self, state: State, evaluation_episodes: int = 0) -> State:
+    def outcome(self, arrays: Arrays, evaluation_episodes: int = 0) -> Arrays:
         """What is worth keeping of runs that have stopped: counters, `score.*`, `curve.*` and `policy.*`."""
-        outcome = {name: state[name] for name in _KEPT} | self.policy.export(state)
-        outcome |= self._history.summary(state) | self._measures.summary(state)
+        state = self.layout.checked(arrays)
+        outcome = as_arrays({field: state[field] for field in _KEPT})
+        outcome |= self.policy.export(state)
+        outcome |= self._history.summary(state)
+        outcome |= self._measures.summary(state)
         if evaluation_episodes:
             with _naming_the_seed(state):
                 returns = play(self.policy, state, evaluation_episodes, Purpose.EVALUATION, greedy=True)
@@ -109,4 +133,4 @@ def _naming_the_seed(state: State) -> Iterator[None]:
     try:
         yield
     except RunFailure as failure:
-        raise UserCodeError(str(failure), int(state["seed"][failure.run])) from None
+        raise UserCodeError(str(failure), int(state[SEED][failure.run])) from None

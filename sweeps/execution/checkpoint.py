@@ -3,7 +3,6 @@
 import itertools
 import logging
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +11,13 @@ from reinforce.arrays import Arrays, join, select
 from reinforce.compiled.simd import LANES
 from reinforce.errors import ReinforceError
 from reinforce.files import read_arrays, write_arrays
+from reinforce.state import PROGRESS, SEED
+from sweeps.store.migrations import STATE_VERSION, can_upgrade_state, upgrade_state
 
 log = logging.getLogger(__name__)
 
 RunId = tuple[str, int]  # the trial's key, and the seed
+_ALWAYS_SAVED = {SEED, PROGRESS, "episodes.returns", "episodes.lengths"}
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,7 @@ class RunRecord:
 
     @property
     def progress(self) -> float:
-        return 1.0 if self.stopped else float(self.state["progress"][0])
-
-
-def _layout() -> str:
-    return f"{version('reinforce')}/{LANES}"
+        return 1.0 if self.stopped else float(self.state[PROGRESS][0])
 
 
 def episode_arrays(records: list[RunRecord]) -> Arrays:
@@ -58,11 +56,12 @@ def save_checkpoint(path: Path, records: dict[RunId, RunRecord]) -> None:
         groups.append({"key": key, "stopped": stopped, "runs": facts})
         state = join([record.state for record in members]) | episode_arrays(members)
         arrays |= {f"{index}/{name}": array for name, array in state.items()}
-    write_arrays(path, {"layout": _layout(), "groups": groups}, arrays)
+    layout = f"{STATE_VERSION}/{LANES}"  # weights are padded to a multiple of LANES
+    write_arrays(path, {"layout": layout, "groups": groups}, arrays)
 
 
 def load_checkpoint(path: Path) -> dict[RunId, RunRecord]:
-    """Nothing if another version wrote it: its runs are then trained again from their seeds."""
+    """Nothing if it is damaged or its layout is unknown: its runs are then trained again from their seeds."""
     if not path.is_file():
         return {}
     try:
@@ -70,17 +69,25 @@ def load_checkpoint(path: Path) -> dict[RunId, RunRecord]:
     except ReinforceError as damage:
         log.warning("%s Its runs are trained again.", damage)
         return {}
+    version, _, lanes = header["layout"].partition("/")
+    if not can_upgrade_state(version) or lanes != str(LANES):
+        return {}
     states: dict[str, Arrays] = {}
     for name, array in arrays.items():
         index, _, name = name.partition("/")
         states.setdefault(index, {})[name] = array
     records = {}
-    for number, group in enumerate(header["groups"] if header["layout"] == _layout() else []):
-        state, first = states[str(number)], 0
+    for number, group in enumerate(header["groups"]):
+        state, first = states.get(str(number), {}), 0
+        if missing := sorted(_ALWAYS_SAVED - state.keys()):
+            log.warning("%s lacks %s. Its runs are trained again.", path, ", ".join(missing))
+            return {}
+        if not group["stopped"]:
+            state = upgrade_state(state, version)
         returns, lengths = state.pop("episodes.returns"), state.pop("episodes.lengths")
         for run, (seconds, started, count) in enumerate(group["runs"]):
             own, first = slice(first, first + count), first + count
-            records[group["key"], int(state["seed"][run])] = RunRecord(
+            records[group["key"], int(state[SEED][run])] = RunRecord(
                 select(state, slice(run, run + 1)), group["stopped"], seconds, started, [returns[own]], [lengths[own]]
             )
     return records

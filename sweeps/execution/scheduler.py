@@ -16,6 +16,7 @@ import numpy as np
 from reinforce.arrays import join, select
 from reinforce.envs.making import DEFAULT_MAX_STEPS
 from reinforce.errors import InputError, ReinforceError, UserCodeError
+from reinforce.state import PROGRESS
 from reinforce.training.trainer import Run, Trainer
 from sweeps.execution.checkpoint import RunId, RunRecord, load_checkpoint, save_checkpoint
 from sweeps.execution.executors import Executor
@@ -49,12 +50,14 @@ class Scheduler:
     def __init__(self, executor: Executor, context: Context, checkpoint: Path, progress: Progress) -> None:
         self._executor, self._context, self._path, self._progress = executor, context, checkpoint, progress
         self.records = load_checkpoint(checkpoint)
+        self._unchecked = {run_id for run_id, record in self.records.items() if not record.stopped}
         self._limits: dict[str, int] = {}
         self._told_of_the_cap = False
         self._saved = self._last_result = time.perf_counter()
 
     def advance(self, runs: dict[RunId, Run], until: float, describe: Callable[[RunId], str]) -> Iterator[RunId]:
         """Brings `records` to the share `until` of each budget, and yields each run as it gets there."""
+        self._check_restored(runs)
         queues: dict[tuple[bool, str], deque[RunId]] = {}
         in_flight: dict[Future[Done], list[RunId]] = {}
         arrived, self._last_result = list(runs), time.perf_counter()
@@ -92,6 +95,16 @@ class Scheduler:
         save_checkpoint(self._path, self.records)
         self._saved = time.perf_counter()
 
+    def _check_restored(self, runs: dict[RunId, Run]) -> None:
+        """Checks each state from the checkpoint before it is joined with others, while the error can name the file."""
+        for run_id in self._unchecked & runs.keys():
+            layout = trainer_for(runs[run_id].settings, self._context).layout
+            try:
+                layout.checked(self.records[run_id].state)
+            except ReinforceError as misfit:
+                raise ReinforceError(f"{misfit} Delete {self._path} to train its runs again.") from misfit
+            self._unchecked.remove(run_id)
+
     def _deal(
         self, queues: dict[tuple[bool, str], deque[RunId]], runs: dict[RunId, Run], idle: int
     ) -> Iterator[list[RunId]]:
@@ -123,7 +136,7 @@ class Scheduler:
         places = np.where(done.stopped, done.stopped.cumsum(), (~done.stopped).cumsum()) - 1
         ends, gained = done.counts.cumsum(), 0.0
         for run_id, stopped, place, end, count in zip(chunk, done.stopped, places, ends, done.counts, strict=True):
-            before = self.records.get(run_id) or RunRecord({"progress": np.zeros(1)}, False, 0, time.time(), [], [])
+            before = self.records.get(run_id) or RunRecord({PROGRESS: np.zeros(1)}, False, 0, time.time(), [], [])
             news = slice(end - count, end)
             record = self.records[run_id] = RunRecord(
                 select(done.outcome if stopped else done.going, slice(place, place + 1)),

@@ -11,6 +11,8 @@ from numba.core import event
 
 from reinforce.arrays import Arrays, select
 from reinforce.config.settings import Settings
+from reinforce.state import DIVERGED, PROGRESS
+from reinforce.training.history import LONGEST_EPISODE
 from reinforce.training.trainer import Played, Run, Trainer
 
 _MOST_CACHED_TRAINERS = 8
@@ -68,10 +70,10 @@ def perform(work: Work) -> Done:
         trainer = trainer_for(work.runs[0].settings, work.context)
         log: list[Played] | None = [] if work.context.logs_episodes else None
         state = trainer.advance(work.state or trainer.start(work.runs), work.until, work.seconds, log)
-        stopped = state["diverged"] | (state["progress"] == 1)
+        stopped = state[DIVERGED] | (state[PROGRESS] == 1)
         outcome = trainer.outcome(select(state, stopped), work.context.evaluation_episodes) if stopped.any() else {}
     going = select(state, ~stopped) if stopped.any() else state
-    met_the_cap = trainer.task.capped and state["longest_episode"].max() >= trainer.task.max_steps
+    met_the_cap = trainer.task.capped and state[LONGEST_EPISODE].max() >= trainer.task.max_steps
     seconds = time.perf_counter() - began - sum(compiling)
     return Done(stopped, going, outcome, *_by_run(log, len(stopped)), seconds, bool(met_the_cap))
 

@@ -10,12 +10,14 @@ import scipy.sparse
 
 from reinforce.algorithms.baselines.base import Baseline
 from reinforce.algorithms.baselines.mean import MeanBaseline
-from reinforce.arrays import State
 from reinforce.config.settings import Settings
 from reinforce.envs.dynamics import CompiledEnv
 from reinforce.envs.task import Task
 from reinforce.errors import InputError
 from reinforce.rollouts.episodes import Episodes
+from reinforce.state import (
+    State,
+)
 
 
 class FactoredBaseline(Baseline):
@@ -23,13 +25,12 @@ class FactoredBaseline(Baseline):
         self._influence = _influence(task)
         factors, self.terms = self._influence.shape
         centered = settings.baseline.centered
-        self._then = MeanBaseline(settings, task, factors) if centered else Baseline(settings, task)
-
-    def init(self, seeds: np.ndarray) -> State:
-        return self._then.init(seeds)
+        self._centering = MeanBaseline(settings, task, factors) if centered else Baseline(settings, task)
+        self.fields = self._centering.fields
 
     def advantages(self, state: State, episodes: Episodes, inputs: np.ndarray, returns: np.ndarray) -> np.ndarray:
-        return self._then.advantages(state, episodes, inputs, np.ascontiguousarray((self._influence @ returns.T).T))
+        by_factor = np.ascontiguousarray((self._influence @ returns.T).T)
+        return self._centering.advantages(state, episodes, inputs, by_factor)
 
 
 def _influence(task: Task) -> scipy.sparse.csr_array:
@@ -44,7 +45,7 @@ def _influence(task: Task) -> scipy.sparse.csr_array:
             f"each of its {len(task.factors)} action factors, and to give info['reward_terms']. Use baseline=mean."
         )
     terms = task.env.terms if isinstance(task.env, CompiledEnv) else influence.shape[1]
-    if not 0 < terms == influence.shape[1]:
+    if terms == 0 or terms != influence.shape[1]:
         raise InputError(
             f"baseline=factored: the `influence` of {task.settings.id} has {influence.shape[1]} columns for {terms} "
             "reward terms. Give it at least one term, and a column for each."

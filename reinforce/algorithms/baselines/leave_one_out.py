@@ -3,11 +3,13 @@
 import numpy as np
 
 from reinforce.algorithms.baselines.base import Baseline
-from reinforce.arrays import State
 from reinforce.config.settings import Settings
 from reinforce.envs.task import Task
 from reinforce.learning.returns import first_steps, times
 from reinforce.rollouts.episodes import Episodes
+from reinforce.state import (
+    State,
+)
 
 
 class LeaveOneOutBaseline(Baseline):

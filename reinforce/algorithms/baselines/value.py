@@ -3,22 +3,30 @@
 import numpy as np
 
 from reinforce.algorithms.baselines.base import Baseline
-from reinforce.arrays import State
 from reinforce.config.settings import Settings
 from reinforce.envs.task import Task
 from reinforce.learning.critic import ValueNetwork
-from reinforce.learning.optimizers import decayed
+from reinforce.learning.hyperparameters import (
+    decayed,
+)
 from reinforce.learning.returns import first_steps
 from reinforce.rollouts.episodes import Episodes
+from reinforce.state import (
+    State,
+    hyperparameter,
+)
+
+_LR = hyperparameter("baseline.lr")
 
 
 class ValueBaseline(Baseline):
     def __init__(self, settings: Settings, task: Task) -> None:
         self._value = ValueNetwork(settings, task.observation_size, settings.baseline.hidden)
         self._from_start_state = settings.estimator == "trajectory"
+        self.fields = self._value.fields
 
-    def init(self, seeds: np.ndarray) -> State:
-        return self._value.init(seeds)
+    def init(self, state: State) -> None:
+        self._value.init(state)
 
     def advantages(self, state: State, episodes: Episodes, inputs: np.ndarray, returns: np.ndarray) -> np.ndarray:
         offsets = episodes.run_steps
@@ -27,5 +35,5 @@ class ValueBaseline(Baseline):
         outputs = self._value.outputs(state, inputs, offsets)
         advantages: np.ndarray = returns - self._value.to_values(state, outputs, offsets)
         errors = outputs - self._value.standardise(state, returns, offsets)
-        self._value.fit(state, inputs, errors, offsets, decayed(state, "baseline.lr"))
+        self._value.fit(state, inputs, errors, offsets, decayed(state, _LR))
         return advantages

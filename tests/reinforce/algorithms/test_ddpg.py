@@ -15,6 +15,7 @@ from reinforce.arrays import join
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError
 from reinforce.learning.replay import Replay, Transitions
+from reinforce.state import SEED, Layout
 
 SMALL = {"algorithm": "ddpg", "algorithm.warmup": 20, "algorithm.critic_hidden": [16], "policy.hidden": [16]}
 VARIED = {"env.id": DIALS, "env.kwargs": {"varied": True}, "env.max_steps": 5}
@@ -93,7 +94,7 @@ def test_a_step_leads_to_the_next_of_its_own_episode():
 
 def test_replay_draws_evenly_from_each_runs_latest_steps():
     replay = Replay(capacity=5, observation_size=2, action_size=1)
-    state = replay.init(2) | {"seed": np.array([0, 1])}
+    state = Layout(replay.fields).new(2) | {SEED: np.array([0, 1])}
     for numbers, offsets in (([0, 1, 2, 3, 50], [0, 4, 5]), ([4, 5, 6, 51], [0, 3, 4])):
         rows = np.float32(numbers)[:, None] * np.float32([1, 2, 3, 4, 5, 6, 7])
         replay.add(state, Transitions(*np.hsplit(rows, [2, 3, 4, 5])), np.array(offsets))
@@ -110,7 +111,7 @@ def test_gradient_steps_follow_the_steps_after_the_warmup(warmup, ratio, updates
     schedule = {"algorithm.warmup": warmup, "algorithm.updates_per_step": ratio, "steps": 100}
     trainer, state = population(SMALL | {"env.id": DIALS, "env.max_steps": 5} | schedule, [0])
     state = trainer.advance(state)
-    assert state["policy.updates"] == state["critic.updates"] == updates
+    assert state["optimizer.policy.updates"] == state["optimizer.critic.updates"] == updates
 
 
 @pytest.mark.parametrize("space", ["scalar_box", "matrix_box", "half_box", "bytes"])

@@ -33,11 +33,11 @@ def test_advantages_bootstrap_at_a_time_limit_and_cross_no_end():
     np.testing.assert_allclose(advantages[:, 0], [-1, -4, 0.25, 1, 3])
 
 
-def fill(model, episodes, center, spread):
+def fill(model, episodes, center, std):
     """The peer's buffer, from its own networks. As it does when it collects, a cut adds the last state's value."""
 
     def value(observations):
-        return center + spread * model.policy.predict_values(torch.tensor(observations))[:, 0]
+        return center + std * model.policy.predict_values(torch.tensor(observations))[:, 0]
 
     buffer, actions = model.rollout_buffer, torch.tensor(episodes.actions)
     buffer.observations[:, 0], buffer.actions[:, 0] = episodes.observations, episodes.actions
@@ -54,7 +54,7 @@ def fill(model, episodes, center, spread):
 
 @pytest.mark.parametrize(("env", "normalized"), [("CartPole-v1", True), ("Pendulum-v1", True), ("Acrobot-v1", False)])
 def test_an_update_equals_stable_baselines(env, normalized):
-    lr, center, spread = 0.2, 2.0, 3.0
+    lr, center, std = 0.2, 2.0, 3.0
     trainer, state = population(
         {"algorithm": "ppo", "env.id": env, "env.max_steps": 20, "optimizer": "sgd", "lr": lr, "gamma": 0.9}
         | {"policy.hidden": [64, 64], "policy.activation": "tanh", "entropy": 0.05, "normalize_advantages": normalized}
@@ -62,7 +62,7 @@ def test_an_update_equals_stable_baselines(env, normalized):
         | {"algorithm.critic_lr": lr},
         [0],
     )
-    state["value.returns"][:], state["value.returns.weight"][:] = (center, center**2 + spread**2), 1
+    state["value.returns"][:], state["value.returns.weight"][:] = (center, center**2 + std**2), 1
     ppo, before, episodes = trainer.algorithm, join([state]), collect(trainer, state, 200)
     assert env != "CartPole-v1" or 0 < episodes.terminated.mean() < 1
 
@@ -88,11 +88,11 @@ def test_an_update_equals_stable_baselines(env, normalized):
     copy_into(actor, ppo.policy.network, state["policy"][0])
     copy_into(critic, ppo.critic.network, state["value"][0])
     with torch.no_grad():
-        buffer = fill(model, episodes, center, spread)
+        buffer = fill(model, episodes, center, std)
     value_loss = np.square(buffer.returns - buffer.values).mean()
     # Our critic learns standardised returns, so the peer's is given the same.
     mean = 0.95 * center + 0.05 * buffer.returns.mean()
-    square = 0.95 * (center**2 + spread**2) + 0.05 * np.square(buffer.returns).mean()
+    square = 0.95 * (center**2 + std**2) + 0.05 * np.square(buffer.returns).mean()
     buffer.returns = (buffer.returns - mean) / (square - mean**2) ** 0.5
     model.set_logger(Logger(None, []))
     model.train()

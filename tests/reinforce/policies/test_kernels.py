@@ -14,6 +14,7 @@ from reinforce.envs.spaces import BERNOULLI, CATEGORICAL
 from reinforce.policies.network import Mlp
 from reinforce.policies.normalization import AdvantageNormalizer, ObservationNormalizer
 from reinforce.rollouts.acting import act
+from reinforce.state import Layout
 
 OFFSETS = np.array([0, 1, 1, 8, 75])  # one row, none, less than a tile, and more than two
 
@@ -53,7 +54,7 @@ def test_initial_weights_are_those_of_nn_linear_or_orthogonal():
     np.testing.assert_allclose(head @ head.T, 1e-4 * np.eye(2), atol=1e-9)
 
 
-def in_torch(factors, outputs, log_spreads):
+def in_torch(factors, outputs, log_stds):
     for factor in factors:
         own = outputs[:, factor["first_output"] :][:, : factor["outputs"]]
         if factor["kind"] == CATEGORICAL:
@@ -61,7 +62,7 @@ def in_torch(factors, outputs, log_spreads):
         elif factor["kind"] == BERNOULLI:
             yield distributions.Bernoulli(logits=own[:, 0])
         else:
-            yield distributions.Normal(own[:, 0], log_spreads[factor["log_std_at"]].exp())
+            yield distributions.Normal(own[:, 0], log_stds[factor["log_std_at"]].exp())
 
 
 ACTIONS = {name: {"env.id": env_id(AnySpace), "env.kwargs": {"actions": name}} for name in SPACES} | {
@@ -82,21 +83,21 @@ def test_distributions_match_autograd(name, per_factor):
     log_probabilities = policy.log_probability(state, played.outputs, played.actions, steps)
     for run in range(2):
         rows, module = slice(*steps[run : run + 2]), sequential(policy.network, state["policy"][run])
-        spreads = torch.tensor(policy.export(state)["policy.log_spread"][run], dtype=torch.float64, requires_grad=True)
+        log_stds = torch.tensor(policy.export(state)["policy.log_spread"][run], dtype=torch.float64, requires_grad=True)
         outputs = module(torch.tensor(played.observations[rows]).double())
         factors = list(
-            in_torch(policy.factors, outputs.masked_fill(torch.tensor(played.outputs[rows]).isinf(), -1e4), spreads)
+            in_torch(policy.factors, outputs.masked_fill(torch.tensor(played.outputs[rows]).isinf(), -1e4), log_stds)
         )
         actions = torch.tensor(played.actions[rows]).double().T
         log_pi = torch.stack([factor.log_prob(action) for factor, action in zip(factors, actions, strict=True)], dim=1)
         entropy = sum(factor.entropy().sum() for factor in factors)
         loss = -(torch.tensor(credit[rows]) * log_pi).sum() - bonus[run] * entropy
-        (loss + 0 * spreads.sum()).backward()
+        (loss + 0 * log_stds.sum()).backward()
 
         figures = {"loss": ours.loss[run], "entropy": ours.entropy[run], "log π": log_probabilities[rows]}
         assert_close(figures, [loss, entropy, log_pi.sum(dim=1)])
         assert_close(policy.network.unpack(ours.gradient[run]), [parameter.grad for parameter in module.parameters()])
-        np.testing.assert_allclose(ours.gradient[run, : len(spreads)], spreads.grad, atol=1e-4)
+        np.testing.assert_allclose(ours.gradient[run, : len(log_stds)], log_stds.grad, atol=1e-4)
 
 
 def test_actions_are_drawn_from_their_distribution_and_independently():
@@ -121,7 +122,10 @@ def test_actions_are_drawn_from_their_distribution_and_independently():
 @pytest.mark.parametrize("copies", [1, 2])
 def test_observations_are_standardised_by_all_that_a_run_has_seen(copies):
     normalizer, random = ObservationNormalizer(6, copies), np.random.default_rng(0)
-    state, seen = normalizer.init(4), random.normal(100 + np.arange(6), 1 + np.arange(6), (3, 75, 6)).astype(np.float32)
+    state, seen = (
+        Layout(normalizer.fields).new(4),
+        random.normal(100 + np.arange(6), 1 + np.arange(6), (3, 75, 6)).astype(np.float32),
+    )
     for batch in seen:
         normalizer.update(state, batch, OFFSETS)
     own = seen[:, 8:].reshape(-1, 6 // copies).astype(float)
@@ -133,6 +137,6 @@ def test_observations_are_standardised_by_all_that_a_run_has_seen(copies):
 
 def test_advantages_are_scaled_by_earlier_updates_with_a_floor():
     normalizer, offsets = AdvantageNormalizer(), np.array([0, 2])
-    state = normalizer.init(1)
-    spreads = [normalizer.spread(state, np.array([[size], [-size]]), offsets).item() for size in (2.0, 3.0, 1000.0)]
-    assert spreads == pytest.approx([2, 2, 200])
+    state = Layout(normalizer.fields).new(1)
+    scales = [normalizer.scale(state, np.array([[size], [-size]]), offsets).item() for size in (2.0, 3.0, 1000.0)]
+    assert scales == pytest.approx([2, 2, 200])

@@ -63,7 +63,7 @@ def test_loading_never_unpickles():
     assert not Path("sprung").exists()
 
 
-@pytest.mark.parametrize("stored", sorted((TESTS / "stored").glob("format-*")), ids=lambda path: path.name)
+@pytest.mark.parametrize("stored", sorted((TESTS / "stored").glob("format-*[0-9]")), ids=lambda path: path.name)
 def test_the_results_of_every_format_still_open(stored, project):
     shutil.copytree(stored, project / "outputs")
     expected = json.loads((stored / "expected.json").read_text())

@@ -1,0 +1,68 @@
+"""Folders that version 0.1.0 left halfway through training resume from their checkpoints."""
+
+import shlex
+import shutil
+
+import numpy as np
+import pytest
+from running import TESTS
+
+import sweeps
+from reinforce.errors import ReinforceError
+from reinforce.files import read_arrays, write_arrays
+from reinforce.training.trainer import Trainer
+from sweeps.store.folder import Store
+
+
+@pytest.fixture(autouse=True)
+def outputs(project):
+    return shutil.copytree(TESTS / "stored/format-1-interrupted", project / "outputs")
+
+
+@pytest.fixture
+def started_seeds(monkeypatch):
+    """The seeds of the runs that are trained from their beginning."""
+    seeds, start = [], Trainer.start
+
+    def spy(self, runs):
+        seeds.extend(run.seed for run in runs)
+        return start(self, runs)
+
+    monkeypatch.setattr(Trainer, "start", spy)
+    return seeds
+
+
+@pytest.mark.parametrize("name", ["reinforce", "ppo", "ddpg"])
+def test_it_resumes_from_its_checkpoint_and_matches_an_uninterrupted_run(name, started_seeds, outputs):
+    saved_seeds = read_arrays(outputs / name / "checkpoint.npz")[1]["0/seed"]
+    resumed = Store(sweeps.resume(name).folder)
+    assert not set(saved_seeds) & set(started_seeds)
+
+    _, kind, *overrides, _ = shlex.split(resumed.manifest()["command"])  # the last word is the name
+    whole = Store(getattr(sweeps, kind)(*overrides).folder)
+    assert set(saved_seeds) <= set(started_seeds)
+    keys = whole.keys()
+    assert resumed.keys() == keys
+    for key in keys:
+        found, expected = resumed.runs(key), whole.runs(key)
+        assert found.keys() == expected.keys()
+        for array in expected:  # the first half was trained on one CPU, and another may round differently
+            np.testing.assert_allclose(found[array], expected[array], rtol=1e-3, atol=1e-4, err_msg=f"{key} {array}")
+
+
+def test_a_checkpoint_that_does_not_fit_its_settings_is_refused(outputs):
+    path = outputs / "reinforce/checkpoint.npz"
+    header, arrays = read_arrays(path)
+    write_arrays(path, header, arrays | {"1/value": arrays["1/value"][:, :32]})
+    with pytest.raises(ReinforceError, match=r"holds value as float32 \[1, 32\].*Delete .*checkpoint.npz"):
+        sweeps.resume("reinforce")
+
+
+@pytest.mark.parametrize(("layout", "lost"), [("99/32", None), ("0.1.0/8", None), ("0.1.0/32", "0/seed")])
+def test_the_runs_of_a_checkpoint_that_cannot_be_read_are_trained_again(layout, lost, started_seeds, outputs):
+    path = outputs / "ppo/checkpoint.npz"
+    header, arrays = read_arrays(path)
+    arrays.pop(lost, None)
+    write_arrays(path, header | {"layout": layout}, arrays)
+    sweeps.resume("ppo")
+    assert started_seeds == [0, 1]
