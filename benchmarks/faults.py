@@ -42,7 +42,7 @@ def outcome():
     assert runs and all(status != "RUNNING" for _, status, _ in runs)
     return {
         "trials": [(trial.key, trial.params, trial.scores) for trial in results.records],
-        "verdict": json.dumps(results.verdict),
+        "verdict": json.dumps(results.verdict.to_data()),
         "optuna": [(trial.state.name, trial.params, trial.value) for trial in study.trials],
         "mlflow": (experiments, runs),
     }

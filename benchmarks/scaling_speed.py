@@ -42,7 +42,7 @@ def driver_costs():
         with (
             empty_folder(),
             _timing("sweeps.execution.executors.perform", spent, "training"),
-            _timing("sweeps.search.sampler.Search.propose", spent, "sampler"),
+            _timing("sweeps.search.sampler.Sampler.ask", spent, "sampler"),
         ):
             began = time.perf_counter()
             sweeps.sweep("experiment=textbook", f"sweep.trials={trials}", *NO_VIEWS, progress=False, workers=1)

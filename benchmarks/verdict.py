@@ -13,7 +13,7 @@ import sweeps
 from benchmarks.commands import empty_folder
 from benchmarks.truth import Truth, train_runs
 from reinforce.training.trainer import Run
-from sweeps.analysis.statistics import difference, estimate
+from sweeps.analysis.intervals import difference, estimate
 from sweeps.config.builder import make_plan
 
 TEXTBOOK = ["experiment=textbook"]
@@ -51,17 +51,17 @@ def judge(overrides, count, retraining_seeds, best_seeds):
     arm = make_plan("sweep", overrides).arms[0]
     truth = Truth(arm)
     verdicts, steps = zip(*(swept(overrides, seed) for seed in range(count)), strict=True)
-    winners = [verdict["best"] for verdict in verdicts]
-    top = best_setting(truth, arm.space, [winner["params"] for winner in winners], best_seeds)
-    true = np.array([truth.scores(winner["params"], retraining_seeds).mean() for winner in winners])
-    low, high = np.array([winner["interval"] for winner in winners]).T
-    print(f"Random policy: {verdicts[0]['random_score']:.4g}; winners' true score: {show(true)}")
+    winners = [verdict.best for verdict in verdicts]
+    top = best_setting(truth, arm.space, [winner.params for winner in winners], best_seeds)
+    true = np.array([truth.scores(winner.params, retraining_seeds).mean() for winner in winners])
+    low, high = np.array([winner.interval for winner in winners]).T
+    print(f"Random policy: {verdicts[0].random_score:.4g}; winners' true score: {show(true)}")
     print(f"Loss to the best setting: {show(top, minus=true)}")
     print(f"Steps of search and race: mean {np.mean(steps) / 1e6:.1f}M, most {max(steps) / 1e6:.1f}M")
-    print(f"Bias of the headline: {show([winner['score'] for winner in winners] - true)}")
-    print(f"Bias of the tuning score: {show([winner['tuning_score'] for winner in winners] - true)}")
+    print(f"Bias of the headline: {show([winner.score for winner in winners] - true)}")
+    print(f"Bias of the tuning score: {show([winner.tuning_score for winner in winners] - true)}")
     print(f"Intervals that cover the truth: {((low <= true) & (true <= high)).sum()} of {count}")
-    print(f"Gamma's quartiles: {np.quantile([winner['params']['gamma'] for winner in winners], [0.25, 0.5, 0.75])}")
+    print(f"Gamma's quartiles: {np.quantile([winner.params['gamma'] for winner in winners], [0.25, 0.5, 0.75])}")
 
 
 def one_seed_sweep(arm, seed, step_budget):
@@ -100,9 +100,9 @@ def glue(count, step_budget=9e6):
 
 
 def bandit(count):
-    effects = [swept(BANDIT, seed)[0]["effects"] for seed in range(count)]
+    effects = [swept(BANDIT, seed)[0].leader.effects for seed in range(count)]
     for key in ("gamma", "lr"):
-        print(f"Sweeps that claim an effect of {key}: {sum(effect[key]['mattered'] for effect in effects)} of {count}")
+        print(f"Sweeps that claim an effect of {key}: {sum(effect[key].mattered for effect in effects)} of {count}")
 
 
 if __name__ == "__main__":

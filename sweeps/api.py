@@ -9,7 +9,8 @@ import numpy as np
 from reinforce.config.schema import spell
 from reinforce.errors import InputError
 from sweeps.config.builder import make_plan
-from sweeps.driver.resuming import carry_out, plan_to_resume
+from sweeps.driver.command import carry_out
+from sweeps.driver.resuming import plan_to_resume
 from sweeps.results import Results
 from sweeps.store.folder import Store
 

@@ -1,6 +1,7 @@
 """A finished sweep or training, for people and programs to read."""
 
 import math
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,9 @@ import numpy as np
 
 from reinforce.config.schema import FLAG, optional, whole
 from reinforce.errors import InputError
-from sweeps.store.folder import Store, Trial
+from sweeps.store.folder import Store
+from sweeps.store.trial import Trial
+from sweeps.store.verdict import Winner
 
 if TYPE_CHECKING:  # these are slow to import, and printing a summary needs neither
     import pandas as pd
@@ -26,7 +29,7 @@ class Results:
         self.verdict = verdict
 
     def __repr__(self) -> str:
-        return "\n".join([str(self.folder), *(f"{heading:<16}{text}" for heading, text in self.verdict["lines"])])
+        return "\n".join([str(self.folder), *(f"{heading:<16}{text}" for heading, text in self.verdict.lines)])
 
     @property
     def name(self) -> str:
@@ -39,7 +42,7 @@ class Results:
     @property
     def best(self) -> dict[str, Any]:
         """The best setting: `trial`, `params`, `tuning_score`, and the `score` and `interval` from fresh seeds."""
-        return {key: self.verdict["best"][key] for key in ("trial", "params", "tuning_score", "score", "interval")}
+        return _summary(self.verdict.best)
 
     @cached_property
     def records(self) -> list[Trial]:
@@ -95,7 +98,7 @@ class Results:
         """Every training episode of a `train`. A sweep keeps only `curves`."""
         import pandas as pd
 
-        if self.verdict["kind"] != "train":
+        if self.verdict.kind != "train":
             raise InputError("A sweep keeps curves, not episodes. A trial's `command` trains it again with them.")
         runs = self.store.runs(self.records[0].key, "seed", "played.episodes", "episodes.")
         frame = pd.DataFrame({"seed": runs["seed"].repeat(runs["played.episodes"])})
@@ -104,39 +107,40 @@ class Results:
 
     def policy(self, seed: int | None = None) -> "SavedPolicy":
         """The best run's policy, or that of another seed of the best setting."""
-        best_run = self.verdict["best_run"]
+        best_run = self.verdict.best_run
         seed = optional(whole(0, 2**63)).check("seed", seed)
-        return self.store.policy(best_run["key"], best_run["seed"] if seed is None else seed)
+        return self.store.policy(best_run.key, best_run.seed if seed is None else seed)
 
     def evaluate(self, episodes: int = 100, *, greedy: bool = False, seed: int | None = None) -> dict[str, Any]:
         """Plays the policy on fresh episodes of the real environment: its `score`, 95% `interval` and `episodes`."""
-        from sweeps.analysis.statistics import estimate
+        from sweeps.analysis.intervals import estimate
 
         episodes, greedy = whole(1, 10**7).check("episodes", episodes), FLAG.check("greedy", greedy)
-        score, interval = estimate(self.policy(seed).returns(episodes, greedy=greedy))
-        return {"score": score, "interval": interval, "episodes": episodes}
+        found = estimate(self.policy(seed).returns(episodes, greedy=greedy))
+        return {"score": found.mean, "interval": found.interval, "episodes": episodes}
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints."""
         summary = {
             "name": self.name,
             "folder": str(self.folder),
-            "compiled": self.manifest["compiled"],
+            "compiled": self.manifest.compiled,
             "steps": sum(trial.steps for trial in self.records),
             "train_seconds": sum(trial.seconds for trial in self.records),
-            "objective": self.verdict["objective"]["name"],
-            "random_score": self.verdict["random_score"],
+            "objective": self.verdict.objective.name,
+            "random_score": self.verdict.random_score,
         }
-        if self.verdict["kind"] == "train":
-            return summary | {"score": self.best["score"], "interval": self.best["interval"], "runs": self._runs_json()}
-        searched = [trial for trial in self.records if trial.stage == "search"]
+        if self.verdict.kind == "train":
+            best = self.verdict.best
+            return summary | {"score": best.score, "interval": best.interval, "runs": self._runs_json()}
+        searched, leader = [trial for trial in self.records if trial.stage == "search"], self.verdict.leader
         return summary | {
             "best": self.best,
             "trials": [{"number": t.number, "params": t.params, "state": t.state, "score": t.score} for t in searched],
-            "best_run": self.verdict["best_run"],
-            "effects": self.verdict["effects"],
-            "tied_gamma": (self.verdict["gamma_curve"] or {}).get("tied"),
-            "winners": [{key: arm["best"][key] for key in self.best} for arm in self.verdict["arms"]],
+            "best_run": asdict(self.verdict.best_run),
+            "effects": {key: asdict(effect) for key, effect in leader.effects.items()},
+            "tied_gamma": leader.gamma_curve.tied if leader.gamma_curve else None,
+            "winners": [_summary(arm.best) for arm in self.verdict.arms],
         }
 
     def _runs_json(self) -> list[dict[str, Any]]:
@@ -158,3 +162,7 @@ class Results:
             }
             for run, seed in enumerate(trial.seeds)
         ]
+
+
+def _summary(best: Winner) -> dict[str, Any]:
+    return {name: getattr(best, name) for name in ("trial", "params", "tuning_score", "score", "interval")}

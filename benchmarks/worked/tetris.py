@@ -32,7 +32,7 @@ if __name__ == "__main__":
     print(
         f"{len(results.runs)} runs, {results.runs.steps.sum():,} placements, at most {results.runs.steps.max():,} a run"
     )
-    lines = results.runs.score.sum() * results.manifest["plan"]["options"]["sweep.evaluation_episodes"]
+    lines = results.runs.score.sum() * results.manifest.plan["options"]["sweep.evaluation_episodes"]
     print(f"The games that scored them cleared {lines:,.0f} lines, at 2.5 placements a line")
     print("Fresh seeds, played greedily:", np.sort(runs["score"]).round(), results.best)
     print(*best.policy.task.env.describe(best.distribution)[0]["rows"], sep="\n")

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweeps.analysis.statistics import Estimate, difference, estimate
+from sweeps.analysis.intervals import difference, estimate
+from sweeps.store.verdict import Estimate
 
 _SIGNIFICANCE = 0.05  # for all pairs together
 

@@ -1,132 +1,120 @@
-"""What the results mean, as plain data. `wording` says it in sentences."""
+"""Works out the verdict from the trials. `wording` says it in sentences."""
 
-import shlex
-from typing import Any
+import dataclasses
 
 import numpy as np
 
-from reinforce.config.settings import SETTINGS
-from reinforce.errors import InputError
-from sweeps.analysis.effects import bounds_reached, effects, gamma_curve, gamma_lr_map
-from sweeps.analysis.statistics import difference, estimate
-from sweeps.config.plan import Plan
-from sweeps.config.space import Dimension, Interval
-from sweeps.evaluators.objective import Objective
-from sweeps.evaluators.population import best_run
+from sweeps.analysis.bounds import bounds_to_widen
+from sweeps.analysis.effects import effects
+from sweeps.analysis.intervals import difference, estimate
+from sweeps.analysis.profiles import gamma_curve, gamma_rate_map
+from sweeps.analysis.wording import with_words
+from sweeps.evaluators.interface import Reference, best_seed_index
+from sweeps.search.ledger import Ledger
 from sweeps.search.stages import ArmResult
-from sweeps.store.folder import Store, Trial
+from sweeps.store.trial import Trial
+from sweeps.store.verdict import BestRun, Estimate, Evaluation, Findings, Verdict, Winner
 
 BEST_RUN_EPISODES = 100
-_ENOUGH_TO_TEST = 16  # with this many trials, a key that shows no effect is not worth a wider range
 
 
-def training_verdict(store: Store, trial: Trial, objective: Objective) -> dict[str, Any]:
-    best = _headline(trial, trial.scores, objective) | {"tuning_score": None, "command": trial.command}
-    return _common(objective) | {"kind": "train", "best": best, "best_run": _best_run(store, trial, objective)}
+def training_verdict(ledger: Ledger, trial: Trial) -> Verdict:
+    objective = ledger.evaluator.objective
+    reference = ledger.evaluator.reference(ledger.plan.arms[0].settings({}))
+    best = _winner(trial, trial.scores, reference, objective.sign)
+    return with_words(Verdict("train", objective, *_landmarks(reference), best, _best_run(ledger, trial)))
 
 
-def sweep_verdict(plan: Plan, store: Store, results: list[ArmResult]) -> dict[str, Any]:
-    """Among algorithms the race decides, so that the confirmation seeds still choose nothing."""
-    arms = [_arm_verdict(plan, result) for result in results]
-    index = int(np.argmax([result.evidence.estimates.get(result.winner, -np.inf) for result in results]))
-    leader = results[index]
-    for arm, result in zip(arms, results, strict=True):
-        if result is not leader and result.confirmation and leader.confirmation:
-            arm["versus_best"] = estimate(np.subtract(result.confirmation.scores, leader.confirmation.scores))._asdict()
-    last = leader.confirmation or [t for t in leader.search + leader.race if t.number == leader.winner][-1]
-    run = _best_run(store, last, leader.objective)
-    if not run["diverged"]:
-        greedy = leader.objective.name == "evaluation"
-        returns = store.policy(run["key"], run["seed"]).returns(BEST_RUN_EPISODES, greedy=greedy)
-        score, interval = estimate(returns)
-        run["evaluation"] = {"score": score, "interval": interval, "episodes": len(returns), "greedy": greedy}
-    return _common(leader.objective) | {"kind": "sweep", **arms[index], "arms": arms, "best_run": run}
+def sweep_verdict(ledger: Ledger, results: list[ArmResult]) -> Verdict:
+    """Among arms the race decides, so that the confirmation seeds still choose nothing."""
+    leader = max(results, key=lambda result: result.evidence.estimate(result.winner.number))
+    arms = [_findings(ledger, result, leader) for result in results]
+    best = next(arm.best for arm in arms if arm.best.trial == leader.winner.number)
+    best_run = _with_evaluation(ledger, _best_run(ledger, leader.last_trial))
+    landmarks = _landmarks(_reference(ledger, leader))
+    return with_words(Verdict("sweep", ledger.evaluator.objective, *landmarks, best, best_run, arms))
 
 
-def _common(objective: Objective) -> dict[str, Any]:
-    return {
-        "objective": {"name": objective.name, "description": objective.description, "sign": objective.sign},
-        "random_score": float(objective.random_scores.mean()),
-        "solved_above": objective.task.solved_above if objective.is_return else None,
-    }
+def _reference(ledger: Ledger, result: ArmResult) -> Reference | None:
+    return ledger.evaluator.reference(result.arm.settings(result.winner.params))
 
 
-def _headline(trial: Trial, fresh: list[float], objective: Objective) -> dict[str, Any]:
-    """`fresh` are scores that chose nothing. Without any there is no headline score."""
-    score, interval = estimate(fresh) if fresh else (None, None)
-    threshold, random = objective.task.solved_above, objective.random_scores
-    learned = None
-    if len(fresh) > 1:
-        gain = difference(fresh, random if len(random) > 1 else random.repeat(2))
-        learned = gain.excludes_zero and objective.sign * gain.mean > 0
-        plain_noise = 3 * random.std()
-        if not learned and all(objective.sign * (seed - random.mean()) > plain_noise for seed in fresh):
-            learned = None  # every seed is far ahead, but they are too few or too unlike for an interval to show it
-    return {
-        "trial": trial.number,
-        "key": trial.key,
-        "params": trial.params,
-        "settings": trial.settings,
-        "score": score,
-        "interval": interval,
-        "seeds": len(fresh),
-        "learned": learned,
-        "solved": None if score is None or threshold is None or not objective.is_return else score > threshold,
-    }
+def _landmarks(reference: Reference | None) -> tuple[float | None, float | None]:
+    """The random policy's score, and the score that counts as solved."""
+    return (reference.random_score, reference.solved_above) if reference else (None, None)
 
 
-def _arm_verdict(plan: Plan, result: ArmResult) -> dict[str, Any]:
-    winner, confirmation = result.evidence.first[result.winner], result.confirmation
-    raced = [score for trial in result.race if trial.number == result.winner for score in trial.scores]
-    best = _headline(confirmation or winner, confirmation.scores if confirmation else [], result.objective) | {
-        "tuning_score": winner.score,
-        "race_score": float(np.mean(raced)) if raced else None,
-        "command": plan.command(result.arm.settings(winner.params), winner.params),
-    }
+def _findings(ledger: Ledger, result: ArmResult, leader: ArmResult) -> Findings:
+    winner, confirmation, sign = result.winner, result.confirmation, ledger.evaluator.objective.sign
+    fresh_scores = confirmation.scores if confirmation else []
+    race_scores = [score for trial in result.race if trial.number == winner.number for score in trial.scores]
+    best = dataclasses.replace(
+        _winner(confirmation or winner, fresh_scores, _reference(ledger, result), sign),
+        command=ledger.plan.command(result.arm.settings(winner.params), winner.params),
+        tuning_score=winner.score,
+        race_score=float(np.mean(race_scores)) if race_scores else None,
+    )
     found = effects(result)
-    bounds = {
-        key: {"side": side, "command": _widening_command(plan, result, key, side)}
-        for key, side in bounds_reached(result.arm.space, winner.params).items()
-        if found[key]["mattered"] or len(result.unled) < _ENOUGH_TO_TEST
-    }
-    return {
-        "best": best,
-        "trials": len(result.search),
-        "effects": found,
-        "gamma_curve": gamma_curve(result),
-        "map": gamma_lr_map(result),
-        "bounds": {key: bound for key, bound in bounds.items() if bound["command"]},
-    }
+    return Findings(
+        best,
+        trials=len(result.search),
+        effects=found,
+        gamma_curve=gamma_curve(result, sign),
+        map=gamma_rate_map(result, sign),
+        bounds=bounds_to_widen(ledger.plan, result, found),
+        versus_best=_paired_difference(result, leader),
+    )
 
 
-def _best_run(store: Store, trial: Trial, objective: Objective) -> dict[str, Any]:
-    runs = store.runs(trial.key, "score", "diverged")
-    index = best_run(runs, objective.sign)
-    seed, score, diverged = trial.seeds[index], trial.scores[index], bool(runs["diverged"][index])
-    return {"key": trial.key, "label": trial.label, "seed": seed, "score": score, "diverged": diverged}
-
-
-def _widening_command(plan: Plan, result: ArmResult, key: str, side: str) -> str | None:
-    wider = _widened(key, result.arm.space[key], side)
-    if wider is None:
+def _paired_difference(result: ArmResult, leader: ArmResult) -> Estimate | None:
+    """Every arm's winner is confirmed on the same seeds."""
+    if result is leader or result.confirmation is None or leader.confirmation is None:
         return None
-    others = [text for text in plan.search_arguments if not text.lstrip("+").startswith(f"{key}=")]
-    return shlex.join(["reinforce", "sweep", *plan.arguments, *others, f"{key}={wider}"])
+    return estimate(np.subtract(result.confirmation.scores, leader.confirmation.scores))
 
 
-def _widened(key: str, dimension: Dimension, side: str) -> Interval | None:
-    """None where the key allows nothing further out."""
-    low, high = dimension.value(0), dimension.value(1)
-    is_log = dimension.scale == "log" if isinstance(dimension, Interval) else key.endswith("lr")
-    if side == "upper":
-        ends = [high * 10 if is_log else 2 * high - low, 1]
-    else:
-        ends = [low / 10 if is_log else 2 * low - high, 1 if isinstance(low, int) else 0]
-    for end in ends if key in SETTINGS.keys else ends[:1]:
-        try:
-            end = SETTINGS.keys[key].rule.check(key, end) if key in SETTINGS.keys else end
-        except InputError:
-            continue
-        if not low <= end <= high and (end > 0 or not is_log):
-            return Interval(min(low, end), max(high, end), "log" if is_log else "linear")
-    return None
+def _winner(trial: Trial, fresh_scores: list[float], reference: Reference | None, sign: int) -> Winner:
+    """`fresh_scores` are those that chose nothing. Without any, the winner has no score to report."""
+    found = estimate(fresh_scores) if fresh_scores else None
+    solved = None
+    if found and reference and reference.solved_above is not None:
+        solved = found.mean > reference.solved_above
+    return Winner(
+        trial.number,
+        trial.key,
+        trial.params,
+        trial.settings,
+        trial.command,
+        score=found.mean if found else None,
+        interval=found.interval if found else None,
+        seeds=len(fresh_scores),
+        learned=_beats_random(fresh_scores, reference, sign),
+        solved=solved,
+    )
+
+
+def _beats_random(scores: list[float], reference: Reference | None, sign: int) -> bool | None:
+    if reference is None or len(scores) < 2:
+        return None
+    random = reference.random_scores
+    gain = difference(scores, random if len(random) > 1 else random.repeat(2))  # an exact measure has no variance
+    if gain.excludes_zero and sign * gain.mean > 0:
+        return True
+    if all(sign * (score - random.mean()) > 3 * random.std() for score in scores):
+        return None  # every seed is far ahead, but they are too few or too unlike for an interval to show it
+    return False
+
+
+def _best_run(ledger: Ledger, trial: Trial) -> BestRun:
+    runs = ledger.store.runs(trial.key, "score", "diverged")
+    index = best_seed_index(runs["score"], runs["diverged"], runs["score.mean"], ledger.evaluator.objective.sign)
+    return BestRun(trial.key, trial.label, trial.seeds[index], trial.scores[index], bool(runs["diverged"][index]))
+
+
+def _with_evaluation(ledger: Ledger, run: BestRun) -> BestRun:
+    returns = None if run.diverged else ledger.evaluator.play(ledger.store, run, BEST_RUN_EPISODES)
+    if returns is None:
+        return run
+    found = estimate(returns)
+    evaluation = Evaluation(found.mean, found.interval, len(returns), ledger.evaluator.objective.plays_greedily)
+    return dataclasses.replace(run, evaluation=evaluation)

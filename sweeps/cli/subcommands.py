@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from reinforce.config.schema import FLAG, TEXT, whole
-from sweeps.driver.resuming import carry_out, name_and_overrides, plan_to_resume, read_overrides
+from sweeps.driver.command import carry_out
+from sweeps.driver.resuming import name_and_overrides, plan_to_resume, read_overrides
 from sweeps.results import Results
 from sweeps.store.folder import Store
 
@@ -26,7 +27,7 @@ def resume(arguments: Namespace) -> Json:
 
 
 def evaluate(arguments: Namespace) -> Json:
-    from sweeps.analysis.wording import with_interval
+    from sweeps.analysis.figures import with_interval
 
     name, overrides = name_and_overrides(arguments.words)
     values = read_overrides(overrides, ["episodes", "greedy", "seed", "gif", "window"], "evaluate")

@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Table
 
 from reinforce.config.schema import spell
-from sweeps.analysis.wording import figure
+from sweeps.analysis.figures import figure
 from sweeps.results import Results
-from sweeps.store.folder import Trial
+from sweeps.store.trial import Trial
 
 _TOP = 5
 
@@ -20,18 +20,18 @@ _TOP = 5
 def print_results(results: Results, links: dict[str, str]) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     verdict, folder = results.verdict, Path(os.path.relpath(results.folder))
-    if verdict["kind"] == "sweep":
+    if verdict.kind == "sweep":
         console.print(_top_trials(results))
-    _print_lines(console, verdict["lines"])
+    _print_lines(console, verdict.lines)
     diverged = len({trial.number for trial in results.records if trial.state == "diverged"})
     steps, seconds = (sum(getattr(trial, name) for trial in results.records) for name in ("steps", "seconds"))
     runs = sum(len(trial.seeds) for trial in results.records)
-    engine = "compiled" if results.manifest["compiled"] else "through Gymnasium"
+    engine = "compiled" if results.manifest.compiled else "through Gymnasium"
     lines = [("Trained", f"{runs:,} run{'s' * (runs > 1)}, {steps:,} steps in {seconds:.1f} s, {engine}")]
     if diverged:
         trials = len({trial.number for trial in results.records})
         lines.append(("Diverged", f"Seeds diverged in {diverged} of {trials} trials, and count against them."))
-    lines += [("Train it again", verdict["best"]["command"])]
+    lines += [("Train it again", verdict.best.command)]
     lines += [("Play it", results.store.command("evaluate"))]
     lines += [
         ("Report", str(folder / "report.html")) if (folder / "report.html").exists() else ("Results", str(folder))
@@ -51,12 +51,12 @@ def _print_lines(console: Console, lines: Iterable[tuple[str, str]]) -> None:
 
 def _top_trials(results: Results) -> Table:
     """Those that went furthest first, then by their latest score."""
-    sign = results.verdict["objective"]["sign"]
+    sign = results.verdict.objective.sign
     by_number: dict[int, list[Trial]] = {}
     for trial in results.records:
         if trial.scores:
             by_number.setdefault(trial.number, []).append(trial)
-    winner = results.verdict["best"]["trial"]
+    winner = results.verdict.best.trial
     ranked = sorted(
         by_number.values(), key=lambda ts: (ts[0].number != winner, -len(ts), -sign * fmean(ts[-1].scores))
     )[:_TOP]

@@ -15,7 +15,7 @@ from reinforce.errors import InputError
 from sweeps.config.interpolation import resolve
 from sweeps.config.options import INCIDENTAL, MOST_RUNS, MOST_SEEDS, MOST_TRIALS, OPTIONS, Options, SweepOptions
 from sweeps.config.space import Choice, Space, corners, space_from_data, space_to_data
-from sweeps.store.folder import STAGES
+from sweeps.store.trial import STAGES
 
 _STAGE_SEEDS = MOST_TRIALS * MOST_SEEDS
 _MOST_CORNERS = 4096

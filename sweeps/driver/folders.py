@@ -1,6 +1,7 @@
 """Claims a command's folder in outputs/: a new one, or one to continue if it holds the same plan."""
 
 import contextlib
+import dataclasses
 import itertools
 import logging
 import re
@@ -8,7 +9,6 @@ import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import filelock
 
@@ -16,13 +16,14 @@ from reinforce.errors import InputError, ReinforceError
 from sweeps.config.plan import Plan
 from sweeps.store import provenance
 from sweeps.store.folder import OUTPUTS, Store
+from sweeps.store.manifest import FORMAT, Manifest
 
 log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
-def claim(plan: Plan, facts: dict[str, Any], store: Store | None = None) -> Iterator[Store]:
-    """Holds the folder's lock, which the system releases however the process ends. `facts` go into a new manifest."""
+def claim(plan: Plan, command: str, compiled: bool, sign: int, store: Store | None = None) -> Iterator[Store]:
+    """Holds the folder's lock, which the system releases however the process ends."""
     try:
         store = store or Store(_make_folder(plan))
         lock = filelock.FileLock(store.folder / ".lock", blocking=False)
@@ -34,15 +35,30 @@ def claim(plan: Plan, facts: dict[str, Any], store: Store | None = None) -> Iter
         raise ReinforceError(f"Cannot write to {OUTPUTS.absolute()}: {error.strerror or error}.") from error
     try:
         if store.exists():
-            _continue(store, plan)
+            _continue(store, plan, compiled)
         else:
-            origin = {"id": uuid.uuid4().hex, "created": time.time(), "git_commit": provenance.git_commit()}
-            store.save_manifest(origin | facts | {"versions": provenance.versions(), "plan": plan.to_data()})
+            store.save_manifest(_new_manifest(plan, command, compiled, sign))
         for leftover in (*store.folder.glob(".checkpoint*.partial"), *store.folder.glob("trials/.*.partial")):
             leftover.unlink()
         yield store
     finally:
         lock.release()
+
+
+def _new_manifest(plan: Plan, command: str, compiled: bool, sign: int) -> Manifest:
+    return Manifest(
+        FORMAT,
+        id=uuid.uuid4().hex,
+        created=time.time(),
+        git_commit=provenance.git_commit(),
+        kind="train" if plan.kind == "train" else "sweep",
+        command=command,
+        env=plan.arms[0].structures()[0].env.id,
+        compiled=compiled,
+        sign=sign,
+        versions=provenance.versions(),
+        plan=plan.to_data(),
+    )
 
 
 def _make_folder(plan: Plan) -> Path:
@@ -64,9 +80,9 @@ def _make_folder(plan: Plan) -> Path:
     return folder
 
 
-def _continue(store: Store, plan: Plan) -> None:
+def _continue(store: Store, plan: Plan, compiled: bool) -> None:
     manifest = store.manifest()
-    stored = Plan.from_data(manifest["plan"])
+    stored = Plan.from_data(manifest.plan)
     before, now = stored.identity(), plan.identity()
     grows = plan.options.sweep.trials > stored.options.sweep.trials
     changed = [key for key in before | now if before.get(key) != now.get(key) and not (grows and key == "sweep.trials")]
@@ -80,9 +96,11 @@ def _continue(store: Store, plan: Plan) -> None:
         )
     if grows and all(arm.is_grid for arm in plan.arms):
         raise InputError(f"{store.name} tries a fixed set of settings, so sweep.trials cannot extend it.")
-    if differing := provenance.differences(manifest["versions"], provenance.numerics()):
+    if differing := provenance.differences(manifest.versions, provenance.numerics()):
         log.warning("%s was started on another setup (%s), so it may not replay exactly.", store.name, differing)
+    if compiled != manifest.compiled:
+        log.warning("%s was started on the other engine, so it will not replay exactly.", store.name)
     if grows:
         store.reopen()
-        command = re.sub(r" sweep\.trials=\S+", "", manifest["command"]) + f" sweep.trials={plan.options.sweep.trials}"
-        store.save_manifest(manifest | {"plan": plan.to_data(), "command": command})
+        command = re.sub(r" sweep\.trials=\S+", "", manifest.command) + f" sweep.trials={plan.options.sweep.trials}"
+        store.save_manifest(dataclasses.replace(manifest, plan=plan.to_data(), command=command))

@@ -1,4 +1,4 @@
-"""What the command line and the Python API both do. Heavy imports wait until the input has been checked."""
+"""Finds the stored plan that `resume` continues."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -10,35 +10,12 @@ from sweeps.config.plan import Plan
 from sweeps.store.folder import OUTPUTS, Store
 
 
-def carry_out(
-    plan: Plan, command: str, *, store: Store | None = None, client: Any = None
-) -> tuple[Store, dict[str, str]]:
-    """Returns the finished store, and the links into the MLflow UI."""
-    from sweeps.tracking.tracker import Tracker
-
-    with Tracker(enabled=plan.options.track) as tracker:  # first, so that MLflow loads while this process does
-        from sweeps.driver.command import opened
-
-        with opened(plan, command, store=store, client=client) as driver:
-            tracker.follow(driver.store)
-            driver.finish()
-            try:
-                if plan.options.report:
-                    from sweeps.report import write_report
-
-                    write_report(driver.store)
-                return driver.store, tracker.finish()
-            except BaseException as error:
-                error.add_note(f"The results are saved. Write their views with: {driver.store.command('resume')}")
-                raise
-
-
 def plan_to_resume(words: list[str]) -> tuple[Plan, Store]:
     """Without a name: the latest that is unfinished, or else the latest."""
     name, overrides = name_and_overrides(words)
     unfinished = [store for store in Store.all() if not store.is_finished()] if name is None else []
     store = unfinished[-1] if unfinished else Store.find(name)
-    plan = Plan.from_data(store.manifest()["plan"])
+    plan = Plan.from_data(store.manifest().plan)
     changes = read_overrides(overrides, [*(key for key in INCIDENTAL if key != "name"), "sweep.trials"], "resume")
     plan = dataclasses.replace(plan, options=OPTIONS.build(OPTIONS.flatten(plan.options) | changes))
     plan.check_limits()

@@ -1,130 +1,184 @@
-"""Trains trials and stores them. A trial that is already stored is read back, which is all that resuming needs."""
+"""The built-in algorithms as an evaluator: runs of the same structure train together, as a population."""
 
-import math
-import time
+import contextlib
+import uuid
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from reinforce.arrays import Arrays, join, select
-from reinforce.config.schema import Flat
 from reinforce.config.settings import Settings
-from reinforce.envs.task import Task
+from reinforce.envs.registry import find_spec
+from reinforce.envs.task import Task, inspect
+from reinforce.errors import InputError, ReinforceError, RunFailure, UserCodeError
+from reinforce.export.model import write_model
+from reinforce.training.evaluation import play_randomly
 from reinforce.training.trainer import Run
 from sweeps.config.plan import Plan
-from sweeps.evaluators.objective import Objective
+from sweeps.evaluators.interface import MIDWAY, Evaluator, Outcome, Proposal, Pruner, Reference, best_seed_index
+from sweeps.evaluators.scoring import RETURN_OBJECTIVES, find_objective, penalised_scores, raw_scores
 from sweeps.execution.checkpoint import RunId, episode_arrays
+from sweeps.execution.executors import Executor, LocalExecutor
 from sweeps.execution.progress import Progress
-from sweeps.execution.scheduler import Scheduler
+from sweeps.execution.scheduler import Scheduler, chunk_limit
 from sweeps.execution.work import Context, trainer_for
-from sweeps.store.folder import Store, Trial, trial_key
+from sweeps.store.folder import Store
+from sweeps.store.verdict import BestRun
+
+_STAGES_THAT_KEEP_EVERY_POLICY = ("train", "confirm")
 
 
-@dataclass(frozen=True)
-class Job:
-    stage: str
-    number: int
-    params: Flat
-    settings: Settings
-    seeds: range
+class PopulationEvaluator(Evaluator):
+    """Making one refuses what cannot be trained, and writes nothing. `client` is a Dask Client to train on."""
 
-    @property
-    def key(self) -> str:
-        return trial_key(self.stage, self.number)
+    def __init__(self, plan: Plan, client: Any = None) -> None:
+        self._plan = plan
+        structures = [settings for arm in plan.arms for settings in arm.structures()]
+        self._context = _context(plan, structures)
+        self.compiled = True
+        for settings in reversed(structures):
+            trainer = trainer_for(settings, self._context)
+            chunk_limit(trainer)
+            self.compiled &= trainer.compiled
+            self.objective = find_objective(str(plan.options.sweep.objective), trainer.task)
+            if len(plan.arms) > 1 and not settings.steps:
+                raise InputError(
+                    "Algorithms are compared at equal environment steps. Give a budget such as steps=100000."
+                )
+        self.can_prune = self.objective.name in RETURN_OBJECTIVES
+        self._references: dict[tuple[Task, int | None, int | None], Reference] = {}
+        self._executor = _executor(plan, client, self._context, structures)
 
-    @property
-    def run_ids(self) -> list[RunId]:
-        return [(self.key, seed) for seed in self.seeds]
+    def close(self) -> None:
+        self._executor.close()
 
+    @contextlib.contextmanager
+    def checkpointing(self, store: Store, progress: Progress) -> Iterator[None]:
+        """Picks up the folder's unfinished runs. However the block stops, those that are unfinished then are saved."""
+        self._progress = progress
+        self._scheduler = Scheduler(self._executor, self._context, store.checkpoint, progress)
+        for run_id in list(self._scheduler.records):
+            if store.has(run_id[0]):  # the checkpoint is older than this trial
+                del self._scheduler.records[run_id]
+        try:
+            yield
+        except BaseException:
+            with contextlib.suppress(ReinforceError):  # the disk may be why it stopped
+                self._scheduler.save()
+            raise
+        store.checkpoint.unlink(missing_ok=True)
 
-class Runner:
-    def __init__(self, plan: Plan, store: Store, scheduler: Scheduler, context: Context, progress: Progress) -> None:
-        self._plan, self._store, self._scheduler, self._context = plan, store, scheduler, context
-        self.progress = progress
-        self._objectives: dict[tuple[Task, int | None, int | None], Objective] = {}
-
-    def objective(self, settings: Settings) -> Objective:
-        objective = Objective(str(self._plan.options.sweep.objective), settings)
-        return self._objectives.setdefault((objective.task, settings.episodes, settings.steps), objective)
-
-    def run(self, jobs: list[Job], prune_below: float | None = None) -> list[Trial]:
-        """With `prune_below`, a trial whose seeds average a lower return at half their budget stops there."""
+    def evaluate(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> Iterator[Outcome]:
         records = self._scheduler.records
-        trials = {job.key: self._store.trial(job.key) for job in jobs if self._store.has(job.key)}
-        for job in jobs:
-            if job.key in trials:
-                for run_id in job.run_ids:
-                    records.pop(run_id, None)  # a checkpoint may be older than the stored trial
-                self.progress.skip(len(job.seeds))
-            else:
-                self.progress.skip(sum(records[run_id].progress for run_id in job.run_ids if run_id in records))
-        for until in (1.0,) if prune_below is None else (0.5, 1.0):
-            waiting = {job.key: job for job in jobs if job.key not in trials}
-            runs = {run_id: Run(job.settings, run_id[1]) for job in waiting.values() for run_id in job.run_ids}
-            arrived: Counter[str] = Counter()
-            for key, _ in self._scheduler.advance(runs, until, lambda run_id: self._describe(jobs, run_id)):
-                arrived[key] += 1
-                job = waiting[key]
-                if arrived[key] == len(job.seeds):
-                    runs_so_far = self._outcome(job)
-                    if until == 1.0 or runs_so_far["score.midway"].mean() < float(prune_below or 0):
-                        trials[key] = self._finish(job, runs_so_far, pruned=until < 1.0)
-        return [trials[job.key] for job in jobs]
+        resumed = [records[run_id] for proposal in proposals for run_id in _run_ids(proposal) if run_id in records]
+        self._progress.skip(sum(record.progress for record in resumed))
+        survivors = {proposal.key: proposal for proposal in proposals}
+        if pruner is not None:
+            for proposal, runs in self._train(proposals, until=MIDWAY):
+                if pruner(runs["score.midway"]):
+                    del survivors[proposal.key]
+                    self._progress.skip(sum(1 - records[run_id].progress for run_id in _run_ids(proposal)))
+                    yield from self._hand_over(proposal, runs, scores=None)
+        for proposal, runs in self._train(list(survivors.values()), until=1.0):
+            yield from self._hand_over(proposal, runs, self._scores(proposal.settings, runs))
 
-    def _outcome(self, job: Job) -> Arrays:
-        trainer = trainer_for(job.settings, self._context)
-        records = [self._scheduler.records[run_id] for run_id in job.run_ids]
+    def reference(self, settings: Settings) -> Reference:
+        task = inspect(settings.env)
+        key = task, settings.episodes, settings.steps  # the budget bounds how long the random policy plays
+        if key not in self._references:
+            try:
+                returns, measures = play_randomly(task, settings)
+            except RunFailure as failure:
+                raise UserCodeError(f"While the random policy played: {failure}", 0) from None
+            if self.objective.name in RETURN_OBJECTIVES:
+                self._references[key] = Reference(returns, task.solved_above)
+            else:
+                self._references[key] = Reference(np.array([measures[self.objective.name]]), solved_above=None)
+        return self._references[key]
+
+    def play(self, store: Store, run: BestRun, episodes: int) -> np.ndarray:
+        return store.policy(run.key, run.seed).returns(episodes, greedy=self.objective.plays_greedily)
+
+    def export(self, store: Store, run: BestRun) -> None:
+        write_model(store.policy(run.key, run.seed), store.folder / "model")
+
+    def _train(self, proposals: Sequence[Proposal], until: float) -> Iterator[tuple[Proposal, Arrays]]:
+        """Yields each proposal with its runs' arrays, once all its seeds have spent the share `until` of the budget."""
+        by_key = {proposal.key: proposal for proposal in proposals}
+        runs = {(p.key, seed): Run(p.settings, seed) for p in proposals for seed in p.seeds}
+        arrived: Counter[str] = Counter()
+        for key, _ in self._scheduler.advance(runs, until, lambda run_id: self._describe(by_key[run_id[0]], run_id[1])):
+            arrived[key] += 1
+            if arrived[key] == len(by_key[key].seeds):
+                yield by_key[key], self._arrays(by_key[key])
+
+    def _arrays(self, proposal: Proposal) -> Arrays:
+        trainer = trainer_for(proposal.settings, self._context)
+        records = [self._scheduler.records[run_id] for run_id in _run_ids(proposal)]
         outcomes = [record.state if record.stopped else trainer.outcome(record.state) for record in records]
         shared = set.intersection(*map(set, outcomes))  # only runs that stopped were evaluated
         return join([{name: array for name, array in outcome.items() if name in shared} for outcome in outcomes])
 
-    def _finish(self, job: Job, runs: Arrays, *, pruned: bool) -> Trial:
-        records = [self._scheduler.records[run_id] for run_id in job.run_ids]
-        scores, best = [], np.zeros(0, np.int64)
-        if pruned:
-            self.progress.skip(sum(1 - record.progress for record in records))
-        else:
-            objective = self.objective(job.settings)
-            runs["score"] = objective.scores(runs)
-            scores, best = runs["score"].tolist(), np.array([best_run(runs, objective.sign)])
-        policies = {name: runs.pop(name) for name in list(runs) if name.startswith("policy.")}
-        policies["policy.seed"] = runs["seed"]
-        runs |= policies if job.stage in ("train", "confirm") else select(policies, best)
-        trial = Trial(
-            job.stage,
-            job.number,
-            job.params,
-            job.settings.flat,
-            self._plan.command(job.settings, job.params, job.seeds),
-            "pruned" if pruned else "diverged" if runs["diverged"].any() else "complete",
-            list(job.seeds),
+    def _scores(self, settings: Settings, runs: Arrays) -> np.ndarray:
+        scores = raw_scores(self.objective, runs)
+        lost = runs["diverged"] | ~np.isfinite(scores)
+        if not lost.any():
+            return scores
+        return np.where(lost, penalised_scores(self.objective, runs, self.reference(settings).random_score), scores)
+
+    def _hand_over(self, proposal: Proposal, runs: Arrays, scores: np.ndarray | None) -> Iterator[Outcome]:
+        """Yields the outcome, and forgets the runs only once the caller has stored it."""
+        records = [self._scheduler.records[run_id] for run_id in _run_ids(proposal)]
+        arrays = {name: array for name, array in runs.items() if not name.startswith("policy.")}
+        arrays |= self._policies_to_keep(proposal, runs, scores)
+        if self._context.logs_episodes:
+            arrays |= episode_arrays(records)
+        yield Outcome(
+            proposal,
             scores,
-            mean_return=None if pruned else _finite(runs["score.mean"].mean()),
-            midway_return=_finite(runs["score.midway"].mean()),
+            runs["diverged"],
+            mean_returns=runs["score.mean"],
+            midway_returns=runs["score.midway"],
             steps=int(runs["played.steps"].sum()),
             seconds=sum(record.seconds for record in records),
             started=min(record.started for record in records),
-            finished=time.time(),
+            arrays=arrays,
         )
-        self._store.save_trial(trial, runs | episode_arrays(records) if self._context.logs_episodes else runs)
-        for run_id in job.run_ids:
+        for run_id in _run_ids(proposal):
             del self._scheduler.records[run_id]
-        return trial
 
-    def _describe(self, jobs: list[Job], run_id: RunId) -> str:
-        key, seed = run_id
-        job = next(job for job in jobs if job.key == key)
-        alone = self._plan.command(job.settings, job.params, range(seed, seed + 1))
-        return f"trial {job.number} ({job.stage}), seed {seed}. To run just that: {alone}"
+    def _policies_to_keep(self, proposal: Proposal, runs: Arrays, scores: np.ndarray | None) -> Arrays:
+        policies = {name: array for name, array in runs.items() if name.startswith("policy.")}
+        policies["policy.seed"] = runs["seed"]
+        if proposal.stage in _STAGES_THAT_KEEP_EVERY_POLICY:
+            return policies
+        if scores is None:
+            return select(policies, slice(0))
+        best = best_seed_index(scores, runs["diverged"], runs["score.mean"], self.objective.sign)
+        return select(policies, slice(best, best + 1))
+
+    def _describe(self, proposal: Proposal, seed: int) -> str:
+        alone = self._plan.command(proposal.settings, proposal.params, range(seed, seed + 1))
+        return f"trial {proposal.number} ({proposal.stage}), seed {seed}. To run just that: {alone}"
 
 
-def best_run(runs: Arrays, sign: int) -> int:
-    """The index of the top seed. A diverged one comes last, and the mean return over training breaks ties."""
-    return int(
-        np.lexsort((np.nan_to_num(runs["score.mean"], nan=-np.inf), sign * runs["score"], ~runs["diverged"]))[-1]
-    )
+def _run_ids(proposal: Proposal) -> list[RunId]:
+    return [(proposal.key, seed) for seed in proposal.seeds]
 
 
-def _finite(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
+def _context(plan: Plan, structures: list[Settings]) -> Context:
+    specs = {settings.env.id: find_spec(settings.env.id) for settings in structures if ":" not in settings.env.id}
+    foreign = [spec for spec in specs.values() if not str(spec.entry_point).startswith(("gymnasium.", "reinforce."))]
+    sweep = plan.options.sweep
+    evaluation_episodes = sweep.evaluation_episodes if sweep.objective == "evaluation" else 0
+    return Context(uuid.uuid4().hex, foreign, evaluation_episodes, logs_episodes=plan.kind == "train")
+
+
+def _executor(plan: Plan, client: Any, context: Context, structures: list[Settings]) -> Executor:
+    if client is None and plan.options.cluster is None:
+        return LocalExecutor(plan.options.workers, context, structures)
+    from sweeps.execution.cluster import ClusterExecutor
+
+    return ClusterExecutor(client or plan.options.cluster, context, structures)

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def best_run_sections(results: Results) -> list[Section]:
-    return [] if results.verdict["best_run"]["diverged"] else [*_described(results), _filmed(results)]
+    return [] if results.verdict.best_run.diverged else [*_described(results), _filmed(results)]
 
 
 def _described(results: Results) -> list[Section]:
@@ -40,7 +40,7 @@ def _filmed(results: Results) -> Section:
     """A GIF that was recorded earlier is kept when no new one can be."""
     from reinforce.export.rendering import record_gif
 
-    path, greedy = results.folder / "policy.gif", results.verdict["objective"]["name"] == "evaluation"
+    path, greedy = results.folder / "policy.gif", results.verdict.objective.name == "evaluation"
     try:
         record_gif(results.policy(), path, greedy=greedy)
     except Exception as error:
@@ -50,7 +50,7 @@ def _filmed(results: Results) -> Section:
         if not path.is_file():
             return Section("The best run", apology)
     how = "played greedily" if greedy else "with sampled actions"
-    caption = f"Seed {results.verdict['best_run']['seed']} on a fresh episode, {how}. A long episode is cut short."
+    caption = f"Seed {results.verdict.best_run.seed} on a fresh episode, {how}. A long episode is cut short."
     return Section("The best run", caption, gif=base64.b64encode(path.read_bytes()).decode())
 
 

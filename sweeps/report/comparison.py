@@ -6,17 +6,20 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from reinforce.errors import InputError
 from sweeps.analysis.comparisons import Difference, compare
-from sweeps.analysis.wording import with_interval
+from sweeps.analysis.figures import counted, with_interval
 from sweeps.report import curve_charts, plotting
-from sweeps.report.page import Cell, Fact, Page, Section, Table, counted
+from sweeps.report.page import Cell, Fact, Page, Section, Table
 from sweeps.report.single import score_tile
 from sweeps.report.tables import exact
 from sweeps.results import Results
-from sweeps.store.folder import OUTPUTS, Store, Trial
+from sweeps.store.folder import OUTPUTS, Store
+from sweeps.store.trial import Trial
+from sweeps.store.verdict import Winner
 
 _LONGEST_FILE_NAME = 120  # bytes
 _METHOD = (
@@ -33,35 +36,36 @@ class _Side:
     trial: Trial
 
     @property
-    def best(self) -> dict[str, Any]:
-        best: dict[str, Any] = self.results.verdict["best"]
-        return best
+    def best(self) -> Winner:
+        return self.results.verdict.best
 
 
 def write_comparison(stores: Sequence[Store]) -> dict[str, Any]:
     """Returns the page's path as `report`, the `lines` to print, and the figures: `sides` and `differences`."""
     sides = _sides(stores)
-    objective = sides[0].results.verdict["objective"]
+    objective = sides[0].results.verdict.objective
     pairs = compare([dict(zip(side.trial.seeds, side.trial.scores, strict=True)) for side in sides])
     scores = [
-        f"{side.name} scores {with_interval(side.best['score'], side.best['interval'])} "
-        f"on {counted(side.best['seeds'], 'seed')}."
+        f"{side.name} scores {with_interval(fmean(side.trial.scores), side.best.interval)} "
+        f"on {counted(side.best.seeds, 'seed')}."
         for side in sides
     ]
-    findings = [Fact(f"{sides[p.a].name} − {sides[p.b].name}", _finding(p, sides, objective["sign"])) for p in pairs]
+    findings = [Fact(f"{sides[p.a].name} − {sides[p.b].name}", _finding(p, sides, objective.sign)) for p in pairs]
     findings += [Fact("Caution", caution) for caution in _cautions(sides)]
     page = Page(
         " against ".join(side.name for side in sides),
-        f"Comparison on {sides[0].results.manifest['env']}",
-        [score_tile(f"{side.name}, {counted(side.best['seeds'], 'seed')}", side.best) for side in sides],
-        [*findings, Fact("Scored by", objective["description"])],
+        f"Comparison on {sides[0].results.manifest.env}",
+        [score_tile(f"{side.name}, {counted(side.best.seeds, 'seed')}", side.best) for side in sides],
+        [*findings, Fact("Scored by", objective.description)],
         _sections(sides, pairs, [finding.heading for finding in findings]),
     )
     return {
         "report": str(page.write(_path(stores))),
         "lines": scores + [f"{finding.heading}: {finding.text}" for finding in findings],
-        "objective": objective["name"],
-        "sides": [{"name": side.name} | {k: side.best[k] for k in ("score", "interval", "seeds")} for side in sides],
+        "objective": objective.name,
+        "sides": [
+            {"name": side.name} | {k: getattr(side.best, k) for k in ("score", "interval", "seeds")} for side in sides
+        ],
         "differences": [pair._asdict() | {"a": sides[pair.a].name, "b": sides[pair.b].name} for pair in pairs],
     }
 
@@ -73,13 +77,13 @@ def _sides(stores: Sequence[Store]) -> list[_Side]:
     sides = []
     for store in stores:
         results = Results(store)
-        best = results.verdict["best"]
-        if best["score"] is None:
+        best = results.verdict.best
+        if best.score is None:
             raise InputError(
                 f"{store.name} skipped confirming, and its tuning scores are inflated. "
-                f"Train its winner, and compare that: {best['command']} seeds=40"
+                f"Train its winner, and compare that: {best.command} seeds=40"
             )
-        sides.append(_Side(store.name if names_differ else str(store.folder), results, store.trial(best["key"])))
+        sides.append(_Side(store.name if names_differ else str(store.folder), results, store.trial(best.key)))
     for side in sides[1:]:
         if _task(side) != _task(sides[0]):
             raise InputError(
@@ -91,7 +95,7 @@ def _sides(stores: Sequence[Store]) -> list[_Side]:
 
 def _task(side: _Side) -> str:
     env = re.sub(r"^.*:|-v\d+$", "", side.trial.settings["env.id"])
-    return f"env={env} sweep.objective={side.results.verdict['objective']['name']}"
+    return f"env={env} sweep.objective={side.results.verdict.objective.name}"
 
 
 def _finding(pair: Difference, sides: list[_Side], sign: int) -> str:
@@ -135,7 +139,7 @@ def _sections(sides: list[_Side], pairs: list[Difference], names: list[str]) -> 
         for key in _differing(sides)
     ]
     settings = Table(["key", *(side.name for side in sides)], rows) if rows else None
-    commands = [Fact(side.name, code=side.results.manifest["command"]) for side in sides]
+    commands = [Fact(side.name, code=side.results.manifest.command) for side in sides]
     again = Fact("This page", code=shlex.join(["reinforce", "report", *(side.name for side in sides)]))
     return [
         Section("Differences", "With 95% intervals. Blue ones are claimed; grey ones may be noise.", [chart]),

@@ -3,16 +3,18 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from reinforce.arrays import Arrays
-from sweeps.analysis.statistics import estimate
+from sweeps.analysis.figures import counted
+from sweeps.analysis.intervals import estimate
 from sweeps.report import plotting
-from sweeps.report.page import Section, counted
+from sweeps.report.page import Section
 from sweeps.report.plotting import BLUE, GREY, Trace
-from sweeps.store.folder import Store, Trial
+from sweeps.store.folder import Store
+from sweeps.store.trial import Trial
+from sweeps.store.verdict import Verdict
 
 COUNTERS = ("steps", "episodes")
 _MOST_SINGLE_SEEDS = 12
@@ -47,13 +49,13 @@ class Series:
         return x[known.any(axis=0)], values[:, known.any(axis=0)]
 
 
-def scored_curve(verdict: dict[str, Any], series: Series) -> str:
+def scored_curve(verdict: Verdict, series: Series) -> str:
     """The environment's measure if that is the objective, and otherwise the return."""
-    name: str = verdict["objective"]["name"]
+    name: str = verdict.objective.name
     return name if name in series.curves else "return"
 
 
-def learning_curves(several: Sequence[Series], verdict: dict[str, Any], note: str = "") -> Section:
+def learning_curves(several: Sequence[Series], verdict: Verdict, note: str = "") -> Section:
     curve = scored_curve(verdict, several[0])
     unit = "episodes" if all(series.budget_unit == "episodes" for series in several) else "steps"
     traces = _single_seeds(*several[0].points(curve, unit)) if len(several) == 1 else []
@@ -71,9 +73,9 @@ def learning_curves(several: Sequence[Series], verdict: dict[str, Any], note: st
     return Section("Learning curves", f"{caption} {note}".strip(), [chart])
 
 
-def _view(several: Sequence[Series], curve: str, verdict: dict[str, Any]) -> dict[str, float]:
+def _view(several: Sequence[Series], curve: str, verdict: Verdict) -> dict[str, float]:
     """The band of two or three seeds reaches far beyond anything that happened, and would flatten the lines."""
-    levels = np.array([verdict["random_score"], verdict["solved_above"]], float)
+    levels = np.array([verdict.random_score, verdict.solved_above], float)
     seen = np.concatenate([levels, *(series.curves[curve].ravel() for series in several)])
     low, high = float(seen[np.isfinite(seen)].min()), float(seen[np.isfinite(seen)].max())
     return {"clipmin": low - (high - low) / 10, "clipmax": high + (high - low) / 10} if low < high else {}
@@ -100,7 +102,7 @@ def _single_seeds(x: np.ndarray, values: np.ndarray) -> list[Trace]:
     ]
 
 
-def diagnostics(series: Series, verdict: dict[str, Any]) -> Section | None:
+def diagnostics(series: Series, verdict: Verdict) -> Section | None:
     """Every other curve that training recorded, the environment's own measures among them."""
     charts, unit, seeds = [], series.budget_unit, len(series.trial.seeds)
     for curve in series.curves:
@@ -118,7 +120,7 @@ def diagnostics(series: Series, verdict: dict[str, Any]) -> Section | None:
         elif curve == "explained_variance" and low.min() < -1:  # a new baseline can be off by any amount
             y |= {"range": [-1, 1]}
         charts.append(plotting.small_chart(title, traces, plotting.axis(unit), y))
-    whose = "The winner's" if verdict["kind"] == "sweep" else "The"
+    whose = "The winner's" if verdict.kind == "sweep" else "The"
     caption = f"{whose} median over {counted(seeds, 'seed')}, with the middle half shaded." * (seeds > 1)
     return Section("Inside training", caption, charts) if charts else None
 

@@ -3,35 +3,36 @@
 from datetime import UTC, datetime
 
 from reinforce.config.schema import spell
+from sweeps.analysis.figures import counted
 from sweeps.config.space import space_from_data
-from sweeps.report.page import Fact, Section, counted
+from sweeps.report.page import Fact, Section
 from sweeps.results import Results
 
 
 def method(results: Results) -> Section:
-    manifest, best = results.manifest, results.verdict["best"]
-    is_sweep = results.verdict["kind"] == "sweep"
-    facts = [Fact("Command", code=manifest["command"])]
+    manifest, best = results.manifest, results.verdict.best
+    is_sweep = results.verdict.kind == "sweep"
+    facts = [Fact("Command", code=manifest.command)]
     if is_sweep:
-        facts += [Fact("Train the winner", code=best["command"]), *_stages(results)]
+        facts += [Fact("Train the winner", code=best.command), *_stages(results)]
     else:
         facts.append(Fact("Interval", "Student's t over the seeds' scores."))
-    settings = " ".join(f"{key}={spell(value)}" for key, value in best["settings"].items())
+    settings = " ".join(f"{key}={spell(value)}" for key, value in best.settings.items())
     facts += [
         Fact("Diverged seeds", "They score no better than the random policy, and are never dropped."),
         Fact("Winner's settings" if is_sweep else "Settings", code=settings),
-        Fact("Engine", "compiled" if manifest["compiled"] else "Gymnasium"),
-        Fact("Versions", ", ".join(f"{name} {version}" for name, version in manifest["versions"].items())),
-        Fact("Started", f"{datetime.fromtimestamp(manifest['created'], UTC):%Y-%m-%d %H:%M} UTC"),
+        Fact("Engine", "compiled" if manifest.compiled else "Gymnasium"),
+        Fact("Versions", ", ".join(f"{name} {version}" for name, version in manifest.versions.items())),
+        Fact("Started", f"{datetime.fromtimestamp(manifest.created, UTC):%Y-%m-%d %H:%M} UTC"),
     ]
-    if manifest["git_commit"]:
-        facts.append(Fact("Commit", code=manifest["git_commit"]))
+    if manifest.git_commit:
+        facts.append(Fact("Commit", code=manifest.git_commit))
     return Section("Method", facts=facts)
 
 
 def _stages(results: Results) -> list[Fact]:
     facts = []
-    for arm in results.manifest["plan"]["arms"]:
+    for arm in results.manifest.plan["arms"]:
         space = arm["fixed"] | space_from_data(arm["space"])
         facts.append(Fact("Searched", code=" ".join(f"{key}={value}" for key, value in space.items())))
     sizes = []

@@ -69,7 +69,3 @@ class Page:
         templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
         write_text(path, templates.get_template("page.html").render(page=self, plotly=get_plotlyjs()))
         return path
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

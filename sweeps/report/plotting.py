@@ -5,8 +5,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sweeps.analysis.wording import with_interval
+from sweeps.analysis.figures import with_interval
 from sweeps.report.page import Figure
+from sweeps.store.verdict import Verdict
 
 Trace = dict[str, Any]
 
@@ -38,9 +39,9 @@ def axis(title: str = "", **options: Any) -> dict[str, Any]:
     return style | {"title": {"text": plain(title), "standoff": 8, "font": {"size": 12}}} | options
 
 
-def score_axis(verdict: dict[str, Any]) -> dict[str, Any]:
-    objective = verdict["objective"]
-    return axis("score" if objective["sign"] > 0 else f"{objective['name']} (lower is better)")
+def score_axis(verdict: Verdict) -> dict[str, Any]:
+    objective = verdict.objective
+    return axis("score" if objective.sign > 0 else f"{objective.name} (lower is better)")
 
 
 def chart(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int = 340, **layout: Any) -> Figure:
@@ -87,9 +88,9 @@ def error_bars(means: Sequence[float], intervals: Sequence[list[float] | None], 
     return {"array": numbers(halves), "color": color, "thickness": 2, "width": 5}
 
 
-def landmarks(verdict: dict[str, Any]) -> dict[str, Any]:
+def landmarks(verdict: Verdict) -> dict[str, Any]:
     """Layout with level lines at the random policy's score and at the bar for being solved, named in the margin."""
-    levels = {"random": verdict["random_score"], "solved": verdict["solved_above"]}
+    levels = {"random": verdict.random_score, "solved": verdict.solved_above}
     known = {name: level for name, level in levels.items() if level is not None}
     dotted = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": GREY, "width": 1, "dash": "dot"}}
     beside = {"xref": "paper", "x": 1, "xanchor": "left", "showarrow": False, "font": {"size": 11}}

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from reinforce.config.schema import spell
-from sweeps.analysis.wording import figure, with_interval
+from sweeps.analysis.figures import figure, with_interval
 from sweeps.config.space import Choice, Dimension, Space, space_from_data
 from sweeps.report import plotting
 from sweeps.report.page import Section
 from sweeps.report.plotting import BLUE, GREY, INK, ORANGE, Trace, numbers, plain
 from sweeps.results import Results
-from sweeps.store.folder import Trial
+from sweeps.store.trial import Trial
+from sweeps.store.verdict import Findings, Verdict
 
 _MOST_DOTS = 2000
 _HORIZON_TICKS = (0, 0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9999, 1)
@@ -26,7 +27,7 @@ class Search:
     algorithm: str  # empty if it is the only one
     space: Space
     trials: list[Trial]  # of the search stage
-    findings: dict[str, Any]  # its entry in the verdict's `arms`
+    findings: Findings  # its entry in the verdict's `arms`
 
     def titled(self, title: str) -> str:
         return f"{title}, for {self.algorithm}" if self.algorithm else title
@@ -50,29 +51,33 @@ def searches(results: Results) -> list[Search]:
             [trial for trial in searched if arm["fixed"].items() <= trial.params.items()],
             findings,
         )
-        for arm, findings in zip(results.manifest["plan"]["arms"], results.verdict["arms"], strict=True)
+        for arm, findings in zip(results.manifest.plan["arms"], results.verdict.arms, strict=True)
     ]
-    return sorted(found, key=lambda search: search.findings["best"] != results.verdict["best"])
+    return sorted(found, key=lambda search: search.findings.best != results.verdict.best)
 
 
-def algorithms(found: list[Search], verdict: dict[str, Any]) -> Section | None:
-    winners = [(search.algorithm, search.findings["best"]) for search in found]
-    if len(winners) < 2 or winners[0][1]["score"] is None:
+def algorithms(found: list[Search], verdict: Verdict) -> Section | None:
+    winners = [(search.algorithm, search.findings.best) for search in found]
+    rows = [
+        (name, best.score, best.interval, plotting.series_color(i))
+        for i, (name, best) in enumerate(winners)
+        if best.score is not None
+    ]
+    if len(rows) < 2:
         return None
-    rows = [(name, best["score"], best["interval"], plotting.series_color(i)) for i, (name, best) in enumerate(winners)]
     caption = "Each at the best setting found for it, on the same fresh seeds, with 95% intervals."
     return Section("Algorithms", caption, [plotting.intervals_chart(rows, plotting.score_axis(verdict))])
 
 
-def score_against_gamma(search: Search, verdict: dict[str, Any]) -> Section | None:
-    curve = search.findings["gamma_curve"]
+def score_against_gamma(search: Search, verdict: Verdict) -> Section | None:
+    curve = search.findings.gamma_curve
     if not curve:
         return None
     gamma, others = search.space["gamma"], [key for key in search.space if key != "gamma"]
     at_best = f" at the best {others[0] if len(others) == 1 else 'of the other keys'}" if others else ""
-    x, score, error = [gamma.unit(value) for value in curve["gamma"]], np.array(curve["score"]), curve["error"]
+    x, score, error = [gamma.unit(value) for value in curve.gamma], np.array(curve.score), curve.error
     name = f"estimate{at_best}"
-    hover = [f"gamma={spell(value)}: {figure(mean)}" for value, mean in zip(curve["gamma"], score, strict=True)]
+    hover = [f"gamma={spell(value)}: {figure(mean)}" for value, mean in zip(curve.gamma, score, strict=True)]
     traces = [
         plotting.band(name, x, score - error, score + error, BLUE),
         *_trial_dots(search, "gamma"),
@@ -83,8 +88,8 @@ def score_against_gamma(search: Search, verdict: dict[str, Any]) -> Section | No
     if others:
         caption += f" Dots are single trials at their own {' and '.join(others)}, so many fall short of it."
     layout = plotting.landmarks(verdict)
-    if search.findings["effects"]["gamma"]["mattered"]:
-        low, high = map(gamma.unit, curve["tied"])
+    if search.findings.effects["gamma"].mattered:
+        low, high = map(gamma.unit, curve.tied)
         layout["shapes"].append(
             {"type": "rect", "yref": "paper", "x0": low - 0.006, "x1": high + 0.006, "y0": 0, "y1": 1, "layer": "below"}
             | {"fillcolor": plotting.faded(ORANGE, 0.09), "line": {"width": 0}}
@@ -96,8 +101,8 @@ def score_against_gamma(search: Search, verdict: dict[str, Any]) -> Section | No
     return Section(search.titled("Score against gamma"), caption, [chart])
 
 
-def gamma_by_rate(search: Search, verdict: dict[str, Any]) -> Section | None:
-    surface, params = search.findings["map"], search.findings["best"]["params"]
+def gamma_by_rate(search: Search, verdict: Verdict) -> Section | None:
+    surface, params = search.findings.map, search.findings.best.params
     if not surface:
         return None
     gamma, lr = search.space["gamma"], search.space["lr"]
@@ -110,9 +115,9 @@ def gamma_by_rate(search: Search, verdict: dict[str, Any]) -> Section | None:
 
     is_smooth = not isinstance(gamma, Choice) and not isinstance(lr, Choice)
     fitted = {
-        "x": numbers(map(gamma.unit, surface["gamma"])),
-        "y": numbers(map(lr.unit, surface["lr"])),
-        "z": [numbers(row) for row in surface["score"]],
+        "x": numbers(map(gamma.unit, surface.gamma)),
+        "y": numbers(map(lr.unit, surface.lr)),
+        "z": [numbers(row) for row in surface.score],
         "coloraxis": "coloraxis",
         "hovertemplate": "fitted score %{z:.4~g}<extra></extra>",
     } | {"type": "heatmap", "zsmooth": is_smooth and "best"}
@@ -127,10 +132,10 @@ def gamma_by_rate(search: Search, verdict: dict[str, Any]) -> Section | None:
     ]
     usual = np.quantile([trial.score or 0 for trial in scored], [0.05, 0.95])  # a lucky trial must not dim the rest
     colors = {
-        "cmin": float(min(np.min(surface["score"]), usual[0])),
-        "cmax": float(max(np.max(surface["score"]), usual[1])),
+        "cmin": float(min(np.min(surface.score), usual[0])),
+        "cmax": float(max(np.max(surface.score), usual[1])),
         "colorscale": "Viridis",
-        "reversescale": verdict["objective"]["sign"] < 0,
+        "reversescale": verdict.objective.sign < 0,
         "colorbar": {"title": {"text": "score"}, "thickness": 12, "outlinewidth": 0},
     }
     caption = "The fitted score, with each trial coloured by its own. Yellow is better."
@@ -141,8 +146,8 @@ def gamma_by_rate(search: Search, verdict: dict[str, Any]) -> Section | None:
     return Section(search.titled("Gamma by learning rate"), caption, [chart])
 
 
-def score_against_other_keys(search: Search, verdict: dict[str, Any]) -> Section | None:
-    keys = [key for key in search.space if key != "gamma" and not (key == "lr" and search.findings["map"])]
+def score_against_other_keys(search: Search, verdict: Verdict) -> Section | None:
+    keys = [key for key in search.space if key != "gamma" and not (key == "lr" and search.findings.map)]
     if not keys:
         return None
     charts = [
@@ -160,17 +165,17 @@ def score_against_other_keys(search: Search, verdict: dict[str, Any]) -> Section
 
 
 def importance(search: Search) -> Section | None:
-    effects = sorted(search.findings["effects"].items(), key=lambda item: -item[1]["importance"])
+    effects = sorted(search.findings.effects.items(), key=lambda item: -item[1].importance)
     if len(effects) < 2:
         return None
     bars = {
         "type": "bar",
         "orientation": "h",
-        "x": [effect["importance"] for _, effect in effects],
-        "marker": {"color": [BLUE if effect["mattered"] else "#c5ccd6" for _, effect in effects]},
+        "x": [effect.importance for _, effect in effects],
+        "marker": {"color": [BLUE if effect.mattered else "#c5ccd6" for _, effect in effects]},
         "text": [
-            f"{effect['importance']:.0%}, {'no effect shown, ' * (not effect['mattered'])}"
-            + ("too few trials" if effect["p"] is None else f"p = {effect['p']:.2g}")
+            f"{effect.importance:.0%}, {'no effect shown, ' * (not effect.mattered)}"
+            + ("too few trials" if effect.p is None else f"p = {effect.p:.2g}")
             for _, effect in effects
         ],
         "textposition": "auto",
@@ -200,14 +205,14 @@ def _trial_dots(search: Search, key: str) -> list[Trace]:
 
 
 def _confirmed_winner(search: Search, key: str) -> list[Trace]:
-    best = search.findings["best"]
-    if best["score"] is None or key not in best["params"]:
+    best = search.findings.best
+    if best.score is None or key not in best.params:
         return []
     return [
-        {"name": "winner on fresh seeds", "x": [search.space[key].unit(best["params"][key])], "y": [best["score"]]}
+        {"name": "winner on fresh seeds", "x": [search.space[key].unit(best.params[key])], "y": [best.score]}
         | {"mode": "markers", "marker": {"symbol": "diamond", "size": 11, "color": ORANGE}}
-        | {"error_y": plotting.error_bars([best["score"]], [best["interval"]], ORANGE)}
-        | {"hovertext": with_interval(best["score"], best["interval"]), "hoverinfo": "text"}
+        | {"error_y": plotting.error_bars([best.score], [best.interval], ORANGE)}
+        | {"hovertext": with_interval(best.score, best.interval), "hoverinfo": "text"}
     ]
 
 

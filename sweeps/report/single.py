@@ -6,18 +6,19 @@ from typing import Any
 
 from reinforce.arrays import Arrays
 from reinforce.config.schema import spell
-from sweeps.analysis.statistics import Estimate
-from sweeps.analysis.wording import figure, with_interval
+from sweeps.analysis.figures import counted, figure, with_interval
 from sweeps.report import curve_charts, search_charts
 from sweeps.report.best_run import best_run_sections
 from sweeps.report.curve_charts import Series
 from sweeps.report.method import method
-from sweeps.report.page import Fact, Page, Section, Tile, counted
+from sweeps.report.page import Fact, Page, Section, Tile
 from sweeps.report.search_charts import Search
 from sweeps.report.spreadsheets import write_curves, write_trials
 from sweeps.report.tables import seed_table, trial_table
 from sweeps.results import Results
-from sweeps.store.folder import Store, Trial
+from sweeps.store.folder import Store
+from sweeps.store.trial import Trial
+from sweeps.store.verdict import Verdict, Winner
 
 _RIVALS = 3
 
@@ -30,23 +31,23 @@ def write_report(store: Store) -> Path:
     write_trials(store.folder / "trials.csv", trials)
     write_curves(store.folder / "curves.csv", trials, curves)
 
-    is_sweep = verdict["kind"] == "sweep"
+    is_sweep = verdict.kind == "sweep"
     charts = _sweep_sections(results, curves) if is_sweep else _training_sections(results, curves)
     sections = [*filter(None, charts), *best_run_sections(results), method(results)]
     size = [
-        f"{'Sweep' if is_sweep else 'Training'} on {results.manifest['env']}",
+        f"{'Sweep' if is_sweep else 'Training'} on {results.manifest.env}",
         *[counted(sum(trial.stage == "search" for trial in trials), "trial")] * is_sweep,
         counted(sum(len(trial.seeds) for trial in trials), "run"),
         counted(sum(trial.steps for trial in trials), "step"),
     ]
-    lines = [_verdict_line(heading, text) for heading, text in verdict["lines"]]
+    lines = [_verdict_line(heading, text) for heading, text in verdict.lines]
     return Page(store.name, " · ".join(size), _tiles(verdict), lines, sections).write(store.folder / "report.html")
 
 
-def score_tile(heading: str, best: dict[str, Any]) -> Tile:
-    if best["score"] is None:
+def score_tile(heading: str, best: Winner) -> Tile:
+    if best.score is None:
         return Tile(heading, "–", "not confirmed")
-    score, _, interval = with_interval(best["score"], best["interval"]).partition(" (")
+    score, _, interval = with_interval(best.score, best.interval).partition(" (")
     return Tile(heading, score, interval.rstrip(")") or "one seed, so no interval")
 
 
@@ -55,27 +56,29 @@ def _verdict_line(heading: str, text: str) -> Fact:
     return Fact(heading, f"{sentence}:", f"reinforce {arguments}") if has_command else Fact(heading, text)
 
 
-def _tiles(verdict: dict[str, Any]) -> list[Tile]:
-    best = verdict["best"]
-    if verdict["kind"] == "train":
-        settings = [Tile(key, spell(best["settings"][key])) for key in ("gamma", "lr")]
-        return [score_tile("Score", best), Tile("Random policy", figure(verdict["random_score"])), *settings]
-    tiles = [Tile(f"Best {key}", spell(value), _standing(verdict, key)) for key, value in best["params"].items()]
+def _tiles(verdict: Verdict) -> list[Tile]:
+    best = verdict.best
+    if verdict.kind == "train":
+        settings = [Tile(key, spell(best.settings[key])) for key in ("gamma", "lr")]
+        random = [] if verdict.random_score is None else [Tile("Random policy", figure(verdict.random_score))]
+        return [score_tile("Score", best), *random, *settings]
+    tiles = [Tile(f"Best {key}", spell(value), _standing(verdict, key)) for key, value in best.params.items()]
     return [*tiles, score_tile("Score on fresh seeds", best)]
 
 
-def _standing(verdict: dict[str, Any], key: str) -> str:
+def _standing(verdict: Verdict, key: str) -> str:
     """How far to trust the winner's value of this key."""
-    if key not in verdict["effects"]:
-        gaps = [Estimate(**arm["versus_best"]) for arm in verdict["arms"] if "versus_best" in arm]
-        leads = gaps and all(gap.excludes_zero and verdict["objective"]["sign"] * gap.mean < 0 for gap in gaps)
+    if key not in verdict.leader.effects:
+        gaps = [arm.versus_best for arm in verdict.arms if arm.versus_best]
+        leads = gaps and all(gap.excludes_zero and verdict.objective.sign * gap.mean < 0 for gap in gaps)
         return "ahead of the others" if leads else "no lead was shown"
-    if not verdict["effects"][key]["mattered"]:
+    if not verdict.leader.effects[key].mattered:
         return "no effect was shown"
-    if key in verdict["bounds"]:
-        return f"at the {verdict['bounds'][key]['side']} end of its range"
-    if key == "gamma" and len(set(verdict["gamma_curve"]["tied"])) > 1:
-        return "tied from {:g} to {:g}".format(*verdict["gamma_curve"]["tied"])
+    if key in verdict.leader.bounds:
+        return f"at the {verdict.leader.bounds[key].side} end of its range"
+    curve = verdict.leader.gamma_curve
+    if curve and key == curve.key and len(set(curve.tied)) > 1:
+        return "tied from {:g} to {:g}".format(*curve.tied)
     return "it mattered"
 
 
@@ -95,10 +98,10 @@ def _sweep_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Sect
     verdict, searches = results.verdict, search_charts.searches(results)
     leader, winners = searches[0], []
     for search in searches:
-        trial = results.store.trial(search.findings["best"]["key"])
+        trial = results.store.trial(search.findings.best.key)
         name = f"{search.algorithm or 'winner'}, {counted(len(trial.seeds), 'seed')}"
         winners.append(Series(name, trial, curves[trial.key]))
-    key, trials = _rivals(leader, verdict["objective"]["sign"]) if len(searches) == 1 else ("", [])
+    key, trials = _rivals(leader, verdict.objective.sign) if len(searches) == 1 else ("", [])
     rivals = [Series(f"{key}={spell(t.params[key])}", t, curves[t.key], is_context=True) for t in trials]
     note = f"Thin lines are the top trials at other values of {key}, smoothed. Being chosen flatters them."
     return [
@@ -115,11 +118,11 @@ def _sweep_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Sect
 
 def _rivals(search: Search, sign: int) -> tuple[str, list[Trial]]:
     """A key, gamma if it was searched, and the best trial in each part of its range that lacks the winner."""
-    params, effects = search.findings["best"]["params"], search.findings["effects"]
+    params, effects = search.findings.best.params, search.findings.effects
     keys = [key for key in search.space if key in params]
     if not keys:
         return "", []
-    key = max(keys, key=lambda key: (key == "gamma", effects[key]["importance"]))
+    key = max(keys, key=lambda key: (key == "gamma", effects[key].importance))
 
     def part(value: Any) -> int:
         return min(int(search.space[key].unit(value) * (_RIVALS + 1)), _RIVALS)

@@ -11,9 +11,9 @@ import numpy as np
 from reinforce.arrays import Arrays
 from reinforce.config.schema import spell
 from reinforce.files import replacing, write_text
-from sweeps.analysis.statistics import estimate
+from sweeps.analysis.intervals import estimate
 from sweeps.report.curve_charts import COUNTERS
-from sweeps.store.folder import Trial
+from sweeps.store.trial import Trial
 
 _SEEDS_AT_ONCE = 256
 

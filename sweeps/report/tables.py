@@ -6,10 +6,10 @@ from numbers import Real
 from typing import Any
 
 from reinforce.config.schema import spell
-from sweeps.analysis.wording import figure
+from sweeps.analysis.figures import figure
 from sweeps.report.page import Cell, Section, Table
 from sweeps.results import Results
-from sweeps.store.folder import Trial
+from sweeps.store.trial import Trial
 
 MOST_ROWS = 1000
 
@@ -41,7 +41,7 @@ def table_of(columns: Sequence[tuple[str, list[Cell]]], *, marks_first_row: bool
 
 def trial_table(results: Results) -> Section:
     """One row for each trial, with its score at each stage."""
-    sign, winner = results.verdict["objective"]["sign"], results.verdict["best"]["trial"]
+    sign, winner = results.verdict.objective.sign, results.verdict.best.trial
     stages = list(dict.fromkeys(trial.stage for trial in results.records))
     keys = list(dict.fromkeys(key for trial in results.records for key in trial.params))
     histories: dict[int, list[Trial]] = {}
@@ -71,7 +71,7 @@ def trial_table(results: Results) -> Section:
 def seed_table(results: Results) -> Section:
     (trial,) = results.records
     runs = results.store.runs(trial.key, "diverged", "played.", "measure.")
-    sign, best = results.verdict["objective"]["sign"], results.verdict["best_run"]["seed"]
+    sign, best = results.verdict.objective.sign, results.verdict.best_run.seed
     order = sorted(range(len(trial.seeds)), key=lambda run: (trial.seeds[run] != best, -sign * trial.scores[run]))
     shown = order[:MOST_ROWS]
     measures = [name for name in runs if name.startswith("measure.")]

@@ -3,88 +3,121 @@
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
+
 from reinforce.config.schema import Flat
-from sweeps.config.plan import Arm, Plan
-from sweeps.evaluators.objective import Objective
-from sweeps.evaluators.population import Job, Runner
-from sweeps.search.sampler import Search, waves
-from sweeps.search.selection import Evidence, pruning_bar
-from sweeps.store.folder import Trial
+from sweeps.config.plan import Arm
+from sweeps.evaluators.interface import Proposal
+from sweeps.search.ledger import Ledger
+from sweeps.search.pruning import median_pruner
+from sweeps.search.sampler import Sampler, waves
+from sweeps.search.selection import Evidence
+from sweeps.store.trial import Trial
 
 
 @dataclass(frozen=True)
 class ArmResult:
     arm: Arm
-    objective: Objective
     search: list[Trial]
-    unled: list[Trial]  # those that no score had a say in
     race: list[Trial]
+    unselected: list[Trial]  # those proposed before any score was known, on which a key's effect can be tested
     evidence: Evidence
-    winner: int
+    winner: Trial  # its search trial
     confirmation: Trial | None
 
+    @property
+    def last_trial(self) -> Trial:
+        """The winner at the last stage that it reached."""
+        raced = [trial for trial in self.race if trial.number == self.winner.number]
+        return self.confirmation or [self.winner, *raced][-1]
 
-class Stages:
-    def __init__(self, plan: Plan, arm: Arm, runner: Runner) -> None:
-        self._plan, self._arm, self._runner, self._options = plan, arm, runner, plan.arm_options
-        self._prefix = "".join(f"{name}: " for name in arm.fixed.values())
-        self._objective = runner.objective(arm.structures()[0])
+
+def run_training(ledger: Ledger) -> Trial:
+    plan = ledger.plan
+    seeds = plan.seeds("train", 0, plan.options.seeds)
+    ledger.progress.stage("training on 1 seed" if len(seeds) == 1 else f"training on {len(seeds)} seeds")
+    (trial,) = ledger.trials([Proposal("train", 0, {}, plan.arms[0].settings({}), seeds)])
+    return trial
+
+
+def run_sweep(ledger: Ledger) -> list[ArmResult]:
+    return [_Stages(ledger, arm).run() for arm in ledger.plan.arms]
+
+
+class _Stages:
+    def __init__(self, ledger: Ledger, arm: Arm) -> None:
+        self._ledger, self._arm = ledger, arm
+        self._plan, self._options = ledger.plan, ledger.plan.arm_options
+        self._sign = ledger.evaluator.objective.sign
 
     def run(self) -> ArmResult:
-        search = self._search()
+        search = self._search_grid() if self._arm.is_grid else self._search_in_waves()
         race, evidence, winner = self._race(search)
-        confirmation = None
-        if self._options.confirm_seeds:
-            self._announce(f"confirming trial {winner} on {self._options.confirm_seeds} fresh seeds")
-            job = self._job("confirm", winner, evidence.first[winner].params, self._options.confirm_seeds)
-            (confirmation,) = self._runner.run([job])
-        is_led = self._options.name == "tpe" and not self._arm.is_grid
-        unled = search[: self._options.first_wave] if is_led or any(not t.scores for t in search) else search
-        if self._arm.is_grid:  # a round of the race that left no trial out chose nothing either
-            rounds = Counter(trial.stage for trial in race)
-            unled = unled + [trial for trial in race if rounds[trial.stage] == len(search)]
-        objective = self._runner.objective(self._arm.settings(evidence.first[winner].params))
-        return ArmResult(self._arm, objective, search, unled, race, evidence, winner, confirmation)
+        return ArmResult(
+            self._arm, search, race, self._unselected(search, race), evidence, winner, self._confirm(winner)
+        )
 
-    def _search(self) -> list[Trial]:
-        arm, options, numbers = self._arm, self._options, self._plan.trial_numbers(self._arm)
-        if arm.is_grid:
-            self._announce(f"trying a grid of {len(numbers)} settings on {options.seeds} seeds each")
-            grid = zip(numbers, arm.grid(), strict=True)
-            return self._runner.run([self._job("search", number, params, options.seeds) for number, params in grid])
-        search = Search(arm.space, options, self._plan.options.seed, self._objective.sign)
+    def _search_grid(self) -> list[Trial]:
+        numbers, seeds = self._plan.trial_numbers(self._arm), self._options.seeds
+        self._announce(f"trying a grid of {len(numbers)} settings on {seeds} seeds each")
+        grid = zip(numbers, self._arm.grid(), strict=True)
+        return self._ledger.trials([self._propose("search", number, params, seeds) for number, params in grid])
+
+    def _search_in_waves(self) -> list[Trial]:
+        options, numbers = self._options, self._plan.trial_numbers(self._arm)
+        sampler = Sampler(self._arm.space, options, self._plan.options.seed, self._sign)
+        prunes = options.prune and self._ledger.evaluator.can_prune
         trials: list[Trial] = []
         for wave in waves(len(numbers), options):
             self._announce(f"searching, trials {wave.start + 1} to {wave.stop} of {len(numbers)}")
-            proposed = zip(wave, map(arm.applicable, search.propose(wave)), strict=True)
-            jobs = [self._job("search", numbers[index], params, options.seeds) for index, params in proposed]
-            done = self._runner.run(jobs, pruning_bar(trials) if options.prune and self._objective.is_return else None)
-            search.tell(done)
-            trials += done
+            proposals = [
+                self._propose("search", numbers[index], self._arm.applicable(params), options.seeds)
+                for index, params in zip(wave, sampler.ask(wave), strict=True)
+            ]
+            finished = self._ledger.trials(proposals, median_pruner(trials, self._sign) if prunes else None)
+            sampler.tell(finished)
+            trials += finished
         return trials
 
-    def _race(self, search: list[Trial]) -> tuple[list[Trial], Evidence, int]:
+    def _race(self, search: list[Trial]) -> tuple[list[Trial], Evidence, Trial]:
+        """Returns the race's trials, the evidence after it, and the winner's search trial."""
         race: list[Trial] = []
         evidence = self._evidence(search)
-        field = list(evidence.first)
-        for stage, size, seeds in self._plan.race_rounds(len(field)):
-            field = evidence.best(field, size)
-            self._announce(f"racing {len(field)} trials on {seeds} new seeds each")
-            race += self._runner.run([self._job(stage, n, evidence.first[n].params, seeds) for n in sorted(field)])
+        contenders = list(evidence.first_trials)
+        for stage, size, seeds in self._plan.race_rounds(len(contenders)):
+            contenders = evidence.best(contenders, size)
+            self._announce(f"racing {len(contenders)} trials on {seeds} new seeds each")
+            entrants = [evidence.first_trials[number] for number in sorted(contenders)]
+            race += self._ledger.trials([self._propose(stage, t.number, t.params, seeds) for t in entrants])
             evidence = self._evidence(search + race)
-        return race, evidence, evidence.best(field, 1)[0]
+        (winner,) = evidence.best(contenders, 1)
+        return race, evidence, evidence.first_trials[winner]
+
+    def _confirm(self, winner: Trial) -> Trial | None:
+        seeds = self._options.confirm_seeds
+        if not seeds:
+            return None
+        self._announce(f"confirming trial {winner.number} on {seeds} fresh seeds")
+        (confirmation,) = self._ledger.trials([self._propose("confirm", winner.number, winner.params, seeds)])
+        return confirmation
+
+    def _unselected(self, search: list[Trial], race: list[Trial]) -> list[Trial]:
+        if self._arm.is_grid:  # a round of the race that left no trial out selected nothing either
+            round_sizes = Counter(trial.stage for trial in race)
+            return search + [trial for trial in race if round_sizes[trial.stage] == len(search)]
+        any_pruned = any(trial.state == "pruned" for trial in search)
+        if self._options.name == "tpe" or any_pruned:
+            return search[: self._options.first_wave]
+        return search
 
     def _evidence(self, trials: list[Trial]) -> Evidence:
-        return Evidence(self._arm.space, trials, self._objective.sign, self._objective.random_scores.mean())
+        reference = self._ledger.evaluator.reference(self._arm.structures()[0])
+        floor = self._sign * reference.random_score if reference else -np.inf
+        return Evidence(self._arm.space, trials, self._sign, floor)
 
-    def _job(self, stage: str, number: int, params: Flat, seeds: int) -> Job:
-        return Job(stage, number, params, self._arm.settings(params), self._plan.seeds(stage, number, seeds))
+    def _propose(self, stage: str, number: int, params: Flat, seeds: int) -> Proposal:
+        return Proposal(stage, number, params, self._arm.settings(params), self._plan.seeds(stage, number, seeds))
 
     def _announce(self, what: str) -> None:
-        self._runner.progress.stage(self._prefix + what)
-
-
-def train(plan: Plan, runner: Runner) -> Trial:
-    seeds = plan.seeds("train", 0, plan.options.seeds)
-    runner.progress.stage(f"training on {len(seeds)} seed{'s' * (len(seeds) > 1)}")
-    return runner.run([Job("train", 0, {}, plan.arms[0].settings({}), seeds)])[0]
+        arm_names = "".join(f"{name}: " for name in self._arm.fixed.values())
+        self._ledger.progress.stage(arm_names + what)

@@ -1,25 +1,25 @@
 """A Gaussian process over the search space, fitted to seed scores.
 
-A trial's few seeds say little, but its neighbours' seeds speak for it too. The surface pools them, trusts each trial as
-far as its seed noise allows, and so pulls lucky trials back.
+A trial's few seeds say little, but its neighbours' seeds speak for it too. The surrogate pools them, trusts each trial
+as far as its seed noise allows, and so pulls lucky trials back.
 """
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-_LENGTHS = (0.1, 0.16, 0.25, 0.4, 0.65, 1.0, 2.0, 5.0)  # in the unit cube
+_LENGTH_SCALES = (0.1, 0.16, 0.25, 0.4, 0.65, 1.0, 2.0, 5.0)  # in the unit cube
 _AMPLITUDES = (0.03, 0.3, 1.0, 3.0)  # these two are variances, as shares of the variance among trials
-_ROUGHNESS = (0.001, 0.01, 0.05, 0.2, 1.0)  # what is a trial's own, and not its neighbours'
+_NUGGETS = (0.001, 0.01, 0.05, 0.2, 1.0)  # the part of a setting's score that its neighbours do not share
 _NOISE_PRIOR_SEEDS = 6
 _MOST_POINTS = 300
+_FITTING_PASSES = 2
 
 
-class Surface:
+class Surrogate:
     """Higher is better. `ordered` marks the dimensions in which distance means something.
 
-    Trials below `floor` count as equally bad, so that a few disasters cannot bend the surface among the good ones.
+    Trials below `floor` count as equally bad, so that a few disasters cannot bend the surrogate among the good ones.
     """
 
     def __init__(
@@ -40,62 +40,72 @@ class Surface:
         return self.mean(self._points)
 
     def mean(self, points: np.ndarray) -> np.ndarray:
-        mean: np.ndarray = self._center + self._scale * (self._between(points, self._points) @ self._weights)
+        mean: np.ndarray = self._center + self._scale * (self._covariance(points, self._points) @ self._weights)
         return mean
 
     def error(self, points: np.ndarray) -> np.ndarray:
         """The standard deviation of `mean`."""
-        cross = self._between(points, self._points)
+        cross = self._covariance(points, self._points)
         explained = (cross * np.linalg.solve(self._gram, cross.T).T).sum(axis=1)
-        error: np.ndarray = self._scale * np.sqrt(np.maximum(self._between(points, points).diagonal() - explained, 0))
+        error: np.ndarray = self._scale * np.sqrt(
+            np.maximum(self._covariance(points, points).diagonal() - explained, 0)
+        )
         return error
 
     def _fit(self) -> None:
         """Maximises the marginal likelihood, one hyperparameter at a time."""
-        gaps = self._squared_gaps(self._points, self._points)
-        menus = [_AMPLITUDES, _ROUGHNESS, *[_LENGTHS] * len(self._ordered)]
+        gaps = self._squared_distances(self._points, self._points)
+        grids = [_AMPLITUDES, _NUGGETS, *[_LENGTH_SCALES] * len(self._ordered)]
         chosen = [1.0, 0.01, *[0.4] * len(self._ordered)]
 
         def gram(*hyperparameters: float) -> np.ndarray:
             return _kernel(gaps, *hyperparameters) + np.diag(self._noise + 1e-6)
 
-        def cost(values: list[float]) -> float:
+        def negative_log_likelihood(values: list[float]) -> float:
             matrix = gram(*values)
             return float(self._targets @ np.linalg.solve(matrix, self._targets) + np.linalg.slogdet(matrix)[1])
 
-        for _, (index, menu) in itertools.product(range(2), enumerate(menus)):
-            chosen = min(([*chosen[:index], value, *chosen[index + 1 :]] for value in menu), key=cost)
+        for _ in range(_FITTING_PASSES):
+            for index, grid in enumerate(grids):
+                candidates = [[*chosen[:index], value, *chosen[index + 1 :]] for value in grid]
+                chosen = min(candidates, key=negative_log_likelihood)
         self._hyperparameters, self._gram = chosen, gram(*chosen)
         self._weights = np.linalg.solve(self._gram, self._targets)
 
-    def _squared_gaps(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    def _squared_distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         gaps = a[:, None] - b[None]
         return np.where(self._ordered, gaps * gaps, 0.25 * (gaps != 0))
 
-    def _between(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return _kernel(self._squared_gaps(a, b), *self._hyperparameters)
+    def _covariance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return _kernel(self._squared_distances(a, b), *self._hyperparameters)
 
 
-def _kernel(squared_gaps: np.ndarray, amplitude: float, roughness: float, *lengths: float) -> np.ndarray:
+def _kernel(squared_distances: np.ndarray, amplitude: float, nugget: float, *length_scales: float) -> np.ndarray:
     """Matérn 5/2, plus what a setting shares with itself alone."""
-    distance = np.sqrt(5 * squared_gaps @ np.power(lengths, -2.0))
+    distance = np.sqrt(5 * squared_distances @ np.power(length_scales, -2.0))
     smooth: np.ndarray = amplitude * (1 + distance + distance**2 / 3) * np.exp(-distance)
-    return np.where(distance == 0, smooth + roughness, smooth)
+    return np.where(distance == 0, smooth + nugget, smooth)
 
 
 def _seed_variances(scores: Sequence[Sequence[float]], means: np.ndarray) -> np.ndarray:
     """Three seeds can agree by chance, so each trial's variance leans on those of the trials that score like it."""
-    freedom = np.array([len(seeds) - 1 for seeds in scores])
+    degrees_of_freedom = np.array([len(seeds) - 1 for seeds in scores])
     squares = np.array([np.var(seeds) * len(seeds) for seeds in scores])
-    order, reach = means.argsort(kind="stable"), max(3, len(means) // 8)
-    rank = order.argsort()
-    low, high = np.maximum(rank - reach, 0), np.minimum(rank + reach + 1, len(means))
-    near_squares, near_freedom = (
-        sums[high] - sums[low] for sums in (np.r_[0, x[order].cumsum()] for x in (squares, freedom))
-    )
-    typical = np.maximum(near_squares, 0) / np.maximum(near_freedom, 1)
-    variances: np.ndarray = (squares + _NOISE_PRIOR_SEEDS * typical) / (freedom + _NOISE_PRIOR_SEEDS)
+    neighbours_squares = np.maximum(_sums_over_neighbours(squares, means), 0)
+    prior = neighbours_squares / np.maximum(_sums_over_neighbours(degrees_of_freedom, means), 1)
+    variances: np.ndarray = (squares + _NOISE_PRIOR_SEEDS * prior) / (degrees_of_freedom + _NOISE_PRIOR_SEEDS)
     return variances
+
+
+def _sums_over_neighbours(values: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """For each trial, the sum of `values` over the quarter of the trials that rank nearest to it by their means."""
+    order = means.argsort(kind="stable")
+    rank, reach = order.argsort(), max(3, len(means) // 8)
+    running_sums = np.r_[0, values[order].cumsum()]
+    sums: np.ndarray = (
+        running_sums[np.minimum(rank + reach + 1, len(means))] - running_sums[np.maximum(rank - reach, 0)]
+    )
+    return sums
 
 
 def _subset(means: np.ndarray) -> np.ndarray:

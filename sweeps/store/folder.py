@@ -9,75 +9,36 @@ Everything is plain data, and every file appears whole or not at all.
 """
 
 import dataclasses
-import re
 import shlex
 import shutil
-import statistics
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
 
 from reinforce.arrays import Arrays, select
-from reinforce.config.schema import Flat, spell
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError, ReinforceError, suggest
 from reinforce.files import read_arrays, read_json, write_arrays, write_json, writing
+from sweeps.store.manifest import FORMAT, Manifest
+from sweeps.store.trial import STAGES, Trial, trial_key
+from sweeps.store.verdict import Verdict
 
 if TYPE_CHECKING:
     from reinforce.export.saved import SavedPolicy
 
-FORMAT = 1
+T = TypeVar("T")
+
 OUTPUTS = Path("outputs")
-STAGES = ("train", "search", "race1", "race2", "confirm")
 _VIEWS = ("best.yaml", "optuna.journal", "report.html", "trials.csv", "curves.csv", "policy.gif")
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One setting, trained on the seeds of one stage."""
-
-    stage: str
-    number: int
-    params: Flat  # the searched keys
-    settings: Flat  # all keys
-    command: str  # trains these seeds again
-    state: str  # complete; pruned; or diverged, if any seed did
-    seeds: list[int]
-    scores: list[float]  # on the objective, one a seed; none if pruned
-    mean_return: float | None  # over all of training
-    midway_return: float | None  # over the second quarter of the budget; pruning compares this
-    steps: int
-    seconds: float  # its share of the wall time of training
-    started: float  # Unix time
-    finished: float
-
-    @property
-    def key(self) -> str:
-        return trial_key(self.stage, self.number)
-
-    @property
-    def score(self) -> float | None:
-        return statistics.fmean(self.scores) if self.scores else None
-
-    @property
-    def label(self) -> str:
-        """Its name in MLflow and in the report."""
-        stage = [] if self.stage == "search" else [self.stage]
-        number = [] if self.stage == "train" else [f"t{self.number:03d}"]
-        shown = self.params or {key: self.settings[key] for key in ("gamma", "lr")}
-        return " ".join([*stage, *number, *(f"{'γ' if key == 'gamma' else key}={spell(shown[key])}" for key in shown)])
-
-
-def trial_key(stage: str, number: int) -> str:
-    return f"{stage}-{number:05d}"
 
 
 class Store:
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder).absolute()
         self.name = self.folder.name
+        self.checkpoint = self.folder / "checkpoint.npz"
 
     @staticmethod
     def find(name: str | Path | None = None) -> "Store":
@@ -110,7 +71,7 @@ class Store:
         is_here = Store(OUTPUTS / self.name).folder == self.folder
         return shlex.join(["reinforce", verb, self.name if is_here else str(self.folder)])
 
-    def manifest(self) -> dict[str, Any]:
+    def manifest(self) -> Manifest:
         manifest = read_json(self.folder / "manifest.json")
         if "format" not in manifest:
             raise InputError(f"{self.folder} was not written by reinforce.")
@@ -119,16 +80,19 @@ class Store:
                 f"{self.folder} is in format {manifest['format']}, and this version of reinforce reads up to format "
                 f"{FORMAT}. Upgrade reinforce to open it."
             )
-        return manifest
+        return _typed(manifest, Manifest, self.folder / "manifest.json")
 
-    def save_manifest(self, manifest: Mapping[str, Any]) -> None:
-        write_json(self.folder / "manifest.json", {"format": FORMAT, **manifest})
+    def save_manifest(self, manifest: Manifest) -> None:
+        write_json(self.folder / "manifest.json", dataclasses.asdict(manifest))
 
     def keys(self) -> list[str]:
         """Of the finished trials, in the order of stages and numbers."""
-        found = (re.fullmatch(r"(\w+)-(\d+)\.npz", path.name) for path in self.folder.glob("trials/*.npz"))
-        places = sorted((STAGES.index(match[1]), int(match[2])) for match in found if match and match[1] in STAGES)
-        return [trial_key(STAGES[stage], number) for stage, number in places]
+        places = []
+        for path in self.folder.glob("trials/*.npz"):
+            stage, _, number = path.stem.partition("-")
+            if stage in STAGES and number.isdecimal():
+                places.append((STAGES.index(stage), int(number)))
+        return [trial_key(STAGES[stage], number) for stage, number in sorted(places)]
 
     def has(self, key: str) -> bool:
         return self._path(key).is_file()
@@ -161,11 +125,16 @@ class Store:
     def is_finished(self) -> bool:
         return (self.folder / "verdict.json").is_file()
 
-    def verdict(self) -> dict[str, Any] | None:
+    def verdict(self) -> Verdict | None:
+        data = self.verdict_data()
+        return None if data is None else _typed(data, Verdict, self.folder / "verdict.json")
+
+    def verdict_data(self) -> dict[str, Any] | None:
+        """As it was written, whichever version wrote it."""
         return read_json(self.folder / "verdict.json") if self.is_finished() else None
 
-    def save_verdict(self, verdict: Mapping[str, Any]) -> None:
-        write_json(self.folder / "verdict.json", verdict)
+    def save_verdict(self, verdict: Verdict) -> None:
+        write_json(self.folder / "verdict.json", verdict.to_data())
 
     def reopen(self) -> None:
         """Drops all that follows from the search, so that the search can grow."""
@@ -177,3 +146,10 @@ class Store:
 
     def _path(self, key: str) -> Path:
         return self.folder / "trials" / f"{key}.npz"
+
+
+def _typed(data: dict[str, Any], kind: type[T], path: Path) -> T:
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise ReinforceError(f"{path} is damaged: {error}.") from error

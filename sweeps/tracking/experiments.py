@@ -22,8 +22,8 @@ def find(client: MlflowClient, store: Store) -> Experiment | None:
 
 def find_or_create(client: MlflowClient, store: Store, artifact_location: str | None) -> Experiment:
     manifest = store.manifest()
-    is_sweep = manifest["kind"] == "sweep"
-    stem = (store.name if is_sweep else f"{manifest['env']} runs").replace("/", " ")  # the UI cuts names at a slash
+    is_sweep = manifest.kind == "sweep"
+    stem = (store.name if is_sweep else f"{manifest.env} runs").replace("/", " ")  # the UI cuts names at a slash
     tags = {ID: _identity(store), "mlflow.experimentKind": "custom_model_development"}
     tags |= {_FOLDER: store.name} if is_sweep else {}
     names = itertools.chain([stem], (f"{stem} ({number})" for number in itertools.count(2)))
@@ -40,12 +40,12 @@ def find_or_create(client: MlflowClient, store: Store, artifact_location: str | 
 
 def folder_id(store: Store) -> str:
     """Safe in a query, whatever the manifest holds."""
-    return digest(store.manifest()["id"])
+    return digest(store.manifest().id)
 
 
 def _identity(store: Store) -> str:
     manifest = store.manifest()
-    return folder_id(store) if manifest["kind"] == "sweep" else digest("trainings", manifest["env"])
+    return folder_id(store) if manifest.kind == "sweep" else digest("trainings", manifest.env)
 
 
 def _belongs_to_twin(experiment: Experiment, store: Store) -> bool:

@@ -9,13 +9,14 @@ import hashlib
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Metric, Param, Run
 
-from sweeps.store.folder import Store, Trial, trial_key
+from sweeps.store.folder import Store
+from sweeps.store.trial import Trial, trial_key
+from sweeps.store.verdict import BestRun, Verdict
 from sweeps.tracking import experiments, pages, records
 from sweeps.tracking.model import delete_models, log_model
 from sweeps.tracking.records import Point
@@ -32,7 +33,7 @@ class Mirror:
 
     def __init__(self, client: MlflowClient, store: Store, experiment: Experiment) -> None:
         self._client, self._store, self._manifest = client, store, store.manifest()
-        self._is_sweep = self._manifest["kind"] == "sweep"
+        self._is_sweep = self._manifest.kind == "sweep"
         self._experiment, self._experiment_tags = experiment.experiment_id, dict(experiment.tags)
         self._origin = {
             experiments.ID: experiments.folder_id(store),
@@ -40,8 +41,8 @@ class Mirror:
             "mlflow.user": _user(),
             "mlflow.source.name": "reinforce",
         }
-        if self._manifest["git_commit"]:
-            self._origin["mlflow.source.git.commit"] = self._manifest["git_commit"]
+        if self._manifest.git_commit:
+            self._origin["mlflow.source.git.commit"] = self._manifest.git_commit
         self._trials: dict[str, Trial] = {}
         self._runs: dict[str, Run] = {}  # by fingerprint
         self._tags: dict[str, dict[str, str]] = {}  # by run id, as MLflow has them now
@@ -53,7 +54,10 @@ class Mirror:
         for page in self._pages_of_runs():
             found += page
             yield
-        wanted = {records.digest(verdict), *map(records.fingerprint, self._store.trials() if found else [])}
+        wanted = {
+            records.digest(self._store.verdict_data()),
+            *map(records.fingerprint, self._store.trials() if found else []),
+        }
         for run in sorted(found, key=lambda run: run.info.status == "RUNNING"):
             fingerprint = run.data.tags.get(_FINGERPRINT)
             if fingerprint in wanted and fingerprint not in self._runs:
@@ -82,9 +86,9 @@ class Mirror:
         yield from self.add_trials()
         if verdict is None:
             return
-        run = self._add_report(verdict) if self._is_sweep else self._run_of(verdict["best"]["key"])
+        run = self._add_report(verdict) if self._is_sweep else self._run_of(verdict.best.key)
         self._set_tag(run, pages.NOTE, pages.verdict_note(verdict))
-        yield from self._add_files(run, verdict["best_run"])
+        yield from self._add_files(run, verdict.best_run)
         has_report = (self._store.folder / "report.html").is_file()
         self.links = pages.links(self._experiment, run.info.run_id if has_report else None)
         self._describe_experiment(verdict)
@@ -101,11 +105,11 @@ class Mirror:
             if not (token := page.token):
                 return
 
-    def _adopt(self, fingerprint: str, run: Run, verdict: dict[str, Any] | None) -> None:
+    def _adopt(self, fingerprint: str, run: Run, verdict: Verdict | None) -> None:
         """A sweep that was extended has lost its race and its winner, or has new ones."""
         self._runs[fingerprint], self._tags[run.info.run_id] = run, dict(run.data.tags)
         was_winner = run.data.tags.get(records.COLOR) == records.WINNER_COLOR
-        if was_winner and (verdict is None or str(verdict["best"]["trial"]) != run.data.tags["trial"]):
+        if was_winner and (verdict is None or str(verdict.best.trial) != run.data.tags["trial"]):
             self._set_tag(run, records.COLOR, records.color(float(run.data.params["gamma"])))
         for stage in pages.LATER_STAGES:
             if stage in run.data.tags and not self._store.has(trial_key(stage, int(run.data.tags["trial"]))):
@@ -119,15 +123,17 @@ class Mirror:
             status = "KILLED" if trial.state == "pruned" else "FINISHED"
             self._fill(run, records.points(self._store, trial), records.params(trial), trial.finished, status)
 
-    def _add_report(self, verdict: dict[str, Any]) -> Run:
-        best, finished = verdict["best"], max(trial.finished for trial in self._trials.values())
-        run = self._open(records.digest(verdict), "REPORT", finished, {"kind": "report"})
+    def _add_report(self, verdict: Verdict) -> Run:
+        best, finished = verdict.best, max(trial.finished for trial in self._trials.values())
+        run = self._open(records.digest(self._store.verdict_data()), "REPORT", finished, {"kind": "report"})
         if run.info.status == "RUNNING":
-            figures = dict(zip(("best/score_lo", "best/score_hi"), best["interval"] or (), strict=False))
-            figures |= {"best/score": best["score"], "random_score": verdict["random_score"]}
+            figures: dict[str, float | None] = dict(
+                zip(("best/score_lo", "best/score_hi"), best.interval or (), strict=False)
+            )
+            figures |= {"best/score": best.score, "random_score": verdict.random_score}
             found = [Point(key, records.rounded(value)) for key, value in figures.items() if value is not None]
             self._fill(run, found, {}, finished, "FINISHED")
-        self._set_tag(self._run_of(trial_key("search", best["trial"])), records.COLOR, records.WINNER_COLOR)
+        self._set_tag(self._run_of(trial_key("search", best.trial)), records.COLOR, records.WINNER_COLOR)
         return run
 
     def _open(self, fingerprint: str, name: str, started: float, tags: dict[str, str]) -> Run:
@@ -142,7 +148,7 @@ class Mirror:
         self._client.log_batch(run.info.run_id, metrics, [Param(*pair) for pair in params.items()])
         self._client.set_terminated(run.info.run_id, status, _ms(finished))
 
-    def _add_files(self, run: Run, best_run: dict[str, Any]) -> Iterator[None]:
+    def _add_files(self, run: Run, best_run: BestRun) -> Iterator[None]:
         run_id = run.info.run_id
         if _FILES in self._tags[run_id] and not self._client.list_artifacts(run_id):  # the database came without them
             self._delete_tag(run, _MODEL)
@@ -152,20 +158,20 @@ class Mirror:
         if self._tags[run_id].get(_FILES) != contents:
             with tempfile.TemporaryDirectory() as scratch:
                 weights = Path(scratch, "weights.npz")
-                np.savez(weights, allow_pickle=False, **records.weights(self._store, best_run["key"], best_run["seed"]))
+                np.savez(weights, allow_pickle=False, **records.weights(self._store, best_run.key, best_run.seed))
                 for path in (*files, weights):
                     self._client.log_artifact(run_id, str(path))
                     yield
             self._set_tag(run, _FILES, contents)
 
-    def _describe_experiment(self, verdict: dict[str, Any] | None) -> None:
+    def _describe_experiment(self, verdict: Verdict | None) -> None:
         if self._is_sweep:
-            searched = {key: None for arm in self._manifest["plan"]["arms"] for key in (*arm["fixed"], *arm["space"])}
-            view = pages.sweep_view(list(searched), self._manifest["sign"])
+            searched = {key: None for arm in self._manifest.plan["arms"] for key in (*arm["fixed"], *arm["space"])}
+            view = pages.sweep_view(list(searched), self._manifest.sign)
             banner = pages.sweep_banner(verdict, self.links)
         else:
             view = pages.trainings_view()
-            banner = pages.trainings_banner(self._manifest["env"], pages.links(self._experiment))
+            banner = pages.trainings_banner(self._manifest.env, pages.links(self._experiment))
         for key, value in {pages.VIEW: view, pages.NOTE: banner}.items():
             if self._experiment_tags.get(key) != value:
                 self._client.set_experiment_tag(self._experiment, key, value)

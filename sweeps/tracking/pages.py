@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from sweeps.store.verdict import Verdict
 from sweeps.tracking.records import log_axes, metric_name
 
 NOTE = "mlflow.note.content"
@@ -23,13 +24,13 @@ def links(experiment: str, report_run: str | None = None) -> dict[str, str]:
     return {"Charts": f"{table}&compareRunsMode=CHART", "Table": table} | report
 
 
-def sweep_banner(verdict: dict[str, Any] | None, targets: dict[str, str]) -> str:
+def sweep_banner(verdict: Verdict | None, targets: dict[str, str]) -> str:
     """Only the first line shows until the banner is unfolded."""
     if verdict is None:
         return f"**No verdict yet.** Trials appear as they finish. {_anchors(targets)}"
-    trials = sum(arm["trials"] for arm in verdict["arms"])
+    trials = sum(arm.trials for arm in verdict.arms)
     crowded = f" Charts show the top {_RUNS_LOADED} of {trials:,} trials." * (trials > _RUNS_LOADED)
-    lead, _, rest = verdict["headline"].partition("; ")
+    lead, _, rest = verdict.headline.partition("; ")
     first = f"**{_escape(lead)}**{_escape(f'; {rest}') if rest else ''}.{crowded} {_anchors(targets)}"
     order = "The table is sorted by the search's score, which is noisy. The winner is red."
     return f"{first}\n\n{_lines(verdict)}\n\n{order}"[:_LONGEST_TEXT]
@@ -39,12 +40,12 @@ def trainings_banner(env: str, targets: dict[str, str]) -> str:
     return f"Each run is one `reinforce train` on **{_escape(env)}**. {_anchors(targets)}"
 
 
-def verdict_note(verdict: dict[str, Any]) -> str:
-    return f"{_lines(verdict)[:_LONGEST_TEXT]}\n\n{command_note(verdict['best']['command'])}"
+def verdict_note(verdict: Verdict) -> str:
+    return f"{_lines(verdict)[:_LONGEST_TEXT]}\n\n{command_note(verdict.best.command)}"
 
 
-def _lines(verdict: dict[str, Any]) -> str:
-    return "\n".join(f"- **{_escape(heading)}**: {_escape(text)}" for heading, text in verdict["lines"])
+def _lines(verdict: Verdict) -> str:
+    return "\n".join(f"- **{_escape(heading)}**: {_escape(text)}" for heading, text in verdict.lines)
 
 
 def command_note(command: str) -> str:

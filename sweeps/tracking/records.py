@@ -11,7 +11,8 @@ import numpy as np
 
 from reinforce.arrays import Arrays
 from reinforce.config.schema import spell
-from sweeps.store.folder import Store, Trial
+from sweeps.store.folder import Store
+from sweeps.store.trial import Trial
 
 KINDS = {"train": "trial", "search": "trial", "confirm": "confirm"}  # the stages that get runs of their own
 COLOR = "mlflow.runColor"

@@ -87,7 +87,7 @@ def _latest(address: Address) -> tuple[str | None, dict[str, str]]:
     os.environ.update(environment(**impatience(5)))
     from sweeps.tracking import database, experiments
 
-    stores = sorted(Store.all(), key=lambda store: store.manifest()["kind"] == "sweep")
+    stores = sorted(Store.all(), key=lambda store: store.manifest().kind == "sweep")
     try:
         with database.connected(address) as client:
             for store in reversed(stores):

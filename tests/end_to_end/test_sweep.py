@@ -17,18 +17,19 @@ BANDIT = ("env=faulty_envs:Levers-v0", "baseline=none", *SMALL_SWEEP)
 
 
 def headings(results):
-    return dict(results.verdict["lines"])
+    return dict(results.verdict.lines)
 
 
 def test_the_default_protocol_finds_the_textbooks_best_region():
     results = sweep("experiment=textbook")
-    best, verdict = results.best, results.verdict
-    assert best["params"]["gamma"] > 0.95 and 0.0015 < best["params"]["lr"] < 0.007
-    assert best["interval"][0] < best["score"] < best["interval"][1] and 150 < best["score"] < 190
-    assert verdict["effects"]["gamma"]["mattered"] and verdict["gamma_curve"]["tied"][0] > 0.8
-    assert verdict["random_score"] == pytest.approx(22.2, abs=1.5)
-    assert verdict["best_run"]["evaluation"]["episodes"] == 100
-    assert verdict["best_run"]["score"] == max(results.records[-1].scores)
+    verdict = results.verdict
+    best = verdict.best
+    assert best.params["gamma"] > 0.95 and 0.0015 < best.params["lr"] < 0.007
+    assert best.interval[0] < best.score < best.interval[1] and 150 < best.score < 190
+    assert verdict.leader.effects["gamma"].mattered and verdict.leader.gamma_curve.tied[0] > 0.8
+    assert verdict.random_score == pytest.approx(22.2, abs=1.5)
+    assert verdict.best_run.evaluation.episodes == 100
+    assert verdict.best_run.score == max(results.records[-1].scores)
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "grid", "random"])
@@ -82,7 +83,7 @@ def test_a_diverged_seed_counts_against_its_trial():
     results = sweep(*BANDIT, "env=faulty_envs:Steep-v0", "optimizer=sgd", "gamma=0.9", "lr=0.003,1e30")
     sound, wild = results.records[:2]
     assert (sound.state, wild.state, len(wild.scores)) == ("complete", "diverged", 2)
-    assert max(wild.scores) <= results.verdict["random_score"]
+    assert max(wild.scores) <= results.verdict.random_score
     assert results.best["params"] == {"lr": 0.003}
 
 
@@ -100,7 +101,7 @@ def test_a_winner_on_a_bound_comes_with_a_command_that_widens_it():
         "lr=tag(log,interval(1e-6,1e-3))",
         "episodes=200",
     )
-    wider = shlex.split(results.verdict["bounds"]["lr"]["command"])
+    wider = shlex.split(results.verdict.leader.bounds["lr"].command)
     assert wider[-1] == "lr=tag(log,interval(1e-06,0.01))" and wider[-1] in headings(results)["On a bound"]
     assert main([*wider[1:], "--cfg", "job"]) == 0
 
@@ -156,8 +157,8 @@ def test_the_python_api_gives_frames():
 @pytest.mark.parametrize("listed", ["gamma=0.1,0.99", "gamma=0.1,0.5,0.95,0.99", "baseline=none,value"])
 def test_a_short_list_shows_a_large_effect(listed):
     verdict = train("experiment=textbook", "lr=0.004", "episodes=150", listed, "sweep.confirm_seeds=2").verdict
-    assert verdict["effects"][listed.partition("=")[0]]["mattered"]
-    assert verdict["gamma_curve"] is None or verdict["gamma_curve"]["tied"][0] >= 0.95
+    assert verdict.leader.effects[listed.partition("=")[0]].mattered
+    assert verdict.leader.gamma_curve is None or verdict.leader.gamma_curve.tied[0] >= 0.95
 
 
 def test_too_few_scores_are_not_taken_for_no_difference():

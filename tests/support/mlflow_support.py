@@ -53,7 +53,7 @@ def assert_mirrored(store, experiment=None, uri=None):
             shown |= {(trial.number, stage): float(run.data.tags[stage]) for stage in stages}
     assert shown == {key: float(f"{score:.6g}") for key, score in later.items()}
     winners = [int(run.data.tags["trial"]) for run in found if run.data.tags.get("mlflow.runColor") == "#e0282e"]
-    assert winners == [store.verdict()["best"]["trial"]]
+    assert winners == [store.verdict().best.trial]
 
 
 def wait_for(condition, seconds=120):

@@ -83,8 +83,8 @@ def test_it_is_named(typed, said):
 
 def test_what_dynamics_leave_unwritten_does_not_carry_over():
     results = train("env=Turns-v0", "episodes=2")
-    assert results.manifest["compiled"]
-    assert results.verdict["random_score"] == pytest.approx(3, abs=0.2)  # six even choices; a stale mask leaves one
+    assert results.manifest.compiled
+    assert results.verdict.random_score == pytest.approx(3, abs=0.2)  # six even choices; a stale mask leaves one
 
 
 def test_a_users_dynamics_are_never_read_from_the_disk_cache():
@@ -100,7 +100,7 @@ def test_a_policy_refuses_observations_and_masks_of_another_size():
 
 def test_the_registered_threshold_holds_only_for_the_registered_task():
     changed = train("env=CartPole-v1", "env.kwargs.sutton_barto_reward=true", "episodes=1")
-    assert (train("env=CartPole-v1", "episodes=1").verdict["solved_above"], changed.verdict["solved_above"]) == (
+    assert (train("env=CartPole-v1", "episodes=1").verdict.solved_above, changed.verdict.solved_above) == (
         475,
         None,
     )

@@ -2,11 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sweeps.analysis.statistics import difference, effect_p_values, estimate, stratified_p_value
-from sweeps.config.space import Interval
-from sweeps.search.selection import Evidence
-from sweeps.search.surrogate import Surface
-from sweeps.store.folder import Trial
+from sweeps.analysis.intervals import difference, estimate
+from sweeps.analysis.permutation import effect_p_values, stratified_p_value
 
 
 def test_intervals_match_scipy():
@@ -30,26 +27,6 @@ def test_the_test_of_effects_keeps_its_level_and_has_power():
 
 def test_equal_scores_show_no_effect():
     assert effect_p_values(np.random.default_rng(0).random((8, 2)), np.full(8, 200.0), [True, False]) == [1, 1]
-
-
-def test_the_surface_is_nearer_the_truth_than_the_raw_means():
-    random = np.random.default_rng(0)
-    points = random.random((64, 2))
-    truth = 100 * np.exp(-4 * ((points - 0.6) ** 2).sum(axis=1))
-    scores = truth[:, None] + random.normal(0, 30, (64, 3))
-    fitted = Surface(points, scores.tolist(), [True, True]).fitted()
-    assert np.abs(fitted - truth).mean() < 0.6 * np.abs(scores.mean(axis=1) - truth).mean()
-
-
-def test_learning_faster_breaks_a_tie_at_the_cap():
-    def trial(number, score, mean_return):
-        return Trial(
-            "search", number, {"lr": number / 4}, {}, "", "complete", [0, 1], [score] * 2, mean_return, 0, 0, 0, 0, 0
-        )
-
-    trials = [trial(0, 200, 150), trial(1, 200, 120), trial(2, 200, 170), trial(3, 190, 185)]
-    assert Evidence({"lr": Interval(0, 1)}, trials, 1, 20).best(range(4), 4) == [2, 0, 1, 3]
-    assert Evidence({"lr": Interval(0, 1)}, trials, -1, 300).best(range(4), 1) == [3]
 
 
 def test_the_test_on_a_grids_seeds_keeps_its_level_beside_another_keys_large_effect():

@@ -32,12 +32,12 @@ def test_a_sweep_shows_its_verdict_first_and_then_the_evidence():
         *("verdict", "Score against gamma", "Gamma by learning rate", "Learning curves", "Importance", "Trials"),
         *("Inside training", "The best run", "Method"),
     ]
-    assert all(text.partition(": reinforce ")[0] in report.sections["verdict"]["text"] for _, text in verdict["lines"])
-    assert results.manifest["command"] in report.sections["Method"]["text"]
+    assert all(text.partition(": reinforce ")[0] in report.sections["verdict"]["text"] for _, text in verdict.lines)
+    assert results.manifest.command in report.sections["Method"]["text"]
     assert f"numpy {np.__version__}" in report.sections["Method"]["text"]
 
     curve = report.trace("Score against gamma", "estimate at the best lr")
-    assert curve["y"] == pytest.approx(verdict["gamma_curve"]["score"], rel=1e-5)
+    assert curve["y"] == pytest.approx(verdict.leader.gamma_curve.score, rel=1e-5)
     winner = report.trace("Score against gamma", "winner on fresh seeds")
     assert winner["y"][0] + winner["error_y"]["array"][0] == pytest.approx(results.best["interval"][1], rel=1e-5)
     axis = report.sections["Score against gamma"]["figures"][0]["layout"]["xaxis"]
@@ -111,10 +111,10 @@ def test_the_charts_follow_what_was_searched(overrides, present, absent):
 def test_each_algorithm_has_its_own_curves():
     results = sweep(*SMALL_SWEEP[1:], "steps=600", "algorithm=reinforce,ppo")
     report = report_of(results)
-    for arm in results.verdict["arms"]:
-        name = arm["best"]["params"]["algorithm"]
-        assert report.trace(f"Score against gamma, for {name}", "winner on fresh seeds")["y"] == [arm["best"]["score"]]
-        assert len(report.trace(f"Score against gamma, for {name}", "trial")["x"]) == arm["trials"]
+    for arm in results.verdict.arms:
+        name = arm.best.params["algorithm"]
+        assert report.trace(f"Score against gamma, for {name}", "winner on fresh seeds")["y"] == [arm.best.score]
+        assert len(report.trace(f"Score against gamma, for {name}", "trial")["x"]) == arm.trials
         assert report.trace("Learning curves", f"{name}, 4 seeds")["y"]
 
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ from running import TESTS, train
 import sweeps
 from reinforce.errors import InputError, ReinforceError
 from sweeps.cli import main
-from sweeps.store.folder import FORMAT, Store, Trial
+from sweeps.store.folder import Store
+from sweeps.store.manifest import FORMAT
+from sweeps.store.trial import Trial
 
 finite = st.floats(allow_nan=False, allow_infinity=False)
 params = st.dictionaries(st.text(), finite | st.text() | st.lists(st.integers()) | st.none(), max_size=3)
@@ -37,13 +40,13 @@ def test_a_trial_comes_back_as_it_was_saved(params, scores, runs):
 
 def test_a_result_records_how_it_was_made():
     manifest = train("episodes=2").manifest
-    assert manifest["format"] == FORMAT and manifest["command"].endswith("episodes=2") and "git_commit" in manifest
-    assert manifest["versions"]["numpy"] == np.__version__
+    assert manifest.format == FORMAT and manifest.command.endswith("episodes=2")
+    assert manifest.versions["numpy"] == np.__version__
 
 
 def test_a_newer_format_is_refused():
     results = train("episodes=2")
-    (results.folder / "manifest.json").write_text(json.dumps(results.manifest | {"format": FORMAT + 1}))
+    (results.folder / "manifest.json").write_text(json.dumps(asdict(results.manifest) | {"format": FORMAT + 1}))
     with pytest.raises(InputError, match="Upgrade reinforce"):
         sweeps.load()
 

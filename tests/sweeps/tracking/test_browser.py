@@ -69,7 +69,7 @@ def page(browser, request):
 
 def test_the_table_is_sorted_under_the_verdict(site, page):
     page.goto(site.links["Table"])
-    expect(page.get_by_text(site.store.verdict()["headline"]).first).to_be_visible()
+    expect(page.get_by_text(site.store.verdict().headline).first).to_be_visible()
     expect(page.get_by_text(f"{TRIALS} matching runs")).to_be_visible()
     for row, trial in enumerate(sorted(site.store.trials("search"), key=lambda trial: -trial.score)[:5]):
         cells = page.locator(f'.ag-row[row-index="{row}"] [col-id]')
@@ -93,5 +93,5 @@ def test_a_newcomer_gets_from_the_experiment_to_the_report(site, page):
         page.get_by_role("link", name="Report", exact=True).first.click()
     assert opened.value.url == site.links["Report"]
     report = opened.value.frame_locator("iframe")
-    expect(report.get_by_text(dict(site.store.verdict()["lines"])["Score"]).first).to_be_visible()
+    expect(report.get_by_text(dict(site.store.verdict().lines)["Score"]).first).to_be_visible()
     expect(report.locator(".js-plotly-plot .main-svg").first).to_be_visible()

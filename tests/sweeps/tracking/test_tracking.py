@@ -5,7 +5,9 @@ import json
 import re
 import shutil
 import sqlite3
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace as Fields
 
 import mlflow
 import numpy as np
@@ -61,14 +63,14 @@ def test_a_sweep_is_one_experiment_with_a_run_for_each_trial():
     store = written(sweep(*SMALL_SWEEP, "name=s"))
     assert_mirrored(store)
     assert [len(runs("s", kind)) for kind in ("trial", "confirm", "report")] == [12, 1, 1]
-    assert runs("s", "confirm")[0].info.run_name == store.verdict()["best_run"]["label"]
+    assert runs("s", "confirm")[0].info.run_name == store.verdict().best_run.label
     for run in runs("s", "trial"):
         trial = store.trials("search")[int(run.data.tags["trial"])]
         assert {key: float(run.data.params[key]) for key in trial.params} == trial.params
         assert 10 ** run.data.metrics["x/log10_lr"] == pytest.approx(trial.params["lr"], rel=1e-4)
         assert trial.command in run.data.tags[pages.NOTE]
     first_line = MarkdownIt().render(banner("s").splitlines()[0])
-    assert store.verdict()["headline"] in re.sub("<.*?>", "", first_line)
+    assert store.verdict().headline in re.sub("<.*?>", "", first_line)
 
 
 def test_a_training_logs_its_curves_and_when_it_was_solved():
@@ -230,7 +232,7 @@ def test_a_project_works_in_another_place(how, project, monkeypatch):
 
 def test_the_view_sorts_upwards_when_lower_is_better():
     store = Store(sweep(*TINY_SWEEP, "name=s").folder)
-    store.save_manifest(store.manifest() | {"sign": -1})
+    store.save_manifest(replace(store.manifest(), sign=-1))
     write(store)
     view = json.loads(client().get_experiment_by_name("s").tags[pages.VIEW])
     assert json.loads(view["state"])["orderByAsc"] is True
@@ -238,7 +240,7 @@ def test_the_view_sorts_upwards_when_lower_is_better():
 
 def test_users_text_stays_text_in_markdown():
     text = "[a](b) *c* <i>d</i> `e` ```\n# f &amp; ![g](h) \\"
-    verdict = {"headline": text, "lines": [[text, text]], "arms": [{"trials": 1}], "best": {"command": text}}
+    verdict = Fields(headline=text, lines=[[text, text]], arms=[Fields(trials=1)], best=Fields(command=text))
     for markdown in (pages.sweep_banner(verdict, {}), pages.verdict_note(verdict), pages.trainings_banner(text, {})):
         page = MarkdownIt().render(markdown)
         assert set(re.findall(r"<(\w+)", page)) <= {"p", "strong", "ul", "li", "pre", "code"}

@@ -31,7 +31,7 @@ def test_four_commands_at_once_in_an_empty_folder():
         out, err = process.communicate(timeout=300)
         assert process.returncode == 0 and "Cannot" not in err, err
         assert json.loads(out)["links"]["Charts"] in err
-    sweeps = [store for store in Store.all() if store.manifest()["kind"] == "sweep"]
+    sweeps = [store for store in Store.all() if store.manifest().kind == "sweep"]
     assert experiment_names() == sorted(["CartPole-v1 runs", *(store.name for store in sweeps)])
     assert len(runs("CartPole-v1 runs")) == len(sweeps) == 2
     for store in sweeps:

@@ -1,0 +1,66 @@
+"""Finds the keys whose best value may lie outside their range, and the command that would look there."""
+
+import shlex
+from typing import Any, Literal
+
+from reinforce.config.settings import SETTINGS
+from reinforce.errors import InputError
+from sweeps.config.plan import Plan
+from sweeps.config.space import Dimension, Interval
+from sweeps.search.stages import ArmResult
+from sweeps.store.verdict import Bound, Effect
+
+Side = Literal["lower", "upper"]
+
+_NEAR_A_BOUND = 0.04  # of the range, on its own scale
+_ENOUGH_TO_TEST = 16  # with this many trials, a key that shows no effect is not worth a wider range
+
+
+def bounds_to_widen(plan: Plan, result: ArmResult, effects: dict[str, Effect]) -> dict[str, Bound]:
+    bounds = {}
+    for key, dimension in result.arm.space.items():
+        could_matter = effects[key].mattered or len(result.unselected) < _ENOUGH_TO_TEST
+        if key not in result.winner.params or not could_matter:
+            continue
+        side = _side_reached(dimension, result.winner.params[key])
+        if side and (wider := _widened(key, dimension, side)):
+            others = [text for text in plan.search_arguments if not text.lstrip("+").startswith(f"{key}=")]
+            bounds[key] = Bound(side, shlex.join(["reinforce", "sweep", *plan.arguments, *others, f"{key}={wider}"]))
+    return bounds
+
+
+def _side_reached(dimension: Dimension, value: Any) -> Side | None:
+    if isinstance(dimension, Interval):
+        margin = _NEAR_A_BOUND
+    elif dimension.ordered and len(dimension.values) > 2:
+        margin = 1 / len(dimension.values)
+    else:
+        return None
+    unit = dimension.unit(value)
+    if margin < unit < 1 - margin:
+        return None
+    return "upper" if unit > 0.5 else "lower"
+
+
+def _widened(key: str, dimension: Dimension, side: Side) -> Interval | None:
+    """Ten times as far on a log scale, and otherwise twice as wide. None where the key allows nothing further out."""
+    low, high = dimension.value(0), dimension.value(1)
+    is_log = dimension.scale == "log"
+    if side == "upper":
+        wanted, usual_limit = high * 10 if is_log else 2 * high - low, 1
+    else:
+        wanted, usual_limit = low / 10 if is_log else 2 * low - high, 1 if isinstance(low, int) else 0
+    for end in _allowed_values(key, [wanted, usual_limit]) if key in SETTINGS.keys else [wanted]:
+        if not low <= end <= high and (end > 0 or not is_log):
+            return Interval(min(low, end), max(high, end), "log" if is_log else "linear")
+    return None
+
+
+def _allowed_values(key: str, candidates: list[float]) -> list[float]:
+    allowed = []
+    for value in candidates:
+        try:
+            allowed.append(SETTINGS.keys[key].rule.check(key, value))
+        except InputError:
+            continue
+    return allowed

@@ -1,0 +1,32 @@
+"""95% intervals from seed scores."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from sweeps.store.verdict import Estimate
+
+
+def estimate(samples: Sequence[float] | np.ndarray) -> Estimate:
+    """Student's t. Seed scores are skewed, and on them it covers better than a bootstrap."""
+    mean = float(np.mean(samples))
+    if len(samples) < 2:
+        return Estimate(mean, None)
+    return _t_interval(mean, float(np.var(samples, ddof=1)) / len(samples), len(samples) - 1)
+
+
+def difference(a: Sequence[float] | np.ndarray, b: Sequence[float] | np.ndarray) -> Estimate:
+    """mean(a) - mean(b) for independent samples, with Welch's interval."""
+    mean = float(np.mean(a) - np.mean(b))
+    if min(len(a), len(b)) < 2:
+        return Estimate(mean, None)
+    variances = [float(np.var(side, ddof=1)) / len(side) for side in (a, b)]
+    satterthwaite = variances[0] ** 2 / (len(a) - 1) + variances[1] ** 2 / (len(b) - 1)
+    degrees_of_freedom = sum(variances) ** 2 / satterthwaite if satterthwaite else 1
+    return _t_interval(mean, sum(variances), degrees_of_freedom)
+
+
+def _t_interval(mean: float, variance: float, degrees_of_freedom: float) -> Estimate:
+    half_width = float(stdtrit(degrees_of_freedom, 0.975)) * variance**0.5
+    return Estimate(mean, [mean - half_width, mean + half_width])

@@ -1,0 +1,32 @@
+"""Takes a plan through its stages to a verdict, with any evaluator."""
+
+import yaml
+
+from reinforce.config.settings import SETTINGS
+from reinforce.files import write_text
+from sweeps.analysis.verdict import sweep_verdict, training_verdict
+from sweeps.config.plan import Plan
+from sweeps.evaluators.interface import Evaluator
+from sweeps.execution.progress import Progress
+from sweeps.search.journal import write_journal
+from sweeps.search.ledger import Ledger
+from sweeps.search.stages import run_sweep, run_training
+from sweeps.store.folder import Store
+from sweeps.store.verdict import Verdict
+
+
+def judge(plan: Plan, store: Store, evaluator: Evaluator, progress: Progress) -> Verdict:
+    """Trains what the folder lacks, and writes the winner's files."""
+    ledger = Ledger(plan, store, evaluator, progress)
+    if plan.kind == "train":
+        verdict = training_verdict(ledger, run_training(ledger))
+    else:
+        results = run_sweep(ledger)
+        progress.stage("playing the best run")
+        verdict = sweep_verdict(ledger, results)
+        write_journal(store, results, evaluator.objective.sign)
+    config = SETTINGS.nest(verdict.best.settings) | {"sweep": {"objective": plan.options.sweep.objective}}
+    write_text(store.folder / "best.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    if not verdict.best_run.diverged:
+        evaluator.export(store, verdict.best_run)
+    return verdict

@@ -1,0 +1,57 @@
+"""Turns proposals into stored trials. A trial that is already stored is read back, which is all that resuming needs."""
+
+import math
+import time
+from collections.abc import Sequence
+
+from sweeps.config.plan import Plan
+from sweeps.evaluators.interface import Evaluator, Outcome, Proposal, Pruner
+from sweeps.execution.progress import Progress
+from sweeps.store.folder import Store
+from sweeps.store.trial import Trial
+
+
+class Ledger:
+    def __init__(self, plan: Plan, store: Store, evaluator: Evaluator, progress: Progress) -> None:
+        self.plan, self.store, self.evaluator, self.progress = plan, store, evaluator, progress
+
+    def trials(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> list[Trial]:
+        """In the order of the proposals."""
+        trials = {p.key: self.store.trial(p.key) for p in proposals if self.store.has(p.key)}
+        self.progress.skip(sum(len(trial.seeds) for trial in trials.values()))
+        missing = [proposal for proposal in proposals if proposal.key not in trials]
+        for outcome in self.evaluator.evaluate(missing, pruner):
+            trials[outcome.proposal.key] = self._save(outcome)
+        return [trials[proposal.key] for proposal in proposals]
+
+    def _save(self, outcome: Outcome) -> Trial:
+        proposal, scores = outcome.proposal, outcome.scores
+        trial = Trial(
+            proposal.stage,
+            proposal.number,
+            proposal.params,
+            proposal.settings.flat,
+            command=self.plan.command(proposal.settings, proposal.params, proposal.seeds),
+            state="pruned" if scores is None else "diverged" if outcome.diverged.any() else "complete",
+            seeds=list(proposal.seeds),
+            scores=[] if scores is None else scores.tolist(),
+            mean_return=None if scores is None else _finite_or_none(outcome.mean_returns.mean()),
+            midway_return=_finite_or_none(outcome.midway_returns.mean()),
+            steps=outcome.steps,
+            seconds=outcome.seconds,
+            started=outcome.started,
+            finished=time.time(),
+        )
+        arrays = outcome.arrays | {
+            "diverged": outcome.diverged,
+            "score.mean": outcome.mean_returns,
+            "score.midway": outcome.midway_returns,
+        }
+        if scores is not None:
+            arrays["score"] = scores
+        self.store.save_trial(trial, arrays)
+        return trial
+
+
+def _finite_or_none(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

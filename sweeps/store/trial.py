@@ -1,0 +1,61 @@
+"""The header of a stored trial."""
+
+import statistics
+from dataclasses import dataclass
+from typing import Literal
+
+from reinforce.config.schema import Flat, Role, spell
+from reinforce.config.settings import SETTINGS
+
+STAGES = ("train", "search", "race1", "race2", "confirm")
+
+_LABEL_ROLES = (Role.DISCOUNT, Role.LEARNING_RATE)  # they label a training, which searches no key
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One setting, trained on the seeds of one stage."""
+
+    stage: str
+    number: int
+    params: Flat  # the searched keys
+    settings: Flat  # all keys
+    command: str  # trains these seeds again
+    state: Literal["complete", "pruned", "diverged"]  # diverged if any seed did
+    seeds: list[int]
+    scores: list[float]  # on the objective, one a seed; none if pruned
+    mean_return: float | None  # over all of training
+    midway_return: float | None  # over the second quarter of the budget; pruning compares this
+    steps: int
+    seconds: float  # its share of the wall time of training
+    started: float  # Unix time
+    finished: float
+
+    @property
+    def key(self) -> str:
+        return trial_key(self.stage, self.number)
+
+    @property
+    def score(self) -> float | None:
+        return statistics.fmean(self.scores) if self.scores else None
+
+    @property
+    def label(self) -> str:
+        """Its name in MLflow and in the report, such as `confirm t035 γ=0.988 lr=0.0033`."""
+        words = []
+        if self.stage != "search":
+            words.append(self.stage)
+        if self.stage != "train":
+            words.append(f"t{self.number:03d}")
+        shown = self.params or {key: value for key, value in self.settings.items() if _role(key) in _LABEL_ROLES}
+        for key, value in shown.items():
+            words.append(f"{'γ' if _role(key) is Role.DISCOUNT else key}={spell(value)}")
+        return " ".join(words)
+
+
+def trial_key(stage: str, number: int) -> str:
+    return f"{stage}-{number:05d}"
+
+
+def _role(key: str) -> Role | None:
+    return SETTINGS.keys[key].role if key in SETTINGS.keys else None

@@ -1,0 +1,45 @@
+"""Sweeps of a formula with known noise, which take milliseconds and have known answers."""
+
+import itertools
+import math
+from types import SimpleNamespace
+
+import numpy as np
+
+from sweeps.config.builder import make_plan
+from sweeps.driver.judging import judge
+from sweeps.evaluators.interface import Evaluator, Outcome
+from sweeps.execution.progress import Progress
+from sweeps.store.folder import Store
+from sweeps.store.verdict import Objective
+
+_numbers = itertools.count()
+
+
+class Formula(Evaluator):
+    """A run scores `truth(settings)` plus Gaussian noise drawn from its seed. Midway it has half of that."""
+
+    def __init__(self, truth, noise, sign):
+        self.objective = Objective("final", "the formula", sign)
+        self._truth, self._noise = truth, noise
+
+    def evaluate(self, proposals, pruner=None):
+        for proposal in proposals:
+            noise = np.array([np.random.default_rng(seed).normal(0, self._noise) for seed in proposal.seeds])
+            scores = self._truth(proposal.settings.flat) + noise
+            midway, diverged = scores / 2, np.zeros(len(scores), bool)
+            pruned = pruner is not None and pruner(midway)
+            yield Outcome(proposal, None if pruned else scores, diverged, midway, midway, steps=1, seconds=0, started=0)
+
+
+def peak(settings):
+    """100 at lr = 0.003, and 10 less at a third or three times that. No other key has an effect."""
+    return 100 - 10 * math.log(settings["lr"] / 0.003, 3) ** 2
+
+
+def sweep_formula(truth, *overrides, noise=3.0, sign=1):
+    """The `verdict`, and the trials of the `search`. With `sign=-1`, the formula is negated and minimised."""
+    plan, store = make_plan("sweep", overrides), Store(f"formula-{next(_numbers)}")
+    evaluator = Formula(lambda settings: sign * truth(settings), noise, sign)
+    verdict = judge(plan, store, evaluator, Progress(plan.total_runs(), shown=False))
+    return SimpleNamespace(verdict=verdict, search=store.trials("search"), store=store)
