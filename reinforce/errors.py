@@ -25,7 +25,7 @@ class UserCodeError(ReinforceError):
 
 
 class RunFailure(Exception):
-    """A UserCodeError in the making, raised by code that knows a run's place in its population but not its seed."""
+    """Raised by code that knows a run's index but not its seed. A caller turns it into a UserCodeError."""
 
     def __init__(self, message: str, run: int) -> None:
         super().__init__(message)

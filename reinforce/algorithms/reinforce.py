@@ -64,7 +64,7 @@ class Reinforce:
         if self.settings.estimator == "discounted":
             weights = weights * discount_factors(episodes, gamma)
         if self.task.two_seats:  # rewards are the first player's, and the second gains what the first loses
-            weights = weights * (1 - 2 * episodes.seats[:, None])
+            weights = np.where(episodes.seats[:, None] == 1, -weights, weights)
         if self.quota.episodes > 1:
             weights = weights / episodes.per_step(episode_counts[:, None])
 

@@ -33,11 +33,12 @@ def kernel(function: F, *, also_depends_on: str | None = None) -> F:
         return cast(F, numba.njit(nogil=True, **OPTIONS)(function))
     sources = (Path(inspect.getfile(sys.modules[name])) for name in sorted(_imported_by(*roots)))
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
-    others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE / "kernels" / digest)
+    previous = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(CACHE / "kernels" / digest)
     try:
         return cast(F, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
     finally:
-        numba.config.CACHE_DIR = others
+        numba.config.CACHE_DIR = previous
 
 
 def inlined(function: F) -> F:
@@ -78,7 +79,7 @@ def _imported_by(*modules: str) -> set[str]:
 
 
 class _Announcer(event.Listener):
-    """Explains the one slow start."""
+    """Says once that kernels are compiling, so that the first run does not seem to hang."""
 
     announced = False
 

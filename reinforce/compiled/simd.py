@@ -33,7 +33,8 @@ _VECTOR = _VectorType()
 
 
 def padded(width: int) -> int:
-    return -(-width // LANES) * LANES
+    """Rounded up to whole vectors."""
+    return (width + LANES - 1) // LANES * LANES
 
 
 def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -43,7 +44,7 @@ def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return cgutils.get_item_pointer(context, builder, signature.args[0], matrix, at)
 
 
-def _spread(builder: Any, scalar: Any) -> Any:
+def _to_all_lanes(builder: Any, scalar: Any) -> Any:
     first = builder.insert_element(_FLOATS(ir.Undefined), scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
@@ -54,11 +55,11 @@ def _llvm(builder: Any, name: str, *operands: Any) -> Any:
 
 
 def _on_vectors(emit: Callable[..., Any], *operand_types: Any) -> Any:
-    """An intrinsic's typing and code, where scalar operands are spread over all lanes."""
+    """An intrinsic's typing and code, where scalar operands are copied to all lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         operands = [
-            value if kind == _VECTOR else _spread(builder, context.cast(builder, value, kind, types.float32))
+            value if kind == _VECTOR else _to_all_lanes(builder, context.cast(builder, value, kind, types.float32))
             for value, kind in zip(arguments, signature.args, strict=True)
         ]
         return emit(builder, *operands)
@@ -112,7 +113,7 @@ def broadcast(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """matrix[row, column] in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _spread(builder, builder.load(_element(context, builder, signature, arguments)))
+        return _to_all_lanes(builder, builder.load(_element(context, builder, signature, arguments)))
 
     return _VECTOR(matrix, row, column), generate
 

@@ -14,13 +14,13 @@ _INCREMENT = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Purpose(IntEnum):
-    """Stored results replay only while these numbers stay."""
+    """What a stream is for. Stored results would not replay if one of these numbers changed."""
 
     POLICY = 1
     VALUE = 2
     TRAINING = 3
-    EVALUATION = 4  # what a sweep may choose by
-    FINAL_EVALUATION = 5  # what nothing is chosen by
+    EVALUATION = 4  # episodes whose scores a sweep may use to choose a setting
+    FINAL_EVALUATION = 5  # episodes of a saved policy, which no choice depends on
     MINIBATCHES = 6
 
 

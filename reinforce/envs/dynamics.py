@@ -58,7 +58,7 @@ class CompiledEnv(gym.Env[Any, Any]):
         self.state = dynamics.new_state()
         self._size = gym.spaces.flatdim(observation_space)
         self._choices = gym.spaces.flatdim(action_space) if masked else 0
-        self._offered = {"action_mask": masked, "reward_terms": terms > 0, "seat": two_seats}
+        self._masked, self._two_seats = masked, two_seats
         self._stream = np.zeros(1, np.uint64)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -71,10 +71,18 @@ class CompiledEnv(gym.Env[Any, Any]):
         return self._advance(_numbers(self.action_space, action))
 
     def _advance(self, action: np.ndarray) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        flat, mask, terms = np.zeros(self._size, np.float32), np.ones(self._choices, np.int8), np.zeros(self.terms)
+        flat = np.zeros(self._size, np.float32)
+        mask = np.ones(self._choices, np.int8)
+        terms = np.zeros(self.terms)
         advance = specialised(_advance, self.dynamics)
         reward, terminated, seat = advance(self.dynamics, self.state, action, terms, self._stream, flat, mask)
-        info = {name: value for (name, on), value in zip(self._offered.items(), (mask, terms, seat), strict=True) if on}
+        info: dict[str, Any] = {}
+        if self._masked:
+            info["action_mask"] = mask
+        if self.terms > 0:
+            info["reward_terms"] = terms
+        if self._two_seats:
+            info["seat"] = seat
         return gym.spaces.unflatten(self.observation_space, flat), reward, terminated, False, info
 
 

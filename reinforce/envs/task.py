@@ -46,7 +46,7 @@ class Task:
 
     @property
     def measures(self) -> dict[str, str | None]:
-        """The environment's own figures of a policy, each with what is better: 'min', 'max', or None for neither."""
+        """The environment's own measures of a policy, each with what is better: 'min', 'max', or None for neither."""
         return dict(getattr(self.env, "measures", {})) if hasattr(self.env, "measure") else {}
 
 

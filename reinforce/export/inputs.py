@@ -72,7 +72,7 @@ def _numbers(value: Any, space: Any = None) -> np.ndarray:
 
 
 def _bounds(space: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Of the choices. A Box's are left open, since environments often overstep them."""
+    """The lowest and highest value of each number. A Box's are left open, since environments often overstep them."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for part in space.values() if isinstance(space, spaces.Dict) else space:
             yield from _bounds(part)

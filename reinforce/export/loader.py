@@ -50,8 +50,10 @@ class ExportedPolicy:
 
     def _standardise(self, observations: np.ndarray) -> np.ndarray:
         mean, scale = self.arrays["observation.mean"], self.arrays["observation.scale"]
+        if not len(mean):  # it was trained without normalisation
+            return observations
         limit = self.header["observation_limit"]
-        return ((observations - mean) * scale).clip(-limit, limit).astype(np.float32) if len(mean) else observations
+        return ((observations - mean) * scale).clip(-limit, limit).astype(np.float32)
 
     def _forward(self, inputs: np.ndarray) -> np.ndarray:
         if self.module is not None:
@@ -59,7 +61,8 @@ class ExportedPolicy:
 
             with torch.no_grad():
                 return np.array(self.module(torch.from_numpy(inputs)).numpy())
-        *hidden, (last_weight, last_bias) = layers = self.layers()
+        layers = self.layers()
+        *hidden, (last_weight, last_bias) = layers
         leak = self.header["leak"] if self.header["activation"] == "leaky_relu" else 0
         x = inputs.reshape(-1, layers[0][0].shape[1])  # a scorer takes each action's features as a row
         for weight, bias in hidden:

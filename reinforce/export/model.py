@@ -20,6 +20,7 @@ from reinforce.export.saved import SavedPolicy
 from reinforce.export.user_code import user_code
 from reinforce.files import replacing, write_arrays, write_text
 
+# The modules that a model carries a copy of, and their names there.
 _CARRIED = {
     loader: "reinforce_policy",
     inputs: "reinforce_inputs",
@@ -41,7 +42,8 @@ def write_model(saved: SavedPolicy, folder: Path) -> None:
     code, packages = _loader_code(), {"gymnasium", "numpy"}
     if saved.settings.policy.name == "module":
         files, needed = user_code(str(saved.settings.policy.module))
-        code, packages = code | files, packages | needed | {"torch"}
+        code |= files
+        packages |= needed | {"torch"}
     # A local version, such as torch's +cpu, is on no index that pip knows.
     requirements = "".join(f"{name}=={version(name).partition('+')[0]}\n" for name in sorted(packages))
 

@@ -92,7 +92,7 @@ class _Camera(gym.Wrapper[Any, Any, Any, Any]):
         self.frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
 
 
-# These two are no Exceptions, which the rollout would take for failures of the environment.
+# These derive from BaseException, since the rollout reports any Exception as a failure of the environment.
 class _WindowClosed(BaseException): ...
 
 

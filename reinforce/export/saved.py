@@ -56,12 +56,26 @@ class SavedPolicy:
             raise InputError(str(error)) from error
         masks = self._flat_mask(mask)[None]
         outputs = policy.outputs(self.state, row, np.array([0, 1]))
-        commands, fault = np.empty((1, len(policy.factors))), np.zeros(1, np.int8)
-        drawn = np.empty_like(commands, np.float32), commands, np.empty_like(outputs[0]), fault
-        runs = np.zeros(1, np.int64)
-        act(policy.factors, self.state[policy.weights], runs, row, outputs, masks, bool(greedy), self._streams, *drawn)
-        if fault[0]:
-            raise InputError("The mask allows no action.") if fault[0] == EMPTY_MASK else self._diverged()
+        commands = np.empty((1, len(policy.factors)))
+        faults = np.zeros(1, np.int8)
+        act(
+            policy.factors,
+            self.state[policy.weights],
+            runs=np.zeros(1, np.int64),
+            observations=row,
+            outputs=outputs,
+            masks=masks,
+            greedy=bool(greedy),
+            streams=self._streams,
+            actions=np.empty_like(commands, np.float32),
+            commands=commands,
+            cumulative=np.empty_like(outputs[0]),
+            faults=faults,
+        )
+        if faults[0] == EMPTY_MASK:
+            raise InputError("The mask allows no action.")
+        if faults[0]:
+            raise self._diverged()
         return to_actions(task.action_space, commands)[0]
 
     def to_torch(self) -> "torch.nn.Module":
@@ -71,7 +85,7 @@ class SavedPolicy:
         return to_torch(ExportedPolicy(*contents(self.settings, self.policy, self.arrays)))
 
     def returns(self, episodes: int, *, greedy: bool = False) -> np.ndarray:
-        """Of fresh episodes in the real environment. Nothing was chosen by them."""
+        """The returns of fresh episodes in the real environment, which played no part in choosing this policy."""
         try:
             returns: np.ndarray = play(
                 self.policy, self.state, episodes, Purpose.FINAL_EVALUATION, greedy=greedy, twins=False

@@ -24,11 +24,13 @@ _SATURATION = 8.0  # beyond it, tanh is within 3e-7 of 1
 
 @inlined
 def _tanh(x: Vector) -> Vector:
-    x = if_greater(x, _SATURATION, _SATURATION, if_greater(-_SATURATION, x, -_SATURATION, x))
+    x = if_greater(-_SATURATION, x, -_SATURATION, x)
+    x = if_greater(x, _SATURATION, _SATURATION, x)
     square = x * x
     p, q = splat(_NUMERATOR[0]), splat(_DENOMINATOR[0])
     for power in range(1, len(_NUMERATOR)):
-        p, q = multiply_add(p, square, _NUMERATOR[power]), multiply_add(q, square, _DENOMINATOR[power])
+        p = multiply_add(p, square, _NUMERATOR[power])
+        q = multiply_add(q, square, _DENOMINATOR[power])
     return x * p / q
 
 
@@ -38,12 +40,14 @@ def activate(kind: int, x: Vector) -> Vector:
         return if_greater(0.0, x, 0.0, x)
     if kind == IDENTITY:
         return x
-    return _tanh(x) if kind == TANH else if_greater(0.0, x, x * LEAK, x)
+    if kind == TANH:
+        return _tanh(x)
+    return if_greater(0.0, x, x * LEAK, x)
 
 
 @inlined
-def slope(kind: int, values: np.ndarray, errors: np.ndarray) -> None:
-    """Multiplies errors by the derivative, which each of these functions gives from its own value."""
+def multiply_by_derivative(kind: int, values: np.ndarray, errors: np.ndarray) -> None:
+    """Multiplies `errors` by the activation's derivative, which follows from its output `values` alone."""
     for i in range(values.shape[0]):
         for j in range(0, values.shape[1], LANES):
             y, error = load(values, i, j), load(errors, i, j)

@@ -10,7 +10,7 @@ import numpy as np
 
 from reinforce.compiled.jit import inlined, kernel, subroutine
 from reinforce.compiled.simd import LANES, broadcast, load, multiply_add, splat, store, total, view
-from reinforce.policies.activations import IDENTITY, activate, slope
+from reinforce.policies.activations import IDENTITY, activate, multiply_by_derivative
 
 TILE = 32  # rows that pass through all layers together, few enough to stay in the first-level cache
 
@@ -28,7 +28,7 @@ LAYER = np.dtype(
             "columns",
             "weights_at",  # in a run's row of weights
             "biases_at",
-            "values_at",  # the rest, in the scratch array
+            "values_at",  # this and the two below are places in the scratch array
             "errors_at",
             "transposed_at",
         )
@@ -54,7 +54,7 @@ def _accumulate(a: np.ndarray, b: np.ndarray, out: np.ndarray, start: np.ndarray
             store(out, i + 1, j, activate(kind, s1))
             store(out, i + 2, j, activate(kind, s2))
             store(out, i + 3, j, activate(kind, s3))
-    for i in range(rows - rows % 4, rows):  # a lone row takes two vectors at a time, so that two sums are in flight
+    for i in range(rows - rows % 4, rows):  # a leftover row takes two vectors at a time, which the CPU can overlap
         for j in range(0, out.shape[1], 2 * LANES):
             next_j = min(j + LANES, out.shape[1] - LANES)  # an odd last vector is done twice
             s0, s1 = load(start, i * start_step, j), load(start, i * start_step, next_j)
@@ -144,7 +144,7 @@ def _backward_tile(
             source, at = (weights, layer.weights_at) if layer.narrow else (scratch, layer.transposed_at)
             errors_below = view(scratch, below.errors_at, rows, below.width)
             _accumulate(errors, view(source, at, layer.outputs, layer.stride), errors_below, zeros, 0, IDENTITY)
-            slope(below.activation, inputs, errors_below)
+            multiply_by_derivative(below.activation, inputs, errors_below)
 
 
 @inlined

@@ -17,7 +17,7 @@ from reinforce.compiled.jit import inlined, kernel
 from reinforce.compiled.streams import normal, uniform
 from reinforce.envs import spaces  # as a module, so that an edit to its constants recompiles these kernels
 
-_RUNAWAY = 1e12  # an action beyond this has diverged, and would overflow in the environment, which would get the blame
+_LARGEST_ACTION = 1e12  # a larger one counts as divergence; sent on, it would overflow and look like an environment bug
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _LOG_NEGLIGIBLE = np.float32(-60.0)  # rarer choices count as impossible, which keeps slow denormals out of gradients
 
@@ -46,7 +46,8 @@ def _choose(logits: np.ndarray, greedy: bool, stream: np.ndarray, cumulative: np
     for k in range(len(logits)):
         mass += _odds(logits[k] - largest)
         cumulative[k] = mass
-    drawn, choice = uniform(stream, 0.0, 1.0) * mass, 0
+    drawn = uniform(stream, 0.0, 1.0) * mass
+    choice = 0  # counts the cumulative masses that the draw has passed, with no branch to mispredict
     for k in range(len(logits) - 1):
         choice += cumulative[k] <= drawn
     return choice
@@ -69,11 +70,13 @@ def sample(
         finite &= math.isfinite(outputs[k])
     for k in range(len(mask)):
         outputs[k] = outputs[k] if mask[k] else -np.inf
-    for index in range(len(factors) if finite else 0):
+    if not finite:
+        return False
+    for index in range(len(factors)):
         factor = factors[index]
         at = np.uint64(factor.first_output)
         if factor.kind == spaces.BERNOULLI or (factor.kind == spaces.CATEGORICAL and factor.outputs == 2):
-            # Logistic noise needs no output, so the CPU draws it while the network still works.
+            # P(logit > logistic noise) = sigmoid(logit). The CPU can draw the noise before the outputs are ready.
             drawn = 0.5 if greedy else uniform(stream, 2.0**-53, 1.0 - 2.0**-53)
             noise = math.log(np.float32(drawn / (1.0 - drawn)))
             logit = outputs[at] if factor.kind == spaces.BERNOULLI else outputs[at + np.uint64(1)] - outputs[at]
@@ -84,9 +87,11 @@ def sample(
             action[index] = uniform(stream, -1.0, 1.0)
         else:
             noise = 0.0 if greedy else math.exp(weights[factor.log_std_at]) * normal(stream)
-            squashed = factor.kind == spaces.SQUASHED
-            action[index] = min(max(math.tanh(outputs[at]) + noise, -1.0), 1.0) if squashed else outputs[at] + noise
-            finite &= abs(action[index]) < _RUNAWAY
+            if factor.kind == spaces.SQUASHED:
+                action[index] = min(max(math.tanh(outputs[at]) + noise, -1.0), 1.0)
+            else:
+                action[index] = outputs[at] + noise
+            finite &= abs(action[index]) < _LARGEST_ACTION
     return finite
 
 
@@ -119,19 +124,23 @@ def differentiate(
     loss and ΣH go to `losses` and `entropies`.
     """
     for run in range(len(weights)):
-        bonus, steps = np.float32(entropy_weight[run]), range(np.uint64(offsets[run]), np.uint64(offsets[run + 1]))
+        bonus = np.float32(entropy_weight[run])
+        steps = range(np.uint64(offsets[run]), np.uint64(offsets[run + 1]))
         loss = total_entropy = 0.0
         for index in range(len(factors)):
-            factor, column = factors[index], np.uint64(min(index, credit.shape[1] - 1))
+            factor = factors[index]
+            column = np.uint64(min(index, credit.shape[1] - 1))
             kind, at, size = factor.kind, np.uint64(factor.first_output), np.uint64(factor.outputs)
             log_std = weights[run, factor.log_std_at] if kind == spaces.GAUSSIAN else 0.0
-            precision, log_std_slope = math.exp(-log_std), 0.0
+            inverse_std = math.exp(-log_std)
+            log_std_slope = 0.0
             for t in steps:
                 action, weight = actions[t, index], credit[t, column]
                 if kind == spaces.GAUSSIAN:
-                    z = (action - outputs[t, at]) * precision
-                    log_pi, entropy = -0.5 * z * z - log_std - _LOG_ROOT_TWO_PI, 0.5 + log_std + _LOG_ROOT_TWO_PI
-                    output_gradient[t, at] = -weight * z * precision
+                    z = (action - outputs[t, at]) * inverse_std
+                    log_pi = -0.5 * z * z - log_std - _LOG_ROOT_TWO_PI
+                    entropy = 0.5 + log_std + _LOG_ROOT_TWO_PI
+                    output_gradient[t, at] = -weight * z * inverse_std
                     log_std_slope -= weight * (z * z - 1.0) + bonus
                 elif kind == spaces.BERNOULLI:
                     log_pi, entropy, output_gradient[t, at] = _binary(outputs[t, at], action, weight, bonus)
@@ -155,29 +164,33 @@ def differentiate(
 def _categorical(
     logits: np.ndarray, action: int, weight: np.float32, bonus: np.float32, gradient: np.ndarray
 ) -> tuple[float, float]:
+    """Returns log π and the entropy H, and writes the loss's gradient in the logits."""
     largest = _largest(logits)
     mass = expected_logit = np.float32(0.0)
     for k in range(len(logits)):
         gradient[k] = _odds(logits[k] - largest)
         mass += gradient[k]
         expected_logit += gradient[k] * max(logits[k] - largest, _LOG_NEGLIGIBLE)
-    log_mass, share = math.log(mass), np.float32(1.0) / mass
-    expected_logit *= share
+    log_mass = math.log(mass)
+    inverse_mass = np.float32(1.0) / mass
+    expected_logit *= inverse_mass
     for k in range(len(logits)):
-        surprise = max(logits[k] - largest, _LOG_NEGLIGIBLE) - expected_logit  # log p_k + H
-        probability = gradient[k] * share
-        gradient[k] = weight * (probability - np.float32(k == action)) + bonus * probability * surprise
+        centered_logit = max(logits[k] - largest, _LOG_NEGLIGIBLE) - expected_logit  # log p_k + H
+        probability = gradient[k] * inverse_mass
+        gradient[k] = weight * (probability - np.float32(k == action)) + bonus * probability * centered_logit
     return float(logits[action] - largest - log_mass), float(log_mass - expected_logit)
 
 
 @inlined
 def _binary(logit: np.float32, action: float, weight: np.float32, bonus: np.float32) -> tuple[float, float, float]:
     """log π, H and the loss's slope, from the odds of the less likely choice so that neither tail loses accuracy."""
-    margin, side = min(abs(logit), -_LOG_NEGLIGIBLE), math.copysign(np.float32(1.0), logit)
+    margin = min(abs(logit), -_LOG_NEGLIGIBLE)
+    sign = math.copysign(np.float32(1.0), logit)
     odds = _odds(-margin)
-    log_mass, rare = math.log(np.float32(1.0) + odds), odds / (np.float32(1.0) + odds)
-    took_rare = abs(action - np.float32(0.5) * (np.float32(1.0) + side))  # 0 or 1, with no branch to mispredict
-    slope = side * (weight * (took_rare - rare) + bonus * margin * rare * (np.float32(1.0) - rare))
+    log_mass = math.log(np.float32(1.0) + odds)
+    rare = odds / (np.float32(1.0) + odds)  # the probability of the less likely choice
+    took_rare = abs(action - np.float32(0.5) * (np.float32(1.0) + sign))  # 0 or 1, with no branch to mispredict
+    slope = sign * (weight * (took_rare - rare) + bonus * margin * rare * (np.float32(1.0) - rare))
     return float(-log_mass - took_rare * margin), float(log_mass + rare * margin), float(slope)
 
 

@@ -103,7 +103,7 @@ class ModuleNetwork:
             raise RunFailure(f"The module {self._name} failed:\n{traceback.format_exc()}", run) from error
 
     def _tensor(self, rows: np.ndarray) -> torch.Tensor:
-        """A copy: aligned alike for every run, and the module's to change."""
+        """A copy, which the module may change. Its alignment, which affects rounding, is the same for every run."""
         return torch.tensor(rows, device=self._device)
 
     def _check(self) -> None:

@@ -14,7 +14,7 @@ from reinforce.policies import dense
 from reinforce.policies.activations import ACTIVATIONS, IDENTITY
 
 MOST_PARAMETERS = 20_000_000
-_NARROW_OUTPUTS = 8  # up to here, a dot product an output beats a padded matrix
+_NARROW_OUTPUTS = 8  # for this many outputs or fewer, a dot product for each is faster than a padded matrix
 _NO_ROWS = np.empty((0, 0), np.float32)
 
 
@@ -58,34 +58,24 @@ class Mlp:
     ) -> None:
         self.sizes, self.copies = tuple(sizes), copies
         self._init, self._head_gain, self._head_bias = init, head_gain, head_bias
-        rows = []
-        self.size, scratch = padded(reserved), padded(max(sizes))  # scratch starts with a row of zeros
-        for index, (inputs, outputs) in enumerate(pairwise(sizes)):
-            last = index == len(sizes) - 2
-            narrow = last and index > 0 and outputs <= _NARROW_OUTPUTS
-            stride, width = padded(inputs) if index else inputs, padded(outputs)
-            kind = IDENTITY if last else ACTIVATIONS[activation]
-            tile = dense.TILE * width
-            shape = (outputs, stride) if narrow else (inputs, width)
-            biases_at = self.size + shape[0] * shape[1]
-            places = (self.size, biases_at, scratch, scratch + tile, scratch + 2 * tile)
-            rows.append((inputs, outputs, stride, width, narrow, kind, *shape, *places))
-            self.size = biases_at + width
-            scratch += 2 * tile + (outputs * stride if index and not narrow else 0)
+        self.layers, self.size, scratch_size = _lay_out(sizes, ACTIVATIONS[activation], reserved)
         if self.size > MOST_PARAMETERS:
             raise InputError(
                 f"A network of {'-'.join(map(str, sizes))} units has over {MOST_PARAMETERS:,} parameters, which is the "
                 "limit. Use narrower hidden layers."
             )
-        self.layers = np.array(rows, dense.LAYER)
-        self.scratch = aligned_zeros(scratch)
+        self._places = self.layers[
+            ["inputs", "outputs", "narrow", "rows", "columns", "weights_at", "biases_at"]
+        ].tolist()
+        self.scratch = aligned_zeros(scratch_size)
         self._gradient = _NO_ROWS
 
     def matrices(self, weights: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         """Views of one run's layers as nn.Linear holds them: an [outputs, inputs] weight and a bias."""
         views = []
-        for inputs, outputs, _, _, narrow, _, rows, columns, weights_at, biases_at, *_ in self.layers.tolist():
-            matrix, bias = weights[weights_at:biases_at].reshape(rows, columns), weights[biases_at:][:outputs]
+        for inputs, outputs, narrow, rows, columns, weights_at, biases_at in self._places:
+            matrix = weights[weights_at:biases_at].reshape(rows, columns)
+            bias = weights[biases_at : biases_at + outputs]
             views.append((matrix[:, :inputs] if narrow else matrix[:, :outputs].T, bias))
         return views
 
@@ -103,7 +93,8 @@ class Mlp:
                     gain = self._head_gain if index == len(layers) - 1 else 2**0.5
                     matrix[:] = gain * _orthogonal(random, *matrix.shape)
             if self._head_bias:
-                layers[-1][1][:] = self._head_bias
+                _, head_bias = layers[-1]
+                head_bias[:] = self._head_bias
         return weights
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -137,9 +128,43 @@ class Mlp:
             matrix[:], bias[:] = named[f"{2 * index}.weight"], named[f"{2 * index}.bias"]
 
     def _by_copy(self, inputs: np.ndarray, offsets: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The same arrays with a row for each copy."""
         if self.copies == 1:
             return inputs, offsets, outputs
         return inputs.reshape(-1, self.sizes[0]), offsets * self.copies, outputs.reshape(-1, self.sizes[-1])
+
+
+def _lay_out(sizes: Sequence[int], activation: int, reserved: int) -> tuple[np.ndarray, int, int]:
+    """The LAYER table, the length of a run's weights, and the length of the scratch array."""
+    layers = np.zeros(len(sizes) - 1, dense.LAYER)
+    weights_end = padded(reserved)
+    scratch_end = padded(max(sizes))  # the scratch array starts with a row of zeros
+    for index, (inputs, outputs) in enumerate(pairwise(sizes)):
+        is_first, is_last = index == 0, index == len(layers) - 1
+        narrow = is_last and not is_first and outputs <= _NARROW_OUTPUTS
+        stride = inputs if is_first else padded(inputs)
+        width = padded(outputs)
+        rows, columns = (outputs, stride) if narrow else (inputs, width)
+
+        layer = layers[index]
+        layer["inputs"], layer["outputs"] = inputs, outputs
+        layer["stride"], layer["width"] = stride, width
+        layer["rows"], layer["columns"] = rows, columns
+        layer["narrow"] = narrow
+        layer["activation"] = IDENTITY if is_last else activation
+
+        layer["weights_at"] = weights_end
+        layer["biases_at"] = weights_end + rows * columns
+        weights_end += rows * columns + width
+
+        tile = dense.TILE * width
+        layer["values_at"] = scratch_end
+        layer["errors_at"] = scratch_end + tile
+        layer["transposed_at"] = scratch_end + 2 * tile
+        scratch_end += 2 * tile
+        if not is_first and not narrow:  # the backward pass needs a transposed copy of the matrix
+            scratch_end += outputs * stride
+    return layers, weights_end, scratch_end
 
 
 def _orthogonal(random: np.random.Generator, rows: int, columns: int) -> np.ndarray:

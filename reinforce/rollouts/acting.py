@@ -8,6 +8,7 @@ from reinforce.compiled.jit import inlined, kernel
 from reinforce.envs.masks import allows_an_action
 from reinforce.policies.distributions import sample, to_environment
 
+# Why a step failed. BAD_OUTPUT means that the policy has diverged; the others are the environment's faults.
 BAD_OBSERVATION, BAD_REWARD, EMPTY_MASK, BAD_OUTPUT = range(1, 5)
 COMPLAINTS = {
     BAD_OBSERVATION: "returned an observation that is not finite",
@@ -40,7 +41,7 @@ def act(
     faults: np.ndarray,
 ) -> bool:
     """Draws one action for each of `runs`. Returns whether any has a fault; its action must not be sent."""
-    troubled = False
+    any_fault = False
     for i, run in enumerate(runs):
         drawn = sample(factors, weights[run], outputs[i], masks[run], greedy, streams[run], actions[i], cumulative)
         faults[i] = 0 if drawn else BAD_OUTPUT
@@ -49,8 +50,8 @@ def act(
         if not all_finite(observations[i]):
             faults[i] = BAD_OBSERVATION
         if faults[i]:
-            troubled = True
+            any_fault = True
             for index in range(len(factors)):
                 actions[i, index] = 0.0
         to_environment(factors, actions[i], commands[i])
-    return troubled
+    return any_fault

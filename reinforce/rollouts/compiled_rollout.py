@@ -1,7 +1,9 @@
 """Plays episodes with policy and dynamics in one compiled loop.
 
-Within an episode each step waits for the last, which leaves much of the CPU idle. So a few runs, one in each lane, take
-every phase of a step in turn. Each run writes to its own stretch of the buffer, and the gaps are closed at the end.
+Within an episode each step waits for the last, which leaves much of the CPU idle. So a few runs play at once, each in a
+lane, and take every phase of a step in turn.
+
+Each run writes to its own stretch of the buffer, and the gaps are closed at the end.
 """
 
 import math
@@ -39,7 +41,7 @@ _LANE_BYTES = 40_000  # the weights of all lanes should fit the first-level cach
 _LANE = np.dtype([("run", np.uint64), ("start", np.uint64), ("t", np.uint64), ("playing", np.bool_)], align=True)
 
 
-class _Table(NamedTuple):
+class _Workspace(NamedTuple):
     """The constants and scratch arrays of the loop."""
 
     layers: np.ndarray
@@ -48,7 +50,7 @@ class _Table(NamedTuple):
     max_steps: int
     purpose: int
     greedy: bool
-    checked: bool  # a twin writes all that it is given, and its observations are always finite
+    checked: bool  # false for a twin, which is trusted to write every entry, and only finite observations
     scratch: np.ndarray
     inputs: np.ndarray
     cumulative: np.ndarray
@@ -65,7 +67,7 @@ class CompiledRollout(Rollout):
         dynamics, out = self.task.dynamics, self.buffer(len(quotas.steps))
         fault, run = specialised(_play, dynamics)(
             dynamics,
-            self._table,
+            self._workspace,
             state[self.policy.weights],
             state[self.policy.normalizer.mean],
             state[self.policy.normalizer.scale],
@@ -81,11 +83,11 @@ class CompiledRollout(Rollout):
         return out.trimmed()
 
     @cached_property
-    def _table(self) -> _Table:
+    def _workspace(self) -> _Workspace:
         network, task = self.policy.network, self.task
         assert isinstance(network, Mlp) and task.dynamics is not None
         lanes = max(1, min(_MOST_LANES, _LANE_BYTES // (4 * network.size)))
-        return _Table(
+        return _Workspace(
             network.layers,
             self.policy.factors,
             network.copies,
@@ -99,14 +101,14 @@ class CompiledRollout(Rollout):
             np.zeros(lanes, _LANE),
             np.stack([task.dynamics.new_state()] * lanes),
             np.zeros((lanes, 1), np.uint64),
-            np.ones((lanes, task.outputs * task.masked), np.int8),
+            np.ones((lanes, task.outputs if task.masked else 0), np.int8),
             np.zeros((lanes, len(task.factors))),
         )
 
 
 def _play(
     dynamics: Dynamics,
-    table: _Table,
+    work: _Workspace,
     weights: np.ndarray,
     mean: np.ndarray,
     scale: np.ndarray,
@@ -117,48 +119,54 @@ def _play(
     out: Episodes,
 ) -> tuple[int, Any]:
     """Fills `out` as `close_gaps` takes it. Returns the environment's fault, or 0, and the run that met it."""
-    states, streams, masks, commands = table.states, table.streams, table.masks, table.commands
-    runs, steps, episodes = len(weights), out.run_steps[1:], out.run_episodes[1:]
+    states, streams, masks, commands = work.states, work.streams, work.masks, work.commands
+    runs = len(weights)
+    steps, episodes = out.run_steps[1:], out.run_episodes[1:]  # how many each run has played
     step_room, episode_room = len(out.rewards) // runs, len(out.terminated) // runs
     for i in range(runs):
         steps[i] = episodes[i] = 0
-    lanes = table.lanes[:runs]
+    lanes = work.lanes[:runs]
     for i, lane in enumerate(lanes):
-        lane.run, lane.playing = i, False
-    next_run = busy = len(lanes)
+        lane.run = i
+        lane.playing = False
+    next_run = busy_lanes = len(lanes)
 
-    while busy:
+    while busy_lanes:
         for i in range(len(lanes)):  # start an episode where there is none; observe; run the network
             lane = lanes[i]
             while not lane.playing and lane.run < runs:
                 run = np.int64(lane.run)
                 if episodes[run] < quotas.episodes[run] and steps[run] < quotas.steps[run] and not diverged[run]:
-                    open_stream(streams[i], seeds[run], table.purpose, played[run] + episodes[run])
+                    open_stream(streams[i], seeds[run], work.purpose, played[run] + episodes[run])
                     dynamics.reset(states[i], streams[i])
                     lane.start = lane.t = run * step_room + steps[run]
                     lane.playing = True
                 else:
-                    lane.run, next_run, busy = next_run, next_run + 1, busy - (next_run >= runs)
+                    lane.run = next_run
+                    next_run += 1
+                    if lane.run >= runs:  # no run is waiting, so this lane is done
+                        busy_lanes -= 1
             if lane.playing:
                 inputs = out.observations[lane.t]
-                if table.checked:
+                if work.checked:
                     _clear(inputs, masks[i], out.terms[lane.t])
                 out.seats[lane.t] = dynamics.observe(states[i], inputs, masks[i])
-                if masks.shape[1] and not allows_an_action(table.factors, masks[i]):
+                if masks.shape[1] and not allows_an_action(work.factors, masks[i]):
                     return EMPTY_MASK, np.int64(lane.run)
                 if mean.shape[1]:
-                    standardise(mean[lane.run], scale[lane.run], inputs, table.inputs)
-                    inputs = table.inputs
-                _think(table, weights[lane.run], inputs, out.outputs[lane.t])
+                    standardise(mean[lane.run], scale[lane.run], inputs, work.inputs)
+                    inputs = work.inputs
+                _forward(work, weights[lane.run], inputs, out.outputs[lane.t])
 
         for i in range(len(lanes)):  # draw an action
             lane = lanes[i]
             if lane.playing:
                 own, outputs, action = weights[lane.run], out.outputs[lane.t], out.actions[lane.t]
-                if sample(table.factors, own, outputs, masks[i], table.greedy, streams[i], action, table.cumulative):
-                    to_environment(table.factors, action, commands[i])
+                if sample(work.factors, own, outputs, masks[i], work.greedy, streams[i], action, work.cumulative):
+                    to_environment(work.factors, action, commands[i])
                 elif all_finite(out.observations[lane.t]):
-                    diverged[lane.run], lane.playing = True, False
+                    diverged[lane.run] = True
+                    lane.playing = False
                 else:
                     return BAD_OBSERVATION, np.int64(lane.run)
 
@@ -170,15 +178,17 @@ def _play(
                     return BAD_REWARD, np.int64(lane.run)
                 out.rewards[lane.t] = reward
                 lane.t += np.uint64(1)
-                if terminated or np.int64(lane.t - lane.start) == table.max_steps:
-                    run, lane.playing = np.int64(lane.run), False
+                if terminated or np.int64(lane.t - lane.start) == work.max_steps:
+                    lane.playing = False
+                    run = np.int64(lane.run)
                     episode = run * episode_room + episodes[run]
                     last = out.final_observations[episode]
                     _clear(last, masks[i], commands[i, :0])
                     dynamics.observe(states[i], last, masks[i])
-                    # One pass here costs far less than one at each step. Clipping can hide them from `sample`.
+                    # The normaliser's clipping can hide an infinite observation from `sample`. Checking the whole
+                    # episode here costs far less than checking at each step.
                     seen = view(out.observations[lane.start], 0, 1, np.int64(lane.t - lane.start) * len(last))[0]
-                    if table.checked and not (all_finite(seen) and all_finite(last)):
+                    if work.checked and not (all_finite(seen) and all_finite(last)):
                         return BAD_OBSERVATION, np.int64(lane.run)
                     steps[run] = out.episode_steps[episode + 1] = np.int64(lane.t) - run * step_room
                     out.terminated[episode] = terminated
@@ -187,16 +197,17 @@ def _play(
 
 
 @inlined
-def _think(table: _Table, weights: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> None:
-    features, scores = table.layers[0].inputs, table.layers[len(table.layers) - 1].outputs
-    for copy in range(table.copies):  # one row at a time, which lets the compiler drop the loops over rows
+def _forward(work: _Workspace, weights: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> None:
+    """The network's outputs for one observation. A scorer takes it as `copies` rows, one for each action."""
+    features, scores = work.layers[0].inputs, work.layers[len(work.layers) - 1].outputs
+    for copy in range(work.copies):  # one row at a time, which lets the compiler drop the loops over rows
         x, y = view(inputs, copy * features, 1, features), view(outputs, copy * scores, 1, scores)
-        forward_rows(table.layers, weights, x, y, table.scratch)
+        forward_rows(work.layers, weights, x, y, work.scratch)
 
 
 @inlined
 def _clear(observation: np.ndarray, mask: np.ndarray, terms: np.ndarray) -> None:
-    """As `CompiledEnv` hands them to the dynamics, so that what these leave unwritten is not another run's."""
+    """Resets the arrays as `CompiledEnv` does, so that an entry that the dynamics skip holds no other run's value."""
     for i in range(len(observation)):
         observation[i] = 0
     for i in range(len(mask)):

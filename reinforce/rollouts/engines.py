@@ -9,7 +9,7 @@ from reinforce.rollouts.rollout import Rollout
 
 
 def rollout_type(policy: Policy, *, twins: bool = True) -> type[Rollout]:
-    """Without `twins`, Gymnasium's own environments are stepped for real. A CompiledEnv is no twin."""
+    """With `twins=False`, Gymnasium's own environments are stepped for real. A CompiledEnv stays compiled."""
     task = policy.task
     has_dynamics = task.dynamics is not None and (twins or isinstance(task.env, CompiledEnv))
     return CompiledRollout if has_dynamics and isinstance(policy.network, Mlp) else GymnasiumRollout

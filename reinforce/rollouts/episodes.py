@@ -31,14 +31,15 @@ class Episodes(NamedTuple):
         return len(self.run_steps) - 1
 
     def per_step(self, per_run: np.ndarray) -> np.ndarray:
+        """Repeats each run's row for each of its steps."""
         return per_run.repeat(self.run_steps[1:] - self.run_steps[:-1], axis=0)
 
     def returns(self) -> np.ndarray:
-        """Of each episode, undiscounted."""
+        """Each episode's undiscounted return."""
         return np.add.reduceat(self.rewards, self.episode_steps[:-1])
 
     def trimmed(self) -> "Episodes":
-        """Without the spare rows of a buffer."""
+        """These episodes without the unused rows of their buffer."""
         steps, episodes = self.run_steps[-1], self.run_episodes[-1]
         return Episodes(
             self.observations[:steps],

@@ -68,7 +68,7 @@ class _Session:
         self.log = rollout.buffer(runs)
         self.write = observation_writer(self.task.observation_space)
         self.streams = np.zeros((runs, 1), np.uint64)
-        self.masks = np.ones((runs, self.task.outputs * self.task.masked), np.int8)
+        self.masks = np.ones((runs, self.task.outputs if self.task.masked else 0), np.int8)
         self.reads_info = self.task.masked or self.task.two_seats
         self.owners: list[np.ndarray] = [np.empty(0, np.int64)]
         self.rewards: list[float] = []
@@ -89,7 +89,7 @@ class _Session:
             row = end = first + len(live)
             seen = observations[first:end]
             outputs = log.outputs[first:end] = policy.outputs(state, seen, offsets)
-            troubled = act(
+            any_fault = act(
                 policy.factors,
                 state[policy.weights],
                 runs,
@@ -107,7 +107,7 @@ class _Session:
             going_on = []
             try:
                 for player, action in zip(live, actions, strict=True):
-                    if troubled and faults[len(rewards) - first]:
+                    if any_fault and faults[len(rewards) - first]:
                         self._drop(player, faults[len(rewards) - first])
                         continue
                     observation, reward, terminated, truncated, info = player.env.step(action)

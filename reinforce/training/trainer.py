@@ -77,7 +77,7 @@ class Trainer:
 
     @property
     def bytes_per_run(self) -> int:
-        """At worst: every episode at the time limit, with the copies and temporaries of an update."""
+        """One run's memory at worst: every episode at the time limit, with an update's temporary arrays."""
         return 3 * (self.state_bytes + self.rollout.bytes_per_run)
 
     def start(self, runs: Sequence[Run]) -> Arrays:

@@ -79,18 +79,21 @@ def exploitability(bets: np.ndarray) -> float:
 
 def _winnings(bets: np.ndarray, responder: int | None, turn: int, reach: np.ndarray) -> np.ndarray:
     """Player 1's winnings from this turn on, times the chance `reach` of getting here; both as [card 1, card 2]."""
-    seat, by_move = _SEATS[turn], []
+    seat = _SEATS[turn]
+    by_move = []
     for move in (PASS, BET):
         chance = np.expand_dims(bets[turn] if move == BET else 1 - bets[turn], 1 - seat)
-        onward, following = reach if seat == responder else reach * chance, play(turn, move, 0, 1)[0]
-        if following == OVER:
+        onward = reach if seat == responder else reach * chance
+        next_turn, _ = play(turn, move, 0, 1)  # which the cards do not affect
+        if next_turn == OVER:
             by_move.append(onward * [[play(turn, move, first, second)[1] for second in range(3)] for first in range(3)])
         else:
-            by_move.append(_winnings(bets, responder, following, onward))
+            by_move.append(_winnings(bets, responder, next_turn, onward))
     if seat != responder:
         return np.sum(by_move, axis=0)
     gain = (by_move[BET] - by_move[PASS]).sum(axis=1 - seat, keepdims=True)  # it cannot see the other card
-    return np.where(gain * (1 - 2 * seat) > 0, by_move[BET], by_move[PASS])
+    betting_pays = gain > 0 if seat == 0 else gain < 0
+    return np.where(betting_pays, by_move[BET], by_move[PASS])
 
 
 def strategy(policy: PolicyFunction) -> np.ndarray:

@@ -80,8 +80,11 @@ def _drop(placement: np.ndarray, heights: int, height: int) -> tuple[bool, int, 
     """Whether the piece fits, the row in which it lands, and its cells there."""
     row = 0
     for i in range(4):
-        row = max(row, (heights >> 4 * (placement[_COLUMN] + i) & 15) - placement[_UNDERSIDE + i])
-    return row + placement[_HEIGHT] <= height, row, (placement[LEFT] << row, placement[RIGHT] << row)
+        column = placement[_COLUMN] + i
+        column_height = (heights >> (4 * column)) & 0b1111
+        row = max(row, column_height - placement[_UNDERSIDE + i])
+    fits = row + placement[_HEIGHT] <= height
+    return fits, row, (placement[LEFT] << row, placement[RIGHT] << row)
 
 
 class Tetris(NamedTuple):
@@ -113,15 +116,19 @@ class Tetris(NamedTuple):
         return 0
 
     def step(self, state: np.ndarray, action: np.ndarray, terms: np.ndarray, stream: np.ndarray) -> tuple[float, bool]:
-        fits, _, piece = _drop(_TABLE[state[PIECE], int(action[0])], skyline((state[LEFT], state[RIGHT])), self.height)
+        heights = skyline((state[LEFT], state[RIGHT]))
+        fits, _, piece = _drop(_TABLE[state[PIECE], int(action[0])], heights, self.height)
         if not fits:
             return 0.0, True
         board = state[LEFT] | piece[0], state[RIGHT] | piece[1]
         cleared = full_rows(board)
         state[LEFT], state[RIGHT] = without(board, cleared)
         for digit in range(3):
-            at, on = _COLOURS + 2 * digit, state[PIECE] >> digit & 1
-            state[at], state[at + 1] = without((state[at] | on * piece[0], state[at + 1] | on * piece[1]), cleared)
+            at = _COLOURS + 2 * digit
+            if (state[PIECE] >> digit) & 1:
+                state[at] |= piece[0]
+                state[at + 1] |= piece[1]
+            state[at], state[at + 1] = without((state[at], state[at + 1]), cleared)
         state[LINES] += count(cleared)
         state[PIECE] = random_bits(stream) % len(_TABLE)
         heights = skyline((state[LEFT], state[RIGHT]))

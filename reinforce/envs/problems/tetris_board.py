@@ -29,7 +29,8 @@ def to_board(cells: np.ndarray) -> Board:
 
 def to_cells(board: np.ndarray, height: int) -> np.ndarray:
     columns = np.arange(WIDTH)
-    cells: np.ndarray = board[columns // 5] >> BITS * (columns % 5) + np.arange(height)[:, None] & 1
+    places = BITS * (columns % 5) + np.arange(height)[:, None]  # of each cell's bit in its half
+    cells: np.ndarray = (board[columns // 5] >> places) & 1
     return cells
 
 
@@ -72,7 +73,8 @@ def _right_neighbours(board: Board, wall: int) -> Board:
 @inlined
 def skyline(board: Board) -> int:
     """The height of each column, in four bits a column."""
-    left, right, heights = _shadow(board[0]), _shadow(board[1]), 0
+    left, right = _shadow(board[0]), _shadow(board[1])
+    heights = 0
     for column in range(5):
         heights |= count(left & _COLUMN << BITS * column) << 4 * column
         heights |= count(right & _COLUMN << BITS * column) << 4 * (column + 5)
@@ -90,9 +92,11 @@ def without(board: Board, rows: int) -> Board:
     """Takes these rows out, and lets the rest fall."""
     left, right = board
     while rows:
-        below = (rows & -rows) - 1  # the lowest of them
-        stays, rows = below * _FLOOR, rows >> 1 & ~below
-        left, right = left & stays | _lowered(left, 1) & ~stays, right & stays | _lowered(right, 1) & ~stays
+        below = (rows & -rows) - 1  # the rows under the lowest one to take out
+        stays = below * _FLOOR  # those rows in every column
+        left = (left & stays) | (_lowered(left, 1) & ~stays)
+        right = (right & stays) | (_lowered(right, 1) & ~stays)
+        rows = (rows >> 1) & ~below  # the others fall too
     return left, right
 
 
@@ -142,6 +146,12 @@ def surface_features(board: Board) -> tuple[int, int]:
     tops = top, second, _right_neighbours(second, 0)
     flat, up, down = _occurs(tops, (0, 0)), _occurs(tops, (0, 1)), _occurs(tops, (1, 0))
     up_two, down_two = _occurs(tops, (0, 2)), _occurs(tops, (2, 0))
-    # An upright I always fits. The undersides that are not listed contain one that is.
-    t, s, z = up | down | _occurs(tops, (0, 0, 0)), down | _occurs(tops, (0, 0, 1)), up | _occurs(tops, (1, 0, 0))
-    return flat + up + down + up_two + down_two, 1 + flat + t + s + z + (flat | down_two) + (flat | up_two)
+    diversity = flat + up + down + up_two + down_two
+    # Whether each piece fits. An upright I always does. The undersides that are not listed contain one that is.
+    fits_o = flat
+    fits_t = up | down | _occurs(tops, (0, 0, 0))
+    fits_s = down | _occurs(tops, (0, 0, 1))
+    fits_z = up | _occurs(tops, (1, 0, 0))
+    fits_l = flat | down_two
+    fits_j = flat | up_two
+    return diversity, 1 + fits_o + fits_t + fits_s + fits_z + fits_l + fits_j

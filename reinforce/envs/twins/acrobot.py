@@ -46,8 +46,9 @@ class Acrobot(NamedTuple):
         return 0
 
     def step(self, state: np.ndarray, action: np.ndarray, terms: np.ndarray, stream: np.ndarray) -> tuple[float, bool]:
-        start, torque, dt = (state[0], state[1], state[2], state[3]), action[0] - 1.0, self.time_step
-        end, rate = start, (0.0, 0.0, 0.0, 0.0)
+        torque, dt = action[0] - 1.0, self.time_step
+        start = end = (state[0], state[1], state[2], state[3])
+        rate = (0.0, 0.0, 0.0, 0.0)
         for lead, weight in ((0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6)):  # Runge-Kutta, fourth order
             rate = _rates(self, _moved(start, rate, lead * dt), torque)
             end = _moved(end, rate, weight * dt)
@@ -60,7 +61,7 @@ class Acrobot(NamedTuple):
 
 @inlined
 def _rates(link: Acrobot, point: Four, torque: float) -> Four:
-    upper, elbow, upper_spin, elbow_spin = point
+    upper, elbow, upper_speed, elbow_speed = point
     coupling = link.mass * link.length * link.center
     own_inertia = link.mass * link.center**2 + link.inertia
     shared_inertia = own_inertia + coupling * math.cos(elbow)
@@ -68,8 +69,8 @@ def _rates(link: Acrobot, point: Four, torque: float) -> Four:
     swing = coupling * math.sin(elbow)
     lower_weight = link.mass * link.center * GRAVITY * math.sin(upper + elbow)
     upper_weight = link.mass * (link.center + link.length) * GRAVITY * math.sin(upper)
-    upper_load = upper_weight + lower_weight - swing * elbow_spin * (elbow_spin + 2.0 * upper_spin)
+    upper_load = upper_weight + lower_weight - swing * elbow_speed * (elbow_speed + 2.0 * upper_speed)
     ratio = shared_inertia / whole_inertia
-    elbow_load = torque + ratio * upper_load - swing * upper_spin**2 - lower_weight
+    elbow_load = torque + ratio * upper_load - swing * upper_speed**2 - lower_weight
     elbow_acceleration = elbow_load / (own_inertia - ratio * shared_inertia)
-    return upper_spin, elbow_spin, -ratio * elbow_acceleration - upper_load / whole_inertia, elbow_acceleration
+    return upper_speed, elbow_speed, -ratio * elbow_acceleration - upper_load / whole_inertia, elbow_acceleration

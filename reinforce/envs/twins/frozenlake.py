@@ -12,10 +12,13 @@ PROBABILITY, NEXT_SQUARE, REWARD, TERMINATED = range(4)
 
 @inlined
 def _draw(probabilities: np.ndarray, stream: np.ndarray) -> int:
-    left, drawn = uniform(stream, 0.0, 1.0), 0
+    """An index drawn with these probabilities. Rounding can never pick one of probability 0."""
+    remaining = uniform(stream, 0.0, 1.0)
+    drawn = 0
     for index in range(len(probabilities)):
-        if probabilities[index] > 0 and left >= 0:
-            left, drawn = left - probabilities[index], index
+        if probabilities[index] > 0 and remaining >= 0:
+            remaining -= probabilities[index]
+            drawn = index
     return drawn
 
 

@@ -30,10 +30,10 @@ class Pendulum(NamedTuple):
         return 0
 
     def step(self, state: np.ndarray, action: np.ndarray, terms: np.ndarray, stream: np.ndarray) -> tuple[float, bool]:
-        angle, spin, torque = state[0], state[1], action[0]
+        angle, angular_velocity, torque = state[0], state[1], action[0]
         from_upright = angle - math.tau * np.rint(angle / math.tau)
-        cost = from_upright**2 + 0.1 * spin**2 + 0.001 * torque**2
+        cost = from_upright**2 + 0.1 * angular_velocity**2 + 0.001 * torque**2
         acceleration = 1.5 * self.gravity / self.length * math.sin(angle) + 3.0 / (self.mass * self.length**2) * torque
-        state[1] = min(max(spin + acceleration * self.time_step, -self.top_speed), self.top_speed)
+        state[1] = min(max(angular_velocity + acceleration * self.time_step, -self.top_speed), self.top_speed)
         state[0] = angle + state[1] * self.time_step
         return -cost, False

@@ -18,11 +18,11 @@ from reinforce.compiled.streams import Purpose
 from reinforce.config.settings import Settings
 from reinforce.envs.actions import to_actions
 from reinforce.envs.making import make_env
+from reinforce.envs.spaces import SQUASHED
 from reinforce.errors import InputError, ReinforceError
 from reinforce.export import loader
 from reinforce.export.model import write_model
 from reinforce.export.saved import SavedPolicy
-from reinforce.policies.policy import Policy
 from reinforce.rollouts.gymnasium_rollout import GymnasiumRollout
 from reinforce.rollouts.quota import Quota, Quotas
 
@@ -85,9 +85,10 @@ def assert_same_actions(space, actions, expected):
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_form_acts_as_the_engine(kind, project):
     saved = trained(KINDS[kind])
+    if kind == "squashed":  # DDPG would refuse these actions, so this also shows that loading builds no algorithm
+        saved = SavedPolicy(Settings.of(ANY | {"algorithm": "ddpg"}), saved.seed, saved.arrays)
+        assert SQUASHED in saved.policy.factors["kind"]
     task = saved.policy.task
-    if kind == "squashed":
-        vars(saved)["policy"] = Policy(saved.settings, task, squashed=True)
     observations, masks, actions, episodes = greedy_steps(saved)
 
     acted = [saved.act(observation, mask, greedy=True) for observation, mask in zip(observations, masks, strict=True)]
