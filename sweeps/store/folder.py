@@ -95,17 +95,17 @@ class Store:
         return [trial_key(STAGES[stage], number) for stage, number in sorted(places)]
 
     def has(self, key: str) -> bool:
-        return self._path(key).is_file()
+        return self.trial_path(key).is_file()
 
     def trial(self, key: str) -> Trial:
-        return Trial(**read_arrays(self._path(key), prefixes=())[0])
+        return Trial(**read_arrays(self.trial_path(key), prefixes=())[0])
 
     def trials(self, stage: str = "") -> list[Trial]:
         return [self.trial(key) for key in self.keys() if key.startswith(stage)]
 
     def runs(self, key: str, *prefixes: str) -> Arrays:
         """A trial's arrays: all, or those whose names start with these. docs/tracking.md lists them."""
-        return read_arrays(self._path(key), prefixes or ("",))[1]
+        return read_arrays(self.trial_path(key), prefixes or ("",))[1]
 
     def policy(self, key: str, seed: int) -> "SavedPolicy":
         """The final policy of one seed of a trial."""
@@ -120,7 +120,7 @@ class Store:
         return SavedPolicy(Settings.of(self.trial(key).settings), seed, select(arrays, seeds == seed))
 
     def save_trial(self, trial: Trial, runs: Arrays) -> None:
-        write_arrays(self._path(trial.key), dataclasses.asdict(trial), runs)
+        write_arrays(self.trial_path(trial.key), dataclasses.asdict(trial), runs)
 
     def is_finished(self) -> bool:
         return (self.folder / "verdict.json").is_file()
@@ -134,17 +134,20 @@ class Store:
         return read_json(self.folder / "verdict.json") if self.is_finished() else None
 
     def save_verdict(self, verdict: Verdict) -> None:
+        """The manifest first gets each trial's score, by which a lost trial is noticed and a rebuilt one is checked."""
+        scores = {trial.key: trial.score for trial in self.trials()}
+        self.save_manifest(dataclasses.replace(self.manifest(), trial_scores=scores))
         write_json(self.folder / "verdict.json", verdict.to_data())
 
     def reopen(self) -> None:
         """Drops all that follows from the search, so that the search can grow."""
-        later_trials = [self._path(key) for key in self.keys() if not key.startswith("search")]
+        later_trials = [self.trial_path(key) for key in self.keys() if not key.startswith("search")]
         with writing(self.folder):
             for path in (self.folder / "verdict.json", *(self.folder / view for view in _VIEWS), *later_trials):
                 path.unlink(missing_ok=True)
             shutil.rmtree(self.folder / "model", ignore_errors=True)
 
-    def _path(self, key: str) -> Path:
+    def trial_path(self, key: str) -> Path:
         return self.folder / "trials" / f"{key}.npz"
 
 

@@ -21,3 +21,4 @@ class Manifest:
     sign: int  # -1 where a lower score is better
     versions: dict[str, str]
     plan: dict[str, Any]  # `Plan.to_data`
+    trial_scores: dict[str, float | None] | None = None  # by key, of the trials behind the verdict

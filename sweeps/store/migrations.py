@@ -1,6 +1,12 @@
 """Brings what earlier versions stored up to date."""
 
+import json
+import math
+from typing import Any
+
 from reinforce.arrays import Arrays
+from reinforce.config.schema import Flat
+from sweeps.store.verdict import Verdict
 
 # Raise it when an array of a run's state is added, renamed or changes its meaning, and extend `upgrade_state`.
 STATE_VERSION = "2"
@@ -23,3 +29,29 @@ def upgrade_state(state: Arrays, version: str) -> Arrays:
     if version == _FORMAT_1_STATE:
         return {_FORMAT_1_NAMES.get(name, name): array for name, array in state.items()}
     return state
+
+
+def infer_trial_keys(plan: dict[str, Any], verdict: Verdict, present: list[str], scored: dict[str, Flat]) -> list[str]:
+    """The trials of a finished folder of format 1, whose manifest does not list them.
+
+    It repeats how that format numbered and raced its trials. `scored` holds the params of the unpruned search trials.
+    """
+    if verdict.kind == "train":
+        return [verdict.best.key]
+    keys, arms = list(present), verdict.arms
+    all_grids = all("values" in dimension for arm in plan["arms"] for dimension in arm["space"].values())
+    for index, arm in enumerate(arms):
+        first, step = (sum(earlier.trials for earlier in arms[:index]), 1) if all_grids else (index, len(arms))
+        numbers = {f"{first + step * trial:05d}" for trial in range(arm.trials)}
+        keys += [arm.best.key, *(f"search-{number}" for number in numbers)]
+        if arm.best.race_score is None:
+            continue
+        field = {json.dumps(params) for key, params in scored.items() if key.partition("-")[2] in numbers}
+        finalists = min(plan["options"]["sweep.finalists"], len(field))
+        raced = {f"{arm.best.trial:05d}"}
+        for stage, size in (("race2", max(2, math.ceil(finalists / 3))), ("race1", finalists)):
+            raced |= {number for number in numbers if f"{stage}-{number}" in present}
+            keys += [f"{stage}-{number}" for number in raced]
+            if len(raced) < size:
+                keys.append(f"{stage}-?????")
+    return keys

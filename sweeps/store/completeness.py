@@ -1,0 +1,60 @@
+"""Finds the files that a finished folder has lost."""
+
+import zipfile
+from pathlib import Path
+
+import yaml
+
+from sweeps.store.folder import Store
+from sweeps.store.migrations import infer_trial_keys
+
+_MODEL_TEXTS = (
+    "MLmodel",
+    "requirements.txt",
+    *(f"code/reinforce_{name}.py" for name in ("policy", "inputs", "spaces", "actions")),
+)
+
+
+def missing_files(store: Store) -> list[Path]:
+    """The trial files, `model/` and `best.yaml` that are gone or damaged. An unfinished folder lacks nothing yet.
+
+    Format 1 did not record which trials raced, so a lost one may be named as `trials/race1-?????.npz`.
+    """
+    verdict = store.verdict()
+    if verdict is None:
+        return []
+    manifest, present = store.manifest(), store.keys()
+    whole = [key for key in present if is_whole(store.trial_path(key))]
+    if manifest.trial_scores is not None:
+        expected = list(manifest.trial_scores)
+    else:
+        searched = {key: store.trial(key) for key in whole if key.startswith("search")}
+        settings = {key: trial.params for key, trial in searched.items() if trial.scores}
+        expected = infer_trial_keys(manifest.plan, verdict, present, settings)
+    missing = [store.trial_path(key) for key in sorted(set(expected) - set(whole))]
+    if not _holds_settings(store.folder / "best.yaml"):
+        missing.append(store.folder / "best.yaml")
+    if not verdict.best_run.diverged and not _holds_model(store.folder / "model"):
+        missing.append(store.folder / "model")
+    return missing
+
+
+def is_whole(path: Path) -> bool:
+    """Whether this .npz is one of ours, and its checksums hold."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "header.json.npy" in archive.namelist() and archive.testzip() is None
+    except (OSError, EOFError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        return False
+
+
+def _holds_settings(path: Path) -> bool:
+    try:
+        return isinstance(yaml.safe_load(path.read_bytes()), dict)
+    except (OSError, yaml.YAMLError):
+        return False
+
+
+def _holds_model(folder: Path) -> bool:
+    texts = [folder / name for name in _MODEL_TEXTS]
+    return is_whole(folder / "policy.npz") and all(path.is_file() and path.stat().st_size for path in texts)
