@@ -38,7 +38,7 @@ def test_it_resumes_from_its_checkpoint_and_matches_an_uninterrupted_run(name, s
     resumed = Store(sweeps.resume(name).folder)
     assert not set(saved_seeds) & set(started_seeds)
 
-    _, kind, *overrides, _ = shlex.split(resumed.manifest()["command"])  # the last word is the name
+    _, kind, *overrides, _ = shlex.split(resumed.manifest().command)  # the last word is the name
     whole = Store(getattr(sweeps, kind)(*overrides).folder)
     assert set(saved_seeds) <= set(started_seeds)
     keys = whole.keys()
