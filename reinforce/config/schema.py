@@ -169,6 +169,9 @@ class Schema:
         values = {name: functools.reduce(getattr, path, settings) for name, path in self.paths.items()}
         return self.applicable({name: list(v) if isinstance(v, tuple) else v for name, v in values.items()})
 
+    def with_role(self, *roles: Role) -> list[str]:
+        return [name for name, key in self.keys.items() if key.role in roles]
+
     def pick(self, nested: Any, name: str) -> Any:
         return functools.reduce(operator.getitem, self.paths[name], nested)
 

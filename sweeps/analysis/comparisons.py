@@ -29,7 +29,7 @@ class Difference(NamedTuple):
 
 def compare(sides: Sequence[Scores]) -> list[Difference]:
     """Every pair. Holm's procedure keeps the chance of any false claim at 5%, however many pairs there are."""
-    found = [_tested(sides, a, b) for a, b in itertools.combinations(range(len(sides)), 2)]
+    found = [_difference(sides, a, b) for a, b in itertools.combinations(range(len(sides)), 2)]
     tests = sorted((pair.p, index) for index, pair in enumerate(found) if pair.p is not None)
     for rank, (p, index) in enumerate(tests):
         if p >= _SIGNIFICANCE / (len(tests) - rank):
@@ -38,8 +38,11 @@ def compare(sides: Sequence[Scores]) -> list[Difference]:
     return found
 
 
-def _tested(sides: Sequence[Scores], a: int, b: int) -> Difference:
-    """Runs on one seed start alike, so the same seeds are paired. Where only some are shared, Welch errs wide."""
+def _difference(sides: Sequence[Scores], a: int, b: int) -> Difference:
+    """Runs with the same seed start alike, so sides with the same seeds are paired.
+
+    Other sides get Welch's interval, which is wider than needed if they share some seeds.
+    """
     paired = sides[a].keys() == sides[b].keys()
     first, second = (np.array([side[seed] for seed in sorted(side)]) for side in (sides[a], sides[b]))
     gap = estimate(first - second) if paired else difference(first, second)
@@ -51,7 +54,8 @@ def _p_value(gap: Estimate, first: np.ndarray, second: np.ndarray, paired: bool)
 
     if gap.interval is None:
         return None
-    if gap.interval[0] == gap.interval[1]:
-        return float(not gap.excludes_zero)
+    if gap.interval[0] == gap.interval[1]:  # without variance the t statistic is undefined
+        return 0.0 if gap.excludes_zero else 1.0
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one side may sit at the return cap
-        return float((ttest_rel(first, second) if paired else ttest_ind(first, second, equal_var=False)).pvalue)
+        test = ttest_rel(first, second) if paired else ttest_ind(first, second, equal_var=False)
+    return float(test.pvalue)

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from reinforce.config.schema import spell
-from sweeps.analysis.figures import figure
+from sweeps.analysis.figures import counted, figure
 from sweeps.results import Results
 from sweeps.store.trial import Trial
 
@@ -19,28 +19,37 @@ _TOP = 5
 
 def print_results(results: Results, links: dict[str, str]) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    verdict, folder = results.verdict, Path(os.path.relpath(results.folder))
-    if verdict.kind == "sweep":
+    if results.verdict.kind == "sweep":
         console.print(_top_trials(results))
-    _print_lines(console, verdict.lines)
-    diverged = len({trial.number for trial in results.records if trial.state == "diverged"})
-    steps, seconds = (sum(getattr(trial, name) for trial in results.records) for name in ("steps", "seconds"))
-    runs = sum(len(trial.seeds) for trial in results.records)
-    engine = "compiled" if results.manifest.compiled else "through Gymnasium"
-    lines = [("Trained", f"{runs:,} run{'s' * (runs > 1)}, {steps:,} steps in {seconds:.1f} s, {engine}")]
-    if diverged:
-        trials = len({trial.number for trial in results.records})
-        lines.append(("Diverged", f"Seeds diverged in {diverged} of {trials} trials, and count against them."))
-    lines += [("Train it again", verdict.best.command)]
-    lines += [("Play it", results.store.command("evaluate"))]
-    lines += [
-        ("Report", str(folder / "report.html")) if (folder / "report.html").exists() else ("Results", str(folder))
-    ]
-    lines += [("MLflow UI", "`make ui` or `reinforce ui`, then:")] * any(
-        "127.0.0.1:" in link for link in links.values()
-    )
+    _print_lines(console, results.verdict.lines)
     console.print()
-    _print_lines(console, [*lines, *((f"  {name}", link) for name, link in links.items())])
+    _print_lines(console, [*_work_done(results), *_next_steps(results, links)])
+
+
+def _work_done(results: Results) -> list[tuple[str, str]]:
+    trials = results.records
+    runs = sum(len(trial.seeds) for trial in trials)
+    steps = sum(trial.steps for trial in trials)
+    seconds = sum(trial.seconds for trial in trials)
+    engine = "compiled" if results.manifest.compiled else "through Gymnasium"
+    lines = [("Trained", f"{counted(runs, 'run')}, {steps:,} steps in {seconds:.1f} s, {engine}")]
+    diverged = len({trial.number for trial in trials if trial.state == "diverged"})
+    if diverged:
+        total = len({trial.number for trial in trials})
+        lines.append(("Diverged", f"Seeds diverged in {diverged} of {total} trials, and count against them."))
+    return lines
+
+
+def _next_steps(results: Results, links: dict[str, str]) -> list[tuple[str, str]]:
+    lines = [("Train it again", results.verdict.best.command), ("Play it", results.store.command("evaluate"))]
+    folder = Path(os.path.relpath(results.folder))
+    if (folder / "report.html").exists():
+        lines.append(("Report", str(folder / "report.html")))
+    else:
+        lines.append(("Results", str(folder)))
+    if any("127.0.0.1:" in link for link in links.values()):
+        lines.append(("MLflow UI", "`make ui` or `reinforce ui`, then:"))
+    return lines + [(f"  {name}", link) for name, link in links.items()]
 
 
 def _print_lines(console: Console, lines: Iterable[tuple[str, str]]) -> None:
@@ -57,16 +66,20 @@ def _top_trials(results: Results) -> Table:
         if trial.scores:
             by_number.setdefault(trial.number, []).append(trial)
     winner = results.verdict.best.trial
-    ranked = sorted(
-        by_number.values(), key=lambda ts: (ts[0].number != winner, -len(ts), -sign * fmean(ts[-1].scores))
-    )[:_TOP]
+
+    def rank(history: list[Trial]) -> tuple[bool, int, float]:
+        last = history[-1]
+        return last.number == winner, len(history), sign * fmean(last.scores)
+
+    ranked = sorted(by_number.values(), key=rank, reverse=True)[:_TOP]
     keys = list(dict.fromkeys(key for trials in ranked for key in trials[0].params))
     stages = list(dict.fromkeys(trial.stage for trials in ranked for trial in trials))
     table = Table(title="Top trials", title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
     for heading in ("trial", *keys, *stages):
         table.add_column(heading, justify="right", overflow="fold")
     for trials in ranked:
-        params, scores = trials[0].params, {trial.stage: figure(fmean(trial.scores)) for trial in trials}
+        params = trials[0].params
+        scores = {trial.stage: figure(fmean(trial.scores)) for trial in trials}
         values = [spell(params[key]) if key in params else "" for key in keys]
         table.add_row(str(trials[0].number), *values, *(scores.get(stage, "") for stage in stages))
     return table

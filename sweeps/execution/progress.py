@@ -12,14 +12,21 @@ class Progress:
     """Counts in runs, with fractions. The time left is estimated from the training done by this process."""
 
     def __init__(self, total_runs: int, *, shown: bool) -> None:
-        self._total, self._shown = total_runs, shown
-        self._done = self._trained = self._seconds = 0.0
-        self._stage, self._printed = "", time.monotonic()
+        self._total = total_runs
+        self._shown = shown
+        self._done = 0.0  # trained or skipped
+        self._trained = 0.0
+        self._seconds = 0.0  # spent on those that were trained
+        self._stage = ""
+        self._printed_at = time.monotonic()
         self._bar: Any = None
 
     @property
     def seconds_left(self) -> float:
-        return max(self._total - self._done, 0) * self._seconds / self._trained if self._trained else 0.0
+        if not self._trained:
+            return 0.0
+        runs_left = max(self._total - self._done, 0)
+        return runs_left * self._seconds / self._trained
 
     def stage(self, description: str) -> None:
         self._stage = description
@@ -28,9 +35,10 @@ class Progress:
         self._show(line_is_due=True)
 
     def advance(self, runs: float, seconds: float) -> None:
-        self._trained, self._seconds = self._trained + runs, self._seconds + seconds
+        self._trained += runs
+        self._seconds += seconds
         self._done += runs
-        self._show(line_is_due=time.monotonic() - self._printed > _LINE_SECONDS)
+        self._show(line_is_due=time.monotonic() - self._printed_at > _LINE_SECONDS)
 
     def skip(self, runs: float) -> None:
         """For runs that were stored before, or pruned."""
@@ -45,8 +53,9 @@ class Progress:
         if self._bar is not None:
             self._bar.update(self._bar.task_ids[0], description=self._stage, completed=self._done, left=left)
         elif self._shown and line_is_due:
-            self._printed = time.monotonic()
-            print(f"[{self._done / self._total:4.0%}] {self._stage}{f', {left}' * bool(left)}", file=sys.stderr)
+            self._printed_at = time.monotonic()
+            line = f"[{self._done / self._total:4.0%}] {self._stage}"
+            print(f"{line}, {left}" if left else line, file=sys.stderr)
 
 
 def _start_bar(total: int) -> Any:

@@ -64,7 +64,8 @@ def write_comparison(stores: Sequence[Store]) -> dict[str, Any]:
         "lines": scores + [f"{finding.heading}: {finding.text}" for finding in findings],
         "objective": objective.name,
         "sides": [
-            {"name": side.name} | {k: getattr(side.best, k) for k in ("score", "interval", "seeds")} for side in sides
+            {"name": side.name, "score": side.best.score, "interval": side.best.interval, "seeds": side.best.seeds}
+            for side in sides
         ],
         "differences": [pair._asdict() | {"a": sides[pair.a].name, "b": sides[pair.b].name} for pair in pairs],
     }
@@ -94,6 +95,7 @@ def _sides(stores: Sequence[Store]) -> list[_Side]:
 
 
 def _task(side: _Side) -> str:
+    """What two sides must share. The environment's module and version may differ, and get a caution."""
     env = re.sub(r"^.*:|-v\d+$", "", side.trial.settings["env.id"])
     return f"env={env} sweep.objective={side.results.verdict.objective.name}"
 
@@ -102,11 +104,14 @@ def _finding(pair: Difference, sides: list[_Side], sign: int) -> str:
     gap = with_interval(pair.mean, pair.interval)
     if pair.interval is None:
         return f"{gap}. One seed gives no interval, so nothing can be claimed. Train with seeds=10 or more."
-    gap += ", paired by seed" * pair.paired
+    if pair.paired:
+        gap += ", paired by seed"
     if pair.differs:
-        return f"{gap}. {sides[pair.a if sign * pair.mean > 0 else pair.b].name} is better."
-    excludes_zero = not pair.interval[0] <= 0 <= pair.interval[1]
-    return f"{gap}. No difference was shown{', given how many pairs were compared' * excludes_zero}."
+        better = pair.a if sign * pair.mean > 0 else pair.b
+        return f"{gap}. {sides[better].name} is better."
+    if pair.interval[0] <= 0 <= pair.interval[1]:
+        return f"{gap}. No difference was shown."
+    return f"{gap}. No difference was shown, given how many pairs were compared."
 
 
 def _differing(sides: list[_Side]) -> list[str]:
@@ -119,12 +124,14 @@ def _cautions(sides: list[_Side]) -> list[str]:
     differing = _differing(sides)
     task = [key for key in differing if key.startswith("env.") and key not in ("env.compiled", "env.solved_above")]
     diverged = [side.name for side in sides if side.trial.state == "diverged"]
-    cautions = {
-        f"They differ in {', '.join(task)}, so the scores may not measure the same task.": task,
-        "Their training budgets differ.": {"episodes", "steps"} & set(differing),
-        f"Seeds of {', '.join(diverged)} diverged, and count against it.": diverged,
-    }
-    return [text for text, applies in cautions.items() if applies]
+    cautions = []
+    if task:
+        cautions.append(f"They differ in {', '.join(task)}, so the scores may not measure the same task.")
+    if "episodes" in differing or "steps" in differing:
+        cautions.append("Their training budgets differ.")
+    if diverged:
+        cautions.append(f"Seeds of {', '.join(diverged)} diverged, and count against it.")
+    return cautions
 
 
 def _sections(sides: list[_Side], pairs: list[Difference], names: list[str]) -> list[Section]:

@@ -42,16 +42,17 @@ class Series:
         """x, and [seeds, x]. A seed keeps its last value, so that one that diverged still weighs on the mean."""
         values = self.curves[curve].astype(float)
         known = np.isfinite(values)
-        latest = np.maximum.accumulate(np.where(known, np.arange(values.shape[1]), 0), axis=1)
-        values = np.take_along_axis(np.where(known, values, np.nan), latest, axis=1)
+        last_known = np.maximum.accumulate(np.where(known, np.arange(values.shape[1]), 0), axis=1)
+        values = np.take_along_axis(np.where(known, values, np.nan), last_known, axis=1)
         spent = self.curves[unit].max(axis=0) if unit == self.budget_unit else self.curves[unit].mean(axis=0)
-        x = spent[np.arange(1, values.shape[1] + 1) * len(spent) // values.shape[1] - 1]
+        points = values.shape[1]  # an environment's measure may have fewer than the counters have
+        x = spent[np.arange(1, points + 1) * len(spent) // points - 1]
         return x[known.any(axis=0)], values[:, known.any(axis=0)]
 
 
 def scored_curve(verdict: Verdict, series: Series) -> str:
     """The environment's measure if that is the objective, and otherwise the return."""
-    name: str = verdict.objective.name
+    name = verdict.objective.name
     return name if name in series.curves else "return"
 
 
@@ -68,17 +69,20 @@ def learning_curves(several: Sequence[Series], verdict: Verdict, note: str = "")
     if any(series.trial.state == "diverged" for series in several):
         caption += " A seed that diverged keeps its last value."
     x = plotting.axis(unit, rangemode="tozero")
-    y = plotting.axis(curve, hoverformat=".4~g", autorangeoptions=_view(several, curve, verdict))
+    y = plotting.axis(curve, hoverformat=".4~g", autorangeoptions=_y_limits(several, curve, verdict))
     chart = plotting.chart(traces, x, y, 360, hovermode="x", **plotting.landmarks(verdict))
     return Section("Learning curves", f"{caption} {note}".strip(), [chart])
 
 
-def _view(several: Sequence[Series], curve: str, verdict: Verdict) -> dict[str, float]:
+def _y_limits(several: Sequence[Series], curve: str, verdict: Verdict) -> dict[str, float]:
     """The band of two or three seeds reaches far beyond anything that happened, and would flatten the lines."""
     levels = np.array([verdict.random_score, verdict.solved_above], float)
     seen = np.concatenate([levels, *(series.curves[curve].ravel() for series in several)])
-    low, high = float(seen[np.isfinite(seen)].min()), float(seen[np.isfinite(seen)].max())
-    return {"clipmin": low - (high - low) / 10, "clipmax": high + (high - low) / 10} if low < high else {}
+    seen = seen[np.isfinite(seen)]
+    if not len(seen) or seen.min() == seen.max():
+        return {}
+    margin = float(np.ptp(seen)) / 10
+    return {"clipmin": float(seen.min()) - margin, "clipmax": float(seen.max()) + margin}
 
 
 def _mean_with_band(name: str, x: np.ndarray, values: np.ndarray, color: str) -> list[Trace]:
@@ -89,22 +93,25 @@ def _mean_with_band(name: str, x: np.ndarray, values: np.ndarray, color: str) ->
 
 
 def _smooth_mean(name: str, x: np.ndarray, values: np.ndarray, color: str) -> list[Trace]:
-    reach = len(x) // 25
-    means = [np.nanmean(values[:, max(0, at - reach) : at + reach + 1]) for at in range(len(x))]
+    half_window = len(x) // 25
+    means = [np.nanmean(values[:, max(0, at - half_window) : at + half_window + 1]) for at in range(len(x))]
     return [plotting.line(name, x, means, color, width=1.3)]
 
 
 def _single_seeds(x: np.ndarray, values: np.ndarray) -> list[Trace]:
+    if len(values) == 1:  # the mean shows it
+        return []
     name = "single seeds" if len(values) <= _MOST_SINGLE_SEEDS else f"the first {_MOST_SINGLE_SEEDS} seeds"
     return [
         plotting.line(name, x, run, plotting.faded(GREY, 0.35), 1) | {"showlegend": index == 0, "hoverinfo": "skip"}
-        for index, run in enumerate(values[:_MOST_SINGLE_SEEDS] if len(values) > 1 else [])
+        for index, run in enumerate(values[:_MOST_SINGLE_SEEDS])
     ]
 
 
 def diagnostics(series: Series, verdict: Verdict) -> Section | None:
     """Every other curve that training recorded, the environment's own measures among them."""
-    charts, unit, seeds = [], series.budget_unit, len(series.trial.seeds)
+    unit = series.budget_unit
+    charts = []
     for curve in series.curves:
         x, values = series.points(curve, unit)
         if curve in (*COUNTERS, scored_curve(verdict, series)) or not len(x):
@@ -120,8 +127,9 @@ def diagnostics(series: Series, verdict: Verdict) -> Section | None:
         elif curve == "explained_variance" and low.min() < -1:  # a new baseline can be off by any amount
             y |= {"range": [-1, 1]}
         charts.append(plotting.small_chart(title, traces, plotting.axis(unit), y))
+    seeds = len(series.trial.seeds)
     whose = "The winner's" if verdict.kind == "sweep" else "The"
-    caption = f"{whose} median over {counted(seeds, 'seed')}, with the middle half shaded." * (seeds > 1)
+    caption = f"{whose} median over {counted(seeds, 'seed')}, with the middle half shaded." if seeds > 1 else ""
     return Section("Inside training", caption, charts) if charts else None
 
 

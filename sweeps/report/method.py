@@ -4,15 +4,28 @@ from datetime import UTC, datetime
 
 from reinforce.config.schema import spell
 from sweeps.analysis.figures import counted
-from sweeps.config.space import space_from_data
+from sweeps.config.plan import Plan
 from sweeps.report.page import Fact, Section
 from sweeps.results import Results
+from sweeps.store.manifest import Manifest
+from sweeps.store.trial import Trial
+
+
+def subtitle(manifest: Manifest, trials: list[Trial]) -> str:
+    if manifest.kind == "sweep":
+        searched = sum(trial.stage == "search" for trial in trials)
+        parts = [f"Sweep on {manifest.env}", counted(searched, "trial")]
+    else:
+        parts = [f"Training on {manifest.env}"]
+    parts.append(counted(sum(len(trial.seeds) for trial in trials), "run"))
+    parts.append(counted(sum(trial.steps for trial in trials), "step"))
+    return " · ".join(parts)
 
 
 def method(results: Results) -> Section:
-    manifest, best = results.manifest, results.verdict.best
+    best = results.verdict.best
     is_sweep = results.verdict.kind == "sweep"
-    facts = [Fact("Command", code=manifest.command)]
+    facts = [Fact("Command", code=results.manifest.command)]
     if is_sweep:
         facts += [Fact("Train the winner", code=best.command), *_stages(results)]
     else:
@@ -21,19 +34,26 @@ def method(results: Results) -> Section:
     facts += [
         Fact("Diverged seeds", "They score no better than the random policy, and are never dropped."),
         Fact("Winner's settings" if is_sweep else "Settings", code=settings),
+        *provenance(results.manifest),
+    ]
+    return Section("Method", facts=facts)
+
+
+def provenance(manifest: Manifest) -> list[Fact]:
+    facts = [
         Fact("Engine", "compiled" if manifest.compiled else "Gymnasium"),
         Fact("Versions", ", ".join(f"{name} {version}" for name, version in manifest.versions.items())),
         Fact("Started", f"{datetime.fromtimestamp(manifest.created, UTC):%Y-%m-%d %H:%M} UTC"),
     ]
     if manifest.git_commit:
         facts.append(Fact("Commit", code=manifest.git_commit))
-    return Section("Method", facts=facts)
+    return facts
 
 
 def _stages(results: Results) -> list[Fact]:
     facts = []
-    for arm in results.manifest.plan["arms"]:
-        space = arm["fixed"] | space_from_data(arm["space"])
+    for arm in Plan.from_data(results.manifest.plan).arms:
+        space = arm.fixed | arm.space
         facts.append(Fact("Searched", code=" ".join(f"{key}={value}" for key, value in space.items())))
     sizes = []
     for stage in dict.fromkeys(trial.stage for trial in results.records):

@@ -7,7 +7,7 @@ from typing import Any
 
 from sweeps.analysis.figures import with_interval
 from sweeps.report.page import Figure
-from sweeps.store.verdict import Verdict
+from sweeps.store.verdict import Objective, Verdict
 
 Trace = dict[str, Any]
 
@@ -30,7 +30,7 @@ def plain(text: str) -> str:
 
 
 def numbers(values: Iterable[float]) -> list[float | None]:
-    """Short, and with gaps where JSON has no number."""
+    """Six digits keep the page small. JSON has no NaN or infinity, so those become gaps."""
     return [float(f"{value:.6g}") if math.isfinite(value) else None for value in values]
 
 
@@ -39,8 +39,7 @@ def axis(title: str = "", **options: Any) -> dict[str, Any]:
     return style | {"title": {"text": plain(title), "standoff": 8, "font": {"size": 12}}} | options
 
 
-def score_axis(verdict: Verdict) -> dict[str, Any]:
-    objective = verdict.objective
+def score_axis(objective: Objective) -> dict[str, Any]:
     return axis("score" if objective.sign > 0 else f"{objective.name} (lower is better)")
 
 
@@ -110,9 +109,15 @@ def named_rows(names: Sequence[str]) -> dict[str, Any]:
 def intervals_chart(rows: Sequence[tuple[str, float, list[float] | None, str]], x: dict[str, Any]) -> Figure:
     """A row is a name, a mean, its interval and a colour."""
     traces = [
-        {"x": [mean], "y": [row], "mode": "markers", "marker": {"color": color, "size": 10}}
-        | {"error_x": error_bars([mean], [interval], color)}
-        | {"hovertext": with_interval(mean, interval), "hoverinfo": "text"}
+        {
+            "x": [mean],
+            "y": [row],
+            "mode": "markers",
+            "marker": {"color": color, "size": 10},
+            "error_x": error_bars([mean], [interval], color),
+            "hovertext": with_interval(mean, interval),
+            "hoverinfo": "text",
+        }
         for row, (_, mean, interval, color) in enumerate(rows)
     ]
     return chart(traces, x, named_rows([row[0] for row in rows]), 64 + 34 * len(rows), showlegend=False)

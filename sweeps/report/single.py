@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from reinforce.arrays import Arrays
-from reinforce.config.schema import spell
+from reinforce.config.schema import Role, spell
+from reinforce.config.settings import SETTINGS
 from sweeps.analysis.figures import counted, figure, with_interval
+from sweeps.config.space import key_with_role
 from sweeps.report import curve_charts, search_charts
 from sweeps.report.best_run import best_run_sections
 from sweeps.report.curve_charts import Series
-from sweeps.report.method import method
+from sweeps.report.method import method, subtitle
 from sweeps.report.page import Fact, Page, Section, Tile
 from sweeps.report.search_charts import Search
 from sweeps.report.spreadsheets import write_curves, write_trials
@@ -34,14 +36,9 @@ def write_report(store: Store) -> Path:
     is_sweep = verdict.kind == "sweep"
     charts = _sweep_sections(results, curves) if is_sweep else _training_sections(results, curves)
     sections = [*filter(None, charts), *best_run_sections(results), method(results)]
-    size = [
-        f"{'Sweep' if is_sweep else 'Training'} on {results.manifest.env}",
-        *[counted(sum(trial.stage == "search" for trial in trials), "trial")] * is_sweep,
-        counted(sum(len(trial.seeds) for trial in trials), "run"),
-        counted(sum(trial.steps for trial in trials), "step"),
-    ]
     lines = [_verdict_line(heading, text) for heading, text in verdict.lines]
-    return Page(store.name, " · ".join(size), _tiles(verdict), lines, sections).write(store.folder / "report.html")
+    page = Page(store.name, subtitle(results.manifest, trials), _tiles(verdict), lines, sections)
+    return page.write(store.folder / "report.html")
 
 
 def score_tile(heading: str, best: Winner) -> Tile:
@@ -52,6 +49,7 @@ def score_tile(heading: str, best: Winner) -> Tile:
 
 
 def _verdict_line(heading: str, text: str) -> Fact:
+    """A command at the end of the sentence is set as code."""
     sentence, has_command, arguments = text.partition(": reinforce ")
     return Fact(heading, f"{sentence}:", f"reinforce {arguments}") if has_command else Fact(heading, text)
 
@@ -59,9 +57,13 @@ def _verdict_line(heading: str, text: str) -> Fact:
 def _tiles(verdict: Verdict) -> list[Tile]:
     best = verdict.best
     if verdict.kind == "train":
-        settings = [Tile(key, spell(best.settings[key])) for key in ("gamma", "lr")]
-        random = [] if verdict.random_score is None else [Tile("Random policy", figure(verdict.random_score))]
-        return [score_tile("Score", best), *random, *settings]
+        tiles = [score_tile("Score", best)]
+        if verdict.random_score is not None:
+            tiles.append(Tile("Random policy", figure(verdict.random_score)))
+        for key in SETTINGS.with_role(Role.DISCOUNT, Role.LEARNING_RATE):
+            if key in best.settings:
+                tiles.append(Tile(key, spell(best.settings[key])))
+        return tiles
     tiles = [Tile(f"Best {key}", spell(value), _standing(verdict, key)) for key, value in best.params.items()]
     return [*tiles, score_tile("Score on fresh seeds", best)]
 
@@ -95,38 +97,48 @@ def _training_sections(results: Results, curves: Mapping[str, Arrays]) -> list[S
 
 
 def _sweep_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Section | None]:
-    verdict, searches = results.verdict, search_charts.searches(results)
-    leader, winners = searches[0], []
+    verdict = results.verdict
+    searches = search_charts.searches(results)
+    leader = searches[0]
+    winners = []
     for search in searches:
         trial = results.store.trial(search.findings.best.key)
         name = f"{search.algorithm or 'winner'}, {counted(len(trial.seeds), 'seed')}"
         winners.append(Series(name, trial, curves[trial.key]))
-    key, trials = _rivals(leader, verdict.objective.sign) if len(searches) == 1 else ("", [])
-    rivals = [Series(f"{key}={spell(t.params[key])}", t, curves[t.key], is_context=True) for t in trials]
-    note = f"Thin lines are the top trials at other values of {key}, smoothed. Being chosen flatters them."
+
+    rivals, note = [], ""
+    if len(searches) == 1 and (key := _main_key(leader)):
+        for trial in _rivals(leader, key, verdict.objective.sign):
+            rivals.append(Series(f"{key}={spell(trial.params[key])}", trial, curves[trial.key], is_context=True))
+            note = f"Thin lines are the top trials at other values of {key}, smoothed. Being chosen flatters them."
     return [
         search_charts.algorithms(searches, verdict),
-        *(search_charts.score_against_gamma(search, verdict) for search in searches),
-        search_charts.gamma_by_rate(leader, verdict),
+        *(search_charts.score_against_discount(search, verdict) for search in searches),
+        search_charts.discount_by_rate(leader, verdict),
         search_charts.score_against_other_keys(leader, verdict),
-        curve_charts.learning_curves([*winners, *rivals], verdict, note if rivals else ""),
+        curve_charts.learning_curves([*winners, *rivals], verdict, note),
         search_charts.importance(leader),
-        trial_table(results),
+        trial_table(results.records, verdict.objective.sign, verdict.best.trial),
         curve_charts.diagnostics(winners[0], verdict),
     ]
 
 
-def _rivals(search: Search, sign: int) -> tuple[str, list[Trial]]:
-    """A key, gamma if it was searched, and the best trial in each part of its range that lacks the winner."""
-    params, effects = search.findings.best.params, search.findings.effects
-    keys = [key for key in search.space if key in params]
-    if not keys:
-        return "", []
-    key = max(keys, key=lambda key: (key == "gamma", effects[key].importance))
+def _main_key(search: Search) -> str | None:
+    """The discount if it was searched, and otherwise the most important key that applies to the winner."""
+    findings = search.findings
+    space = {key: dimension for key, dimension in search.space.items() if key in findings.best.params}
+    most_important = max(space, key=lambda key: findings.effects[key].importance, default=None)
+    return key_with_role(space, Role.DISCOUNT) or most_important
+
+
+def _rivals(search: Search, key: str, sign: int) -> list[Trial]:
+    """Cuts the key's range into equal parts, and takes the best trial of each part but the winner's."""
 
     def part(value: Any) -> int:
         return min(int(search.space[key].unit(value) * (_RIVALS + 1)), _RIVALS)
 
     scored = [trial for trial in search.trials if trial.score is not None and key in trial.params]
-    best = {part(trial.params[key]): trial for trial in sorted(scored, key=lambda trial: sign * (trial.score or 0))}
-    return key, [best[index] for index in sorted(best, reverse=True) if index != part(params[key])]
+    worst_first = sorted(scored, key=lambda trial: sign * (trial.score or 0))
+    best_by_part = {part(trial.params[key]): trial for trial in worst_first}
+    best_by_part.pop(part(search.findings.best.params[key]), None)
+    return [best_by_part[index] for index in sorted(best_by_part, reverse=True)]

@@ -25,8 +25,10 @@ def write_trials(path: Path, trials: Sequence[Trial]) -> None:
     rows: list[list[Any]] = [["stage", "trial", *keys, *figures]]
     for trial in trials:
         interval = estimate(trial.scores).interval if trial.scores else None
-        rows.append([trial.stage, trial.number, *map(trial.params.get, keys), trial.state, trial.score])
-        rows[-1] += [*(interval or (None, None)), len(trial.seeds), trial.mean_return, trial.steps, trial.command]
+        low, high = interval or (None, None)
+        params = [trial.params.get(key) for key in keys]
+        values = [trial.state, trial.score, low, high, len(trial.seeds), trial.mean_return, trial.steps, trial.command]
+        rows.append([trial.stage, trial.number, *params, *values])
     write_text(path, _csv(rows))
 
 
@@ -41,21 +43,24 @@ def write_curves(path: Path, trials: Sequence[Trial], curves: Mapping[str, Array
 
 
 def _curve_rows(trial: Trial, curves: Arrays, names: list[str], seeds: slice) -> bytes:
-    table = np.stack([curves[name][seeds] for name in names if name in curves], axis=2)
-    filled = ~np.isnan(table[:, :, len(COUNTERS) :]).all(axis=2)
-    cells = ",".join("%d" if name in COUNTERS else "%.6g" * (name in curves) for name in names)
-    rows = zip(trial.seeds[seeds], filled.sum(axis=1).tolist(), strict=True)
-    template = "".join(f"{trial.stage},{trial.number},{seed},{cells}\n" * count for seed, count in rows)
-    return (template.encode() % tuple(table[filled].ravel().tolist())).replace(b"nan", b"")
+    """Fills one template for all rows at once, which is several times faster than the csv module."""
+    table = np.stack([curves[name][seeds] for name in names if name in curves], axis=2)  # [seeds, parts, curves]
+    has_value = ~np.isnan(table[:, :, len(COUNTERS) :]).all(axis=2)
+    formats = dict.fromkeys(curves, "%.6g") | dict.fromkeys(COUNTERS, "%d")
+    cells = ",".join(formats.get(name, "") for name in names)
+    row_counts = zip(trial.seeds[seeds], has_value.sum(axis=1).tolist(), strict=True)
+    template = "".join(f"{trial.stage},{trial.number},{seed},{cells}\n" * count for seed, count in row_counts)
+    values = tuple(table[has_value].ravel().tolist())
+    return (template.encode() % values).replace(b"nan", b"")
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(_escape_formula, row) for row in rows)
     return text.getvalue()
 
 
-def _inert(value: Any) -> Any:
+def _escape_formula(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
     if value is None or type(value) in (int, float):
         return value

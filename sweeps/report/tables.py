@@ -1,7 +1,7 @@
 """The sortable tables of a page."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -22,9 +22,7 @@ def exact(value: Any) -> Cell:
 def column(values: Sequence[Any]) -> list[Cell]:
     """Text, and measured numbers with the same decimals, so that they line up. A missing value is a blank."""
     numbers = {row: float(v) for row, v in enumerate(values) if isinstance(v, Real) and not isinstance(v, bool)}
-    sizes = sorted(abs(number) for number in numbers.values() if number and math.isfinite(number))
-    most = len(figure(sizes[len(sizes) // 2]).partition(".")[2]) if sizes else 0
-    decimals = next((fewer for fewer in range(most) if all(round(size, fewer) == size for size in sizes)), most)
+    decimals = _decimals(numbers.values())
 
     def cell(row: int, value: Any) -> Cell:
         if row in numbers and math.isfinite(numbers[row]):
@@ -34,37 +32,49 @@ def column(values: Sequence[Any]) -> list[Cell]:
     return [cell(row, value) for row, value in enumerate(values)]
 
 
+def _decimals(numbers: Iterable[float]) -> int:
+    """As many as the median number is shown with, or fewer if those show every number exactly."""
+    sizes = sorted(abs(number) for number in numbers if number and math.isfinite(number))
+    if not sizes:
+        return 0
+    median = sizes[len(sizes) // 2]
+    most = len(figure(median).partition(".")[2])
+    for decimals in range(most):
+        if all(round(size, decimals) == size for size in sizes):
+            return decimals
+    return most
+
+
 def table_of(columns: Sequence[tuple[str, list[Cell]]], *, marks_first_row: bool = False) -> Table:
     rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
     return Table([name for name, _ in columns], rows, marks_first_row)
 
 
-def trial_table(results: Results) -> Section:
-    """One row for each trial, with its score at each stage."""
-    sign, winner = results.verdict.objective.sign, results.verdict.best.trial
-    stages = list(dict.fromkeys(trial.stage for trial in results.records))
-    keys = list(dict.fromkeys(key for trial in results.records for key in trial.params))
+def trial_table(trials: list[Trial], sign: int, winner: int | None) -> Section:
+    """One row for each trial number, with its score at each stage. Those that went furthest come first."""
+    stages = list(dict.fromkeys(trial.stage for trial in trials))
+    keys = list(dict.fromkeys(key for trial in trials for key in trial.params))
     histories: dict[int, list[Trial]] = {}
-    for trial in results.records:
+    for trial in trials:
         histories.setdefault(trial.number, []).append(trial)
 
-    def merit(history: list[Trial]) -> tuple[bool, int, float]:
+    def rank(history: list[Trial]) -> tuple[bool, int, float]:
         last = history[-1]
-        return last.number == winner, stages.index(last.stage), -math.inf if last.score is None else sign * last.score
+        score = -math.inf if last.score is None else sign * last.score
+        return last.number == winner, stages.index(last.stage), score
 
-    shown = sorted(histories.values(), key=merit, reverse=True)[:MOST_ROWS]
-    scores = column([next((t.score for t in history if t.stage == s), None) for history in shown for s in stages])
-    rows = [
-        [
-            exact(first.number),
-            *(exact(first.params[key]) if key in first.params else Cell("") for key in keys),
-            *scores[row * len(stages) : (row + 1) * len(stages)],
-            Cell(next((trial.state for trial in later if trial.state != "complete"), first.state)),
-        ]
-        for row, (first, *later) in enumerate(shown)
-    ]
+    shown = sorted(histories.values(), key=rank, reverse=True)[:MOST_ROWS]
+    scores = [{trial.stage: trial.score for trial in history} for history in shown]
+    # Formatted as one column, so that all stages get the same decimals.
+    score_cells = iter(column([by_stage.get(stage) for by_stage in scores for stage in stages]))
+    rows = []
+    for first, *later in shown:
+        params = [exact(first.params[key]) if key in first.params else Cell("") for key in keys]
+        stage_scores = [next(score_cells) for _ in stages]
+        state = next((trial.state for trial in later if trial.state != "complete"), first.state)
+        rows.append([exact(first.number), *params, *stage_scores, Cell(state)])
     caption = "Mean scores at each stage. The top ones of a stage that helped to choose are inflated."
-    table = Table(["trial", *keys, *stages, "state"], rows, marks_first_row=True)
+    table = Table(["trial", *keys, *stages, "state"], rows, marks_first_row=winner in histories)
     return Section("Trials", f"{caption} {_extent(len(shown), len(histories), 'trials.csv')}", table=table)
 
 
@@ -83,8 +93,10 @@ def seed_table(results: Results) -> Section:
         ("state", [Cell("diverged" if runs["diverged"][run] else "complete") for run in shown]),
     ]
     table = table_of(columns, marks_first_row=len(shown) > 1)
-    return Section("Seeds", _extent(len(shown), len(order), "curves.csv") * (len(shown) > 1), table=table)
+    caption = _extent(len(shown), len(order), "curves.csv") if len(shown) > 1 else ""
+    return Section("Seeds", caption, table=table)
 
 
 def _extent(shown: int, total: int, file: str) -> str:
-    return f"These are the best {shown:,} of {total:,}; {file} has all. " * (shown < total) + "Click a heading to sort."
+    hint = "Click a heading to sort."
+    return f"These are the best {shown:,} of {total:,}; {file} has all. {hint}" if shown < total else hint

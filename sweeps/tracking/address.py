@@ -20,7 +20,7 @@ def environment(**defaults: str) -> dict[str, str]:
     return _QUIET | defaults | dict(os.environ)
 
 
-def impatience(seconds: int) -> dict[str, str]:
+def fail_fast(seconds: int) -> dict[str, str]:
     """MLflow's defaults wait four minutes on a closed port, and its retries could create a run twice."""
     limit = str(seconds)
     return {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": limit, "PGCONNECT_TIMEOUT": limit}

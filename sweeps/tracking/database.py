@@ -67,18 +67,18 @@ def _tuned_connections() -> Iterator[None]:
     def adopt(connection: Connection) -> None:
         engines.add(connection.engine)
 
-    event.listen(Engine, "connect", _spare_the_disk)
+    event.listen(Engine, "connect", _relax_syncing)
     event.listen(Engine, "engine_connect", adopt)
     try:
         yield
     finally:
-        event.remove(Engine, "connect", _spare_the_disk)
+        event.remove(Engine, "connect", _relax_syncing)
         event.remove(Engine, "engine_connect", adopt)
         for engine in engines:
             engine.dispose()  # folds SQLite's log into the database, so that a copy of that one file is whole
 
 
-def _spare_the_disk(connection: sqlite3.Connection, _: object) -> None:
+def _relax_syncing(connection: sqlite3.Connection, _: object) -> None:
     """With a write-ahead log, not waiting for the disk at each commit risks only what a sync writes again."""
     if connection.execute("PRAGMA journal_mode").fetchone() == ("wal",):
         connection.execute("PRAGMA synchronous = NORMAL")

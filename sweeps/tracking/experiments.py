@@ -17,7 +17,7 @@ def find(client: MlflowClient, store: Store) -> Experiment | None:
     """A deleted experiment stays deleted. A renamed folder keeps its experiment, and a copy beside it does not."""
     found = client.search_experiments(filter_string=f"tags.`{ID}` = '{_identity(store)}'", order_by=["creation_time"])
     found.sort(key=lambda experiment: experiment.tags.get(_FOLDER) != store.name)
-    return next((experiment for experiment in found if not _belongs_to_twin(experiment, store)), None)
+    return next((experiment for experiment in found if not _belongs_to_copy(experiment, store)), None)
 
 
 def find_or_create(client: MlflowClient, store: Store, artifact_location: str | None) -> Experiment:
@@ -25,12 +25,14 @@ def find_or_create(client: MlflowClient, store: Store, artifact_location: str | 
     is_sweep = manifest.kind == "sweep"
     stem = (store.name if is_sweep else f"{manifest.env} runs").replace("/", " ")  # the UI cuts names at a slash
     tags = {ID: _identity(store), "mlflow.experimentKind": "custom_model_development"}
-    tags |= {_FOLDER: store.name} if is_sweep else {}
+    if is_sweep:
+        tags[_FOLDER] = store.name
     names = itertools.chain([stem], (f"{stem} ({number})" for number in itertools.count(2)))
     while (experiment := find(client, store)) is None:
         try:
             return client.get_experiment(client.create_experiment(next(names), artifact_location, tags))
-        except MlflowException as error:  # the name is taken: by another, by a deleted one, or by this one just now
+        except MlflowException as error:
+            # Another experiment may have the name, even a deleted one. Or another process has just made ours.
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
     if is_sweep and experiment.tags.get(_FOLDER) != store.name:
@@ -39,7 +41,7 @@ def find_or_create(client: MlflowClient, store: Store, artifact_location: str | 
 
 
 def folder_id(store: Store) -> str:
-    """Safe in a query, whatever the manifest holds."""
+    """A digest of the id, which needs no quoting in a query."""
     return digest(store.manifest().id)
 
 
@@ -48,6 +50,7 @@ def _identity(store: Store) -> str:
     return folder_id(store) if manifest.kind == "sweep" else digest("trainings", manifest.env)
 
 
-def _belongs_to_twin(experiment: Experiment, store: Store) -> bool:
+def _belongs_to_copy(experiment: Experiment, store: Store) -> bool:
+    """Whether another folder with the same id still exists, and is the one that this experiment shows."""
     owner = Store(store.folder.parent / experiment.tags.get(_FOLDER, store.name))
     return owner.name != store.name and owner.exists() and folder_id(owner) == folder_id(store)

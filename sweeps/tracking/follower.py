@@ -24,12 +24,13 @@ from sweeps.tracking import pages
 from sweeps.tracking.address import Address
 
 # All in seconds.
-_POLLS = (0.05, 1.0)  # between looks at the folder: when it is busy, and when it is quiet
+_SHORTEST_POLL = 0.05  # between looks at the folder; it doubles while nothing new appears
+_LONGEST_POLL = 1.0
 _RETRY = 5.0
 _QUICK_FAILURE = 3.0  # after a slower one, the driver is not kept waiting for another attempt
-_LAST_WORDS = 0.3  # to finish the run in hand when the driver has gone
-_BRISK = {"pace": 0.5, "patience": 6.0}
-_PATIENT = {"pace": 60.0, "patience": 60.0}
+_GRACE = 0.3  # to finish the run in hand when the driver has gone
+_STRICT = {"pace": 0.5, "patience": 6.0}
+_LENIENT = {"pace": 60.0, "patience": 60.0}
 
 
 class Deadline:
@@ -61,13 +62,16 @@ class Follower:
     def __init__(self) -> None:
         self._address = Address.current()
         self._replies = os.fdopen(os.dup(1), "w", buffering=1)
-        os.dup2(2, 1)  # what libraries print is no reply
-        self._folder, self._is_sync = "", False
-        self._following, self._finishing, self._orphaned = threading.Event(), threading.Event(), threading.Event()
-        self._deadline = Deadline(**_PATIENT)
+        os.dup2(2, 1)  # so that what libraries print cannot be taken for a reply
+        self._folder = ""
+        self._is_sync = False
+        self._has_folder = threading.Event()
+        self._finishing = threading.Event()  # no more trials will come
+        self._orphaned = threading.Event()  # the driver has gone
+        self._deadline = Deadline(**_LENIENT)
 
     def run(self) -> NoReturn:
-        for helper in (self._listen, self._watch):
+        for helper in (self._read_orders, self._watch_deadline):
             threading.Thread(target=helper, daemon=True).start()
         while True:
             is_last = self._finishing.is_set()
@@ -86,32 +90,33 @@ class Follower:
         from sweeps.tracking import database, experiments
         from sweeps.tracking.mirror import Mirror
 
-        self._following.wait()
+        self._has_folder.wait()
         store, address = Store(self._folder), self._address
-        self._start_clock(_PATIENT)  # a new database needs its tables
-        with database.connected(address) as client, self._turn(store) as is_mine:
-            gc.freeze()
+        self._start_clock(_LENIENT)  # a new database needs its tables
+        with database.connected(address) as client, self._mirror_lock(store) as has_lock:
+            gc.freeze()  # the imports are done, and their objects need never be scanned
             gc.enable()
-            is_patient = self._is_sync or address.file  # nobody waits to train, or only a busy machine delays it
-            self._start_clock(_PATIENT if is_patient else _BRISK)
+            # Only a remote MLflow can stall, and only a command that trains must not be held up by it.
+            self._start_clock(_LENIENT if self._is_sync or address.file else _STRICT)
             experiment = experiments.find_or_create(client, store, database.artifact_location(address))
             self._reply(started=pages.links(experiment.experiment_id))
-            if not is_mine:
+            if not has_lock:
                 return pages.links(experiment.experiment_id)
-            mirror, pause = Mirror(client, store, experiment), _POLLS[0]
-            self._work(mirror.survey())
+            mirror = Mirror(client, store, experiment)
+            pause = _SHORTEST_POLL
+            self._run_steps(mirror.survey())
             while not self._finishing.is_set():
-                if self._work(mirror.add_trials()):
-                    pause = _POLLS[0]
+                if self._run_steps(mirror.add_trials()):
+                    pause = _SHORTEST_POLL
                 else:
                     self._deadline.stop()
                     self._finishing.wait(pause)
-                    pause = min(2 * pause, _POLLS[1])
-            self._work(mirror.conclude())
+                    pause = min(2 * pause, _LONGEST_POLL)
+            self._run_steps(mirror.conclude())
             return mirror.links
 
     @contextlib.contextmanager
-    def _turn(self, store: Store) -> Iterator[bool]:
+    def _mirror_lock(self, store: Store) -> Iterator[bool]:
         """One process at a time mirrors a folder. A sync leaves an unfinished one to the command that has it."""
         lock = filelock.FileLock(store.folder / ".mlflow.lock")
         with contextlib.suppress(filelock.Timeout):
@@ -125,8 +130,8 @@ class Follower:
         self._deadline = Deadline(**limits)
         self._deadline.step()
 
-    def _work(self, steps: Iterator[None]) -> bool:
-        """Returns whether there was any."""
+    def _run_steps(self, steps: Iterator[None]) -> bool:
+        """Runs the steps against the deadline. Returns whether there were any."""
         found = False
         self._deadline.step()
         for _ in steps:
@@ -136,18 +141,18 @@ class Follower:
             found = True
         return found
 
-    def _listen(self) -> None:
+    def _read_orders(self) -> None:
         for order in map(json.loads, sys.stdin):
             self._folder = order.get("follow") or order.get("sync") or self._folder
             self._is_sync = "sync" in order
             if "follow" not in order:
                 self._finishing.set()
-            self._following.set()
+            self._has_folder.set()
         self._orphaned.set()
-        time.sleep(_LAST_WORDS if self._deadline.is_running else 0)
+        time.sleep(_GRACE if self._deadline.is_running else 0)
         self._exit()
 
-    def _watch(self) -> None:
+    def _watch_deadline(self) -> None:
         """A call may hang where no timeout reaches, or a server may answer every call just in time."""
         while True:
             time.sleep(0.25)

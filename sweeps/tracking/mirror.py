@@ -14,10 +14,11 @@ import numpy as np
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Metric, Param, Run
 
+from sweeps.config.plan import Plan
 from sweeps.store.folder import Store
 from sweeps.store.trial import Trial, trial_key
 from sweeps.store.verdict import BestRun, Verdict
-from sweeps.tracking import experiments, pages, records
+from sweeps.tracking import descriptions, experiments, pages, records
 from sweeps.tracking.model import delete_models, log_model
 from sweeps.tracking.records import Point
 
@@ -87,7 +88,7 @@ class Mirror:
         if verdict is None:
             return
         run = self._add_report(verdict) if self._is_sweep else self._run_of(verdict.best.key)
-        self._set_tag(run, pages.NOTE, pages.verdict_note(verdict))
+        self._set_tag(run, pages.NOTE, descriptions.verdict_note(verdict))
         yield from self._add_files(run, verdict.best_run)
         has_report = (self._store.folder / "report.html").is_file()
         self.links = pages.links(self._experiment, run.info.run_id if has_report else None)
@@ -110,14 +111,17 @@ class Mirror:
         self._runs[fingerprint], self._tags[run.info.run_id] = run, dict(run.data.tags)
         was_winner = run.data.tags.get(records.COLOR) == records.WINNER_COLOR
         if was_winner and (verdict is None or str(verdict.best.trial) != run.data.tags["trial"]):
-            self._set_tag(run, records.COLOR, records.color(float(run.data.params["gamma"])))
+            if color := records.color(run.data.params):
+                self._set_tag(run, records.COLOR, color)
+            else:
+                self._delete_tag(run, records.COLOR)
         for stage in pages.LATER_STAGES:
             if stage in run.data.tags and not self._store.has(trial_key(stage, int(run.data.tags["trial"]))):
                 self._delete_tag(run, stage)
 
     def _add_trial(self, trial: Trial) -> None:
         fingerprint = records.fingerprint(trial)
-        tags = records.tags(trial) | {pages.NOTE: pages.command_note(trial.command)}
+        tags = records.tags(trial) | {pages.NOTE: descriptions.command_note(trial.command)}
         run = self._open(fingerprint, trial.label, trial.started, tags)
         if run.info.status == "RUNNING":
             status = "KILLED" if trial.state == "pruned" else "FINISHED"
@@ -127,12 +131,7 @@ class Mirror:
         best, finished = verdict.best, max(trial.finished for trial in self._trials.values())
         run = self._open(records.digest(self._store.verdict_data()), "REPORT", finished, {"kind": "report"})
         if run.info.status == "RUNNING":
-            figures: dict[str, float | None] = dict(
-                zip(("best/score_lo", "best/score_hi"), best.interval or (), strict=False)
-            )
-            figures |= {"best/score": best.score, "random_score": verdict.random_score}
-            found = [Point(key, records.rounded(value)) for key, value in figures.items() if value is not None]
-            self._fill(run, found, {}, finished, "FINISHED")
+            self._fill(run, records.verdict_points(verdict), {}, finished, "FINISHED")
         self._set_tag(self._run_of(trial_key("search", best.trial)), records.COLOR, records.WINNER_COLOR)
         return run
 
@@ -166,12 +165,13 @@ class Mirror:
 
     def _describe_experiment(self, verdict: Verdict | None) -> None:
         if self._is_sweep:
-            searched = {key: None for arm in self._manifest.plan["arms"] for key in (*arm["fixed"], *arm["space"])}
+            arms = Plan.from_data(self._manifest.plan).arms
+            searched = dict.fromkeys(key for arm in arms for key in (*arm.fixed, *arm.space))
             view = pages.sweep_view(list(searched), self._manifest.sign)
-            banner = pages.sweep_banner(verdict, self.links)
+            banner = descriptions.sweep_banner(verdict, self.links)
         else:
             view = pages.trainings_view()
-            banner = pages.trainings_banner(self._manifest.env, pages.links(self._experiment))
+            banner = descriptions.trainings_banner(self._manifest.env, pages.links(self._experiment))
         for key, value in {pages.VIEW: view, pages.NOTE: banner}.items():
             if self._experiment_tags.get(key) != value:
                 self._client.set_experiment_tag(self._experiment, key, value)

@@ -4,22 +4,22 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from reinforce.arrays import Arrays
-from reinforce.config.schema import spell
+from reinforce.config.schema import Role, spell
+from reinforce.config.settings import SETTINGS
 from sweeps.store.folder import Store
 from sweeps.store.trial import Trial
+from sweeps.store.verdict import Verdict
 
 KINDS = {"train": "trial", "search": "trial", "confirm": "confirm"}  # the stages that get runs of their own
 COLOR = "mlflow.runColor"
 WINNER_COLOR = "#e0282e"
-_SEARCH_POINTS = 20  # of a search trial's one curve: points are most of what a run costs
-_POINTS = 100
-_CONFIRM_POINTS = 25
+_CURVE_POINTS = {"train": 100, "search": 20, "confirm": 25}  # logging points is most of what a run costs
 _VIRIDIS = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (200, 224, 32)])
 
 
@@ -34,39 +34,54 @@ def digest(*parts: Any) -> str:
 
 
 def fingerprint(trial: Trial) -> str:
-    """Equal for a trial and its replay."""
+    """Equal for a trial and its replay. MLflow stores it, so a change here would replace every existing run."""
     return digest(trial.key, trial.settings, trial.seeds, trial.scores)
 
 
 def params(trial: Trial) -> dict[str, str]:
-    return {metric_name(key): _param(value) for key, value in (trial.settings | trial.params).items()} | {
-        "seed": str(trial.seeds[0]),
-        "seeds": str(len(trial.seeds)),
-    }
+    settings = {metric_name(key): _param(value) for key, value in (trial.settings | trial.params).items()}
+    return settings | {"seed": str(trial.seeds[0]), "seeds": str(len(trial.seeds))}
 
 
 def tags(trial: Trial) -> dict[str, str]:
-    shared = {"kind": KINDS[trial.stage], "trial": str(trial.number), "state": trial.state}
-    return shared | ({} if trial.stage == "train" else {COLOR: color(trial.settings["gamma"])})
+    found = {"kind": KINDS[trial.stage], "trial": str(trial.number), "state": trial.state}
+    if trial.stage != "train" and (run_color := color(trial.settings)):
+        found[COLOR] = run_color
+    return found
 
 
 def points(store: Store, trial: Trial) -> list[Point]:
     """Means over the trial's seeds. What is not finite is left out, since MLflow would rank it first."""
-    is_search = trial.stage == "search"
-    runs = store.runs(trial.key, "curve.return" if is_search else "curve.", "measure.", "solved_at")
+    curves = "curve.return" if trial.stage == "search" else "curve."
+    runs = store.runs(trial.key, curves, "measure.", "solved_at")
+    found = [Point(name, value) for name, value in _final_metrics(trial, runs).items() if value is not None]
+    budget = trial.settings["steps"] or trial.settings["episodes"]
+    found += _curves(runs, budget, _CURVE_POINTS[trial.stage])
+    return [Point(metric_name(key), rounded(value), step) for key, value, step in found if math.isfinite(value)]
+
+
+def verdict_points(verdict: Verdict) -> list[Point]:
+    figures = {"best/score": verdict.best.score, "random_score": verdict.random_score}
+    if verdict.best.interval:
+        figures["best/score_lo"], figures["best/score_hi"] = verdict.best.interval
+    return [Point(key, rounded(value)) for key, value in figures.items() if value is not None]
+
+
+def _final_metrics(trial: Trial, runs: Arrays) -> dict[str, float | None]:
     figures = {"score": trial.score, "mean_return": trial.mean_return}
     if len(trial.scores) > 1:
         figures["score_se"] = rounded(np.std(trial.scores, ddof=1) / math.sqrt(len(trial.scores)), 3)
-    if trial.settings["env.solved_above"] is not None:
+    if trial.settings.get("env.solved_above") is not None:
         solved_at = runs["solved_at"][runs["solved_at"] > 0]
         figures["solved_share"] = len(solved_at) / len(trial.seeds)
         figures["solved_at_episode"] = float(np.median(solved_at)) if len(solved_at) else None
-    figures |= {name.replace(".", "/", 1): runs[name].mean() for name in runs if name.startswith("measure.")}
-    figures |= {axis: math.log10(rate) for key, axis in log_axes(trial.params).items() if (rate := trial.params[key])}
-    found = [Point(name, value) for name, value in figures.items() if value is not None]
-    count = _SEARCH_POINTS if is_search else _CONFIRM_POINTS if trial.stage == "confirm" else _POINTS
-    found += _curves(runs, trial.settings["steps"] or trial.settings["episodes"], count)
-    return [Point(metric_name(key), rounded(value), step) for key, value, step in found if math.isfinite(value)]
+    for name in runs:
+        if name.startswith("measure."):
+            figures[name.replace(".", "/", 1)] = runs[name].mean()
+    for key, axis in log_axes(trial.params).items():
+        if trial.params[key]:
+            figures[axis] = math.log10(trial.params[key])
+    return figures
 
 
 def weights(store: Store, key: str, seed: int) -> Arrays:
@@ -76,8 +91,9 @@ def weights(store: Store, key: str, seed: int) -> Arrays:
 
 
 def log_axes(searched: Iterable[str]) -> dict[str, str]:
-    """The UI's scatter has no log axis, so searched learning rates are also logged as metrics, by these names."""
-    return {key: f"x/log10_{key}" for key in searched if re.fullmatch(r"(?!env\.|policy\.)(.+[._])?lr", key)}
+    """The UI's scatter has no log axis, so searched keys of that scale are also logged as metrics, by these names."""
+    declared = SETTINGS.keys
+    return {key: f"x/log10_{key}" for key in searched if key in declared and declared[key].scale == "log"}
 
 
 def metric_name(name: str) -> str:
@@ -85,7 +101,7 @@ def metric_name(name: str) -> str:
 
 
 def rounded(value: float, digits: int = 6) -> float:
-    """The UI shows every digit."""
+    """The UI shows every digit that it is given."""
     return float(f"{value:.{digits}g}")
 
 
@@ -97,7 +113,9 @@ def _curves(runs: Arrays, budget: int, count: int) -> list[Point]:
         if name.startswith("curve.") and name not in ("curve.steps", "curve.episodes"):
             parts = runs[name].reshape(len(runs[name]), count, -1).astype(np.float64)
             known = np.isfinite(parts)
-            sums, counts = np.where(known, parts, 0).sum(axis=(0, 2)), known.sum(axis=(0, 2))
+            sums = np.where(known, parts, 0).sum(axis=(0, 2))
+            counts = known.sum(axis=(0, 2))
+            # A budget below `count` gives several parts the same step, and the last of them stands.
             by_step = {ends[part]: sums[part] / counts[part] for part in np.flatnonzero(counts)}
             found += [Point(name.replace(".", "/", 1), value, step) for step, value in by_step.items()]
     return found
@@ -110,7 +128,12 @@ def _param(value: Any) -> str:
     return value if isinstance(value, str) else spell(value)
 
 
-def color(gamma: float) -> str:
-    """From dark at gamma 0 to bright at 0.99, even in the log of the horizon."""
-    place = math.log(max(1 - gamma, 0.01)) / math.log(0.01) * (len(_VIRIDIS) - 1)
-    return "#" + "".join(f"{round(np.interp(place, range(len(_VIRIDIS)), channel)):02x}" for channel in _VIRIDIS.T)
+def color(settings: Mapping[str, Any]) -> str | None:
+    """From dark at a discount of 0 to bright at 0.99, even in the log of the horizon. None without a discount."""
+    discounts = [float(settings[key]) for key in SETTINGS.with_role(Role.DISCOUNT) if key in settings]
+    if not discounts:
+        return None
+    brightness = math.log(max(1 - discounts[0], 0.01)) / math.log(0.01)
+    stops = np.linspace(0, 1, len(_VIRIDIS))
+    red, green, blue = (round(np.interp(brightness, stops, channel)) for channel in _VIRIDIS.T)
+    return f"#{red:02x}{green:02x}{blue:02x}"

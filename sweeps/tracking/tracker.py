@@ -11,7 +11,7 @@ from typing import Any
 
 from reinforce.errors import ReinforceError
 from sweeps.store.folder import Store
-from sweeps.tracking.address import Address, environment, impatience
+from sweeps.tracking.address import Address, environment, fail_fast
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,8 @@ class Tracker:
     def __init__(self, *, enabled: bool) -> None:
         self._enabled = enabled
         self._child: _Child | None = None
-        self._idle = threading.Event()  # not Thread.join, which takes a thread for ended once Ctrl-C has cut it short
+        # Set while no thread reads replies. Thread.join would not do: once Ctrl-C interrupts it, it stops waiting.
+        self._idle = threading.Event()
         self._idle.set()
         self._links: dict[str, str] = {}
         self._is_leaving = False
@@ -75,9 +76,8 @@ class Tracker:
                 continue
             said.add(kind)
             if kind == "started":
-                log.info(
-                    "Charts%s: %s", "" if child.address.is_server else " (after `reinforce ui`)", content["Charts"]
-                )
+                heading = "Charts" if child.address.is_server else "Charts (after `reinforce ui`)"
+                log.info("%s: %s", heading, content["Charts"])
             elif kind == "failed":
                 log.warning("%s The results are safe on disk, and `%s` fills the gap.", content, store.command("sync"))
             elif "failed" in said:
@@ -106,7 +106,7 @@ class _Child:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # libraries log the URI, credentials and all
             bufsize=0,
-            env=environment(**impatience(request_timeout)) | _CHILD_SETTINGS,
+            env=environment(**fail_fast(request_timeout)) | _CHILD_SETTINGS,
             start_new_session=True,  # Ctrl-C is for the driver
         )
         assert self._process.stdin and self._process.stdout
@@ -117,7 +117,7 @@ class _Child:
             self._orders.write(json.dumps(order).encode() + b"\n")
 
     def replies(self) -> Iterator[tuple[str, Any]]:
-        """Whole links, or a whole sentence. The last is always "done" or "failed"."""
+        """Each reply's kind, with its absolute links or its message. The last is always "done" or "failed"."""
         for line in self._replies:
             ((kind, content),) = json.loads(line).items()
             if kind == "failed":

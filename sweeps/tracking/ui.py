@@ -13,7 +13,7 @@ import time
 from reinforce.errors import InputError, ReinforceError
 from sweeps.store.folder import Store
 from sweeps.tracking import pages
-from sweeps.tracking.address import DEFAULT_PORT, HOST, Address, environment, impatience
+from sweeps.tracking.address import DEFAULT_PORT, HOST, Address, environment, fail_fast
 
 _PORTS_TRIED = 50
 
@@ -84,7 +84,7 @@ def _choose_port(wanted: int | None) -> int:
 
 def _latest(address: Address) -> tuple[str | None, dict[str, str]]:
     """The name and links of the latest sweep that MLflow has; without one, of the latest training."""
-    os.environ.update(environment(**impatience(5)))
+    os.environ.update(environment(**fail_fast(5)))
     from sweeps.tracking import database, experiments
 
     stores = sorted(Store.all(), key=lambda store: store.manifest().kind == "sweep")
@@ -99,8 +99,11 @@ def _latest(address: Address) -> tuple[str | None, dict[str, str]]:
 
 
 def _print_links(site: str, name: str | None, links: dict[str, str]) -> None:
-    lines = [f"  {title:<8}{site}/{link}" for title, link in links.items()]
-    heading = (
-        f"Latest: {name}" if name else "It has nothing from outputs/ yet. Run `reinforce sweep` or `reinforce sync`."
-    )
-    print(f"The MLflow UI is at {site}", heading, *lines, sep="\n", flush=True)
+    print(f"The MLflow UI is at {site}")
+    if name:
+        print(f"Latest: {name}")
+    else:
+        print("It has nothing from outputs/ yet. Run `reinforce sweep` or `reinforce sync`.")
+    for title, link in links.items():
+        print(f"  {title:<8}{site}/{link}")
+    sys.stdout.flush()

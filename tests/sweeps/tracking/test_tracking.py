@@ -19,7 +19,7 @@ from running import SMALL_SWEEP, sweep, train
 
 from sweeps.results import Results
 from sweeps.store.folder import Store
-from sweeps.tracking import database, experiments, mirror, pages, records
+from sweeps.tracking import database, descriptions, experiments, mirror, pages, records
 from sweeps.tracking.address import Address, environment
 from sweeps.tracking.tracker import sync_now
 
@@ -241,7 +241,11 @@ def test_the_view_sorts_upwards_when_lower_is_better():
 def test_users_text_stays_text_in_markdown():
     text = "[a](b) *c* <i>d</i> `e` ```\n# f &amp; ![g](h) \\"
     verdict = Fields(headline=text, lines=[[text, text]], arms=[Fields(trials=1)], best=Fields(command=text))
-    for markdown in (pages.sweep_banner(verdict, {}), pages.verdict_note(verdict), pages.trainings_banner(text, {})):
+    for markdown in (
+        descriptions.sweep_banner(verdict, {}),
+        descriptions.verdict_note(verdict),
+        descriptions.trainings_banner(text, {}),
+    ):
         page = MarkdownIt().render(markdown)
         assert set(re.findall(r"<(\w+)", page)) <= {"p", "strong", "ul", "li", "pre", "code"}
         assert text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;") in page
