@@ -1,14 +1,19 @@
 """The commands as functions, for notebooks and scripts."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from reinforce.config.arguments import as_written, redact
+from reinforce.config.imports import name_of
 from reinforce.config.schema import spell
-from reinforce.errors import InputError
+from reinforce.errors import InputError, ReinforceError
 from sweeps.config.builder import make_plan
+from sweeps.config.keys import argument_key
 from sweeps.driver.command import carry_out
 from sweeps.driver.resuming import plan_to_resume
 from sweeps.results import Results
@@ -18,7 +23,8 @@ from sweeps.store.folder import Store
 def train(*overrides: str, config_dir: str | Path | None = None, client: Any = None, **values: Any) -> Results:
     """`reinforce train`. Overrides are strings as in a shell, or keywords: train("policy.hidden=[32]", lr=0.01).
 
-    A string that ends in .yaml is a config file. `client` is a Dask Client to train on.
+    A string that ends in .yaml is a config file. `env`, `policy.module` and the entries of `env.wrappers` may be
+    classes or factories. `client` is a Dask Client to train on.
     """
     return _run("train", _arguments(overrides, values), config_dir, client)
 
@@ -31,7 +37,8 @@ def sweep(*overrides: str, config_dir: str | Path | None = None, client: Any = N
 def resume(name: str | None = None, *overrides: str, client: Any = None, **values: Any) -> Results:
     """`reinforce resume`."""
     plan, store = plan_to_resume(_arguments((*filter(None, [name]), *overrides), values))
-    return Results(carry_out(plan, "", store=store, client=client)[0])
+    with _without_secrets():
+        return Results(carry_out(plan, "", store=store, client=client)[0])
 
 
 def load(name: str | Path | None = None) -> Results:
@@ -40,15 +47,53 @@ def load(name: str | Path | None = None) -> Results:
 
 
 def _arguments(overrides: tuple[str, ...], values: dict[str, Any]) -> list[str]:
-    plain = {
-        key: value.tolist() if isinstance(value, np.generic | np.ndarray) else value for key, value in values.items()
-    }
-    for key, value in plain.items():
-        if isinstance(value, list | tuple) and "." not in key:  # no key without a dot takes a list
-            raise InputError(f'To search {key}, pass the string "{key}={",".join(map(spell, value))}".')
-    return [*map(str, overrides), *(f"{key}={spell(value)}" for key, value in plain.items())]
+    return [*map(str, overrides), *(f"{key}={spell(_written(key, value))}" for key, value in values.items())]
 
 
+def _written(key: str, value: Any) -> Any:
+    if key == "env.wrappers":
+        wrappers = value if isinstance(value, list | tuple) else [value]
+        return [as_written(key, _with_named_target(wrapper)) for wrapper in wrappers]
+    if argument_key(key):
+        return as_written(key, value)
+    if callable(value):
+        return name_of(value)
+    plain = _plain(value)
+    if isinstance(plain, list) and "." not in key:  # no key without a dot takes a list
+        raise InputError(f'To search {key}, pass the string "{key}={",".join(map(spell, plain))}".')
+    if key == "env" and not isinstance(plain, str | None):
+        raise InputError(
+            f"env is of type {type(value).__name__}, but each run makes its own environment. "
+            "Pass its id, its class, or a function that makes it."
+        )
+    return as_written(key, plain)
+
+
+def _with_named_target(wrapper: Any) -> Any:
+    if isinstance(wrapper, dict) and callable(wrapper.get("_target_")):
+        return wrapper | {"_target_": name_of(wrapper["_target_"])}
+    return name_of(wrapper) if callable(wrapper) else wrapper
+
+
+def _plain(value: Any) -> Any:
+    """The package's own keys take any kind of number or sequence."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, Path) else value
+
+
+@contextmanager
+def _without_secrets() -> Iterator[None]:
+    try:
+        yield
+    except ReinforceError as error:
+        error.args = tuple(redact(part) if isinstance(part, str) else part for part in error.args)
+        raise
+
+
+@_without_secrets()
 def _run(kind: str, arguments: list[str], config_dir: str | Path | None, client: Any) -> Results:
     plan = make_plan(kind, arguments, Path(config_dir) if config_dir else None)
     command = shlex.join(["reinforce", kind, *(["--config-dir", str(config_dir)] if config_dir else []), *arguments])

@@ -12,7 +12,7 @@ import re
 import sys
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 from reinforce.errors import InputError
@@ -23,13 +23,28 @@ IN_PROCESS = "in_process"
 in_process_objects: dict[str, Any] = {}
 
 
+class _InProcessModule(ModuleType):
+    """Lets an ordinary import find those objects."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in in_process_objects:
+            raise AttributeError(f"{name} was given to the API by another Python process")
+        return in_process_objects[name]
+
+
+sys.modules[IN_PROCESS] = _InProcessModule(IN_PROCESS)
+
+
 def import_named(key: str, name: str) -> Any:
     """The module or object that `name` stands for. `key` is the setting that gave it."""
     source, _, attribute = name.rpartition(":")
     if not source:
         source, attribute = name, ""
-    if source == IN_PROCESS:
-        return _in_process_object(key, attribute)
+    if source == IN_PROCESS and attribute and attribute not in in_process_objects:
+        raise InputError(
+            f"{key} names {name}, an object that another Python process gave to the API. Pass it to the API again, "
+            "or define it at the top level of a file, where any process can import it."
+        )
     _search_last(Path.cwd())
     try:
         if source.endswith(".py"):
@@ -55,6 +70,12 @@ def name_of(code: Any) -> str:
     return f"{IN_PROCESS}:{name}"
 
 
+def module_form(key: str, name: str) -> str:
+    """`path/file.py:Name` as `module:Name`, for where the file lies on the import path. Other names stay."""
+    source, _, attribute = name.rpartition(":")
+    return f"{import_named(key, source).__name__}:{attribute}" if source.endswith(".py") else name
+
+
 def _definition(code: Any) -> str:
     """Its source and the values bound to it, as far as Python keeps them."""
     if isinstance(code, functools.partial):
@@ -76,17 +97,6 @@ def _fingerprint(value: Any) -> str:
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
-
-
-def _in_process_object(key: str, name: str) -> Any:
-    if not name:  # asked for as a module
-        return SimpleNamespace(**in_process_objects)
-    if name not in in_process_objects:
-        raise InputError(
-            f"{key} names {IN_PROCESS}:{name}, an object that another Python process gave to the API. Pass it to the "
-            "API again, or define it at the top level of a file, where any process can import it."
-        )
-    return in_process_objects[name]
 
 
 def _search_last(folder: Path) -> None:

@@ -8,13 +8,28 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import Enum, auto
 from typing import Any, Literal, TypeVar
 
+from reinforce.config.arguments import Arguments, as_written
+from reinforce.config.values import readable, tag_of
 from reinforce.errors import InputError, suggest
 
 T = TypeVar("T")
 Flat = dict[str, Any]  # settings as plain data, under the dotted keys of the command line
+
+_NUMBER = r"(?P<digits>[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d{1,3})?)(?P<multiple>[kKM]?)"
+_MULTIPLES = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6}
+
+# The words that YAML or Python would not read as text.
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_WORDS = _FLAGS | {"null": None, ".inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
+
+
+def read_word(word: str) -> Any:
+    """What a word without quotes stands for."""
+    return None if word == "None" else _WORDS.get(word.lower(), word)
 
 
 @dataclass(frozen=True)
@@ -24,10 +39,13 @@ class Rule:
     wanted: str
     parse: Callable[[Any], Any]
     kind: type | None = None  # int or float, for values that a sweep can draw from an interval
+    holds_arguments: bool = False  # of the user's code: any values, which arrive as they were written
 
     def check(self, name: str, value: Any) -> Any:
         try:
             return self.parse(value)
+        except InputError:
+            raise
         except ValueError as hint:
             raise InputError(f"{name}={spell(value)}: {name} must be {self.wanted}.{hint}") from None
 
@@ -42,6 +60,15 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
 
 
+def number_in(value: Any) -> Any:
+    """The number that a text such as "0.97" or "100k" spells. Any other value comes back as it is."""
+    found = isinstance(value, str) and re.fullmatch(_NUMBER, value.strip())
+    if not found:
+        return value
+    exact = Decimal(found["digits"]) * _MULTIPLES[found["multiple"]]
+    return int(exact) if exact == exact.to_integral_value() else float(exact)
+
+
 def number(low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> Rule:
     if high < math.inf:
         wanted = f"a number from {low:g} to {high:g}"
@@ -51,6 +78,7 @@ def number(low: float = -math.inf, high: float = math.inf, *, above: bool = Fals
         wanted = "a finite number"
 
     def parse(value: Any) -> float:
+        value = number_in(value)
         return float(_require(_is_number(value) and low <= value <= high and not (above and value == low), value))
 
     return Rule(wanted, parse, float)
@@ -58,17 +86,26 @@ def number(low: float = -math.inf, high: float = math.inf, *, above: bool = Fals
 
 def whole(low: int, high: int) -> Rule:
     def parse(value: Any) -> int:
+        value = number_in(value)
         return int(_require(_is_number(value) and value == int(value) and low <= value <= high, value))
 
     return Rule(f"a whole number from {low:,} to {high:,}", parse, int)
 
 
 def one_of(*names: str) -> Rule:
-    return Rule(f"one of {', '.join(names)}", lambda name: _require(name in names, name, suggest(str(name), names)))
+    def parse(value: Any) -> str:
+        name = str(value).lower()  # None is the name none
+        return _require(name in names, name, suggest(name, names))
+
+    return Rule(f"one of {', '.join(names)}", parse)
 
 
 def optional(rule: Rule) -> Rule:
-    return Rule(f"{rule.wanted}, or null", lambda value: None if value is None else rule.parse(value), rule.kind)
+    def parse(value: Any) -> Any:
+        spells_null = rule.kind is not None and str(value).lower() in ("null", "none")
+        return None if value is None or spells_null else rule.parse(value)
+
+    return Rule(f"{rule.wanted}, or null", parse, rule.kind, rule.holds_arguments)
 
 
 def list_of(rule: Rule, example: str, longest: int = 16) -> Rule:
@@ -76,22 +113,26 @@ def list_of(rule: Rule, example: str, longest: int = 16) -> Rule:
         items = value if isinstance(value, list | tuple) else [value]
         return tuple(rule.parse(item) for item in _require(len(items) <= longest, items))
 
-    return Rule(f"a list such as {example}, of at most {longest} items, each {rule.wanted}", parse)
+    wanted = f"a list such as {example}, of at most {longest} items, each {rule.wanted}"
+    return Rule(wanted, parse, holds_arguments=rule.holds_arguments)
 
 
-def _plain_mapping(value: Any) -> dict[str, Any]:
-    try:
-        return json.loads(json.dumps(_require(isinstance(value, dict), value)))
-    except TypeError:
-        raise ValueError(" It may hold only numbers, text, lists and mappings.") from None
+def _flag(value: Any) -> bool:
+    flag = read_word(value) if isinstance(value, str) else value
+    return _require(isinstance(flag, bool), flag)
+
+
+def _arguments(value: Any) -> Arguments:
+    written = as_written("arguments", {} if value is None else value)
+    return Arguments.of(_require(isinstance(written, dict) and not tag_of(written), written))
 
 
 UNIT = number(0, 1)
 POSITIVE = number(0, above=True)
 WIDTHS = list_of(whole(1, 4096), "[64,64]", longest=8)
-FLAG = Rule("true or false", lambda value: _require(isinstance(value, bool), value))
+FLAG = Rule("true or false", _flag)
 TEXT = Rule("text", lambda value: _require(isinstance(value, str) and value.strip() != "", value))
-MAPPING = Rule("a mapping such as {key: value}", _plain_mapping)
+MAPPING = Rule("a mapping of names to values, such as {key: value}", _arguments, holds_arguments=True)
 
 
 # Where equal distances have about equal effects. `horizon` is log(1 - value), which suits a discount.
@@ -167,7 +208,7 @@ class Schema:
     def flatten(self, settings: Any) -> Flat:
         """The keys that apply, as JSON holds them."""
         values = {name: functools.reduce(getattr, path, settings) for name, path in self.paths.items()}
-        return self.applicable({name: list(v) if isinstance(v, tuple) else v for name, v in values.items()})
+        return self.applicable({name: _written(name, value) for name, value in values.items()})
 
     def with_role(self, *roles: Role) -> list[str]:
         return [name for name, key in self.keys.items() if key.role in roles]
@@ -187,6 +228,10 @@ class Schema:
         return nested
 
 
+def _written(name: str, value: Any) -> Any:
+    return [as_written(name, item) for item in value] if isinstance(value, tuple) else as_written(name, value)
+
+
 def _instantiate(cls: Any, nested: dict[str, Any]) -> Any:
     sections = {field.name: field.type for field in dataclasses.fields(cls) if dataclasses.is_dataclass(field.type)}
     return cls(**nested | {name: _instantiate(type_, nested.get(name, {})) for name, type_ in sections.items()})
@@ -194,12 +239,24 @@ def _instantiate(cls: Any, nested: dict[str, Any]) -> Any:
 
 def spell(value: Any) -> str:
     """A value as it is typed in an override."""
+    value = readable(value.written if isinstance(value, Arguments) else value)
     if isinstance(value, list | tuple):
         return f"[{','.join(map(spell, value))}]"
     if isinstance(value, dict):
+        if not all(type(key) is int or _is_bare_key(key) for key in value):  # Hydra's grammar has no quotes for keys
+            return f"{{_items_:{spell(list(value.items()))}}}"
         return "{" + ",".join(f"{key}:{spell(item)}" for key, item in value.items()) + "}"
     if isinstance(value, str):
-        reads_as_text = re.fullmatch(r"(?!(true|false|null|nan|inf)$)[a-z_][\w./:-]*", value, re.ASCII | re.IGNORECASE)
+        reads_as_text = _is_bare_word(value) and read_word(value) is value
         escaped = re.sub(r'(\\+)(?="|\Z)', r"\1\1", value).replace('"', '\\"')  # other backslashes stand for themselves
         return value if reads_as_text else f'"{escaped}"'
     return repr(value) if isinstance(value, float) else json.dumps(value, default=repr)
+
+
+def _is_bare_word(text: str) -> bool:
+    """Whether Hydra reads it as text without quotes."""
+    return bool(re.fullmatch(r"(?!(true|false|null|nan|inf)$)[a-z_][\w./:-]*", text, re.ASCII | re.IGNORECASE))
+
+
+def _is_bare_key(key: Any) -> bool:
+    return isinstance(key, str) and _is_bare_word(key) and ":" not in key

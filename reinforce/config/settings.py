@@ -40,17 +40,17 @@ LAYERED = ("mlp", "scorer")
 
 
 def _wrapper(value: Any) -> dict[str, Any]:
-    wrapper = {"_target_": value} if isinstance(value, str) else MAPPING.parse(value)
+    wrapper = MAPPING.parse({"_target_": value} if isinstance(value, str) else value)
     TEXT.parse(wrapper.get("_target_"))
     return wrapper
 
 
-WRAPPER = Rule("an import path, or a mapping of `_target_` and arguments", _wrapper)
+WRAPPER = Rule("an import path, or a mapping of `_target_` and arguments", _wrapper, holds_arguments=True)
 
 
 @dataclass(frozen=True)
 class EnvSettings:
-    id: str = setting("CartPole-v1", TEXT, "Gymnasium id, or module:Id-v0")
+    id: str = setting("CartPole-v1", TEXT, "Gymnasium id, module:Name or path/file.py:Name")
     max_steps: int | None = setting(None, optional(whole(1, 10**7)), "time limit; null keeps the registered one")
     kwargs: dict[str, Any] = setting({}, MAPPING, "arguments of the environment")
     wrappers: tuple[dict[str, Any], ...] = setting(

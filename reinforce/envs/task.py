@@ -1,10 +1,10 @@
 """What an environment offers a learner, found by making it and resetting it once."""
 
-import json
+import pickle
 import weakref
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
@@ -50,11 +50,11 @@ class Task:
         return dict(getattr(self.env, "measures", {})) if hasattr(self.env, "measure") else {}
 
 
-_TASKS: dict[str, tuple[Any, Task]] = {}
+_TASKS: dict[bytes, tuple[Any, Task]] = {}
 
 
 def inspect(settings: EnvSettings) -> Task:
-    key, spec = json.dumps(asdict(settings)), find_spec(settings.id)
+    key, spec = pickle.dumps(settings), find_spec(settings.id)
     if key not in _TASKS or _TASKS[key][0] is not spec:  # a notebook may register an id again
         with ExitStack() as cleanup:
             env = make_env(settings)

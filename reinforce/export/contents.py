@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from reinforce.arrays import Arrays
+from reinforce.config.imports import module_form
 from reinforce.config.settings import Settings
 from reinforce.envs.spaces import BERNOULLI, CATEGORICAL, GAUSSIAN, SQUASHED
 from reinforce.export.plain_spaces import describe_space
@@ -28,8 +29,8 @@ def contents(settings: Settings, policy: Policy, run: Arrays) -> tuple[dict[str,
         "policy": settings.policy.name,
         "activation": settings.policy.activation,
         "leak": LEAK,
-        "module": settings.policy.module if settings.policy.name == "module" else None,
-        "kwargs": settings.policy.kwargs,
+        "module": module_form("policy.module", settings.policy.module) if settings.policy.module else None,
+        "kwargs": settings.flat.get("policy.kwargs", {}),
         "observation_limit": OBSERVATION_LIMIT,
         "masked": task.masked,
         "observation_space": describe_space(task.observation_space, "observation_space", arrays),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from reinforce.config.values import decode
 from reinforce.envs.actions import to_actions
 from reinforce.export.inputs import read_batch
 from reinforce.export.plain_spaces import build_space
@@ -99,10 +100,10 @@ class ExportedPolicy:
     def _build_module(self) -> Any:
         import torch
 
-        build = pkgutil.resolve_name(self.header["module"])
+        build, arguments = pkgutil.resolve_name(self.header["module"]), decode(self.header["kwargs"])
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)  # as in training, for whatever it draws and does not learn
-            module = build(spaces.flatdim(self.observation_space), self.outputs, **self.header["kwargs"]).float().eval()
+            module = build(spaces.flatdim(self.observation_space), self.outputs, **arguments).float().eval()
         tensors = dict((*module.named_parameters(), *module.named_buffers()))
         with torch.no_grad():
             for name, array in self.weights.items():

@@ -12,6 +12,8 @@ import uuid
 from importlib.metadata import version
 from pathlib import Path
 
+from reinforce.config import values
+from reinforce.config.imports import module_form
 from reinforce.envs import actions
 from reinforce.errors import ReinforceError
 from reinforce.export import inputs, loader, plain_spaces
@@ -26,6 +28,7 @@ _CARRIED = {
     inputs: "reinforce_inputs",
     plain_spaces: "reinforce_spaces",
     actions: "reinforce_actions",
+    values: "reinforce_values",
 }
 _MLMODEL = """\
 flavors:
@@ -41,9 +44,11 @@ def write_model(saved: SavedPolicy, folder: Path) -> None:
     """The folder appears whole or not at all, in place of any earlier one."""
     code, packages = _loader_code(), {"gymnasium", "numpy"}
     if saved.settings.policy.name == "module":
-        files, needed = user_code(str(saved.settings.policy.module))
+        files, needed = user_code(module_form("policy.module", str(saved.settings.policy.module)))
         code |= files
         packages |= needed | {"torch"}
+        if values.needs_omegaconf(repr(saved.settings.policy.kwargs)):
+            packages.add("omegaconf")
     # A local version, such as torch's +cpu, is on no index that pip knows.
     requirements = "".join(f"{name}=={version(name).partition('+')[0]}\n" for name in sorted(packages))
 

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+from reinforce.config.imports import IN_PROCESS
+
 log = logging.getLogger(__name__)
 _NEVER = {"reinforce", "sweeps", *sys.stdlib_module_names}
 
@@ -17,7 +19,7 @@ def user_code(import_path: str) -> tuple[dict[Path, bytes], set[str]]:
     files: dict[Path, bytes] = {}
     packages: set[str] = set()
     waiting, seen = [re.split("[.:]", import_path)[0]], set(_NEVER)
-    if waiting == ["__main__"]:
+    if waiting[0] in ("__main__", IN_PROCESS):
         log.warning("The exported model cannot carry %s. Define it in a file of its own.", import_path)
         return files, packages
     installed = packages_distributions()
@@ -31,8 +33,9 @@ def user_code(import_path: str) -> tuple[dict[Path, bytes], set[str]]:
             packages.update(installed.get(name, ())[:1])
             continue
         for relative, root in sources.items():
-            files[relative] = (root.parent / relative).read_bytes()
-            waiting += _imports(files[relative])
+            carried = relative if root.is_dir() else Path(f"{name}.py")  # a file given by path may go by another name
+            files[carried] = (root.parent / relative).read_bytes()
+            waiting += _imports(files[carried])
     return files, packages
 
 

@@ -8,9 +8,11 @@ import logging
 import os
 import shlex
 import sys
+import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from reinforce.config.arguments import redact
 from reinforce.errors import InputError, ReinforceError, suggest
 from sweeps.cli import interrupts
 
@@ -26,6 +28,13 @@ COMMANDS = {
     "sync": ("[NAME]", "write to MLflow whatever is missing there"),
     "ui": ("[port=5000]", "start the MLflow UI on 127.0.0.1"),
 }
+_SHOWING = "`--cfg job` prints the composed config, and `--help` lists the presets and keys."
+_HYDRA_FLAGS = {
+    **dict.fromkeys(("--info", "-i", "--package", "-p", "--hydra-help"), _SHOWING),
+    **dict.fromkeys(("--run", "-r"), "`reinforce train` trains one setting."),
+    **dict.fromkeys(("--shell-completion", "-sc"), "`--help` lists the presets and keys."),
+    "--experimental-rerun": "Use `reinforce resume`, or train a result's best.yaml.",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -40,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 130
         if not isinstance(error, ReinforceError):
             raise
-        print(f"Error: {error}", *notes, sep="\n", file=sys.stderr)
+        print(redact(f"Error: {error}"), *map(redact, notes), sep="\n", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     return 0
 
@@ -48,6 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def console_main() -> None:
     """`main`, with what only the owner of a process may do."""
     interrupts.install()
+    sys.excepthook = lambda *error: sys.stderr.write(redact("".join(traceback.format_exception(*error))))
     gc.set_threshold(100_000)  # importing makes many objects and little garbage
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # a pool that would never be used is slow to start
     if "--json" in sys.argv:  # what workers and C libraries print must not land in the JSON
@@ -64,7 +74,7 @@ def _dispatch(argv: list[str]) -> None:
         from sweeps.cli.manual import groups_and_keys
 
         listed = "\n".join(f"  {name:<12}{summary}" for name, (_, summary) in COMMANDS.items())
-        print(f"usage: reinforce COMMAND [arguments]\n\nCommands:\n{listed}\n\n{groups_and_keys(None)}")
+        print(f"usage: reinforce COMMAND [arguments]\n\nCommands:\n{listed}\n\n{groups_and_keys()}")
         return
     if argv[0] == "--version":
         from importlib.metadata import version
@@ -79,12 +89,14 @@ def _dispatch(argv: list[str]) -> None:
     parser = _parser(command)
     arguments, unknown = parser.parse_known_intermixed_args(argv[1:])
     if unknown:
-        key = unknown[0].lstrip("-").partition("=")[0]
-        raise InputError(f"`reinforce {command}` has no flag {unknown[0]}. Keys are set without dashes: {key}=VALUE.")
+        raise InputError(f"`reinforce {command}` has no flag {unknown[0]}. {_instead_of(unknown[0])}")
+    if getattr(arguments, "config_name", None):
+        arguments.words += _config_file(arguments.config_dir, arguments.config_name)
     if arguments.help:
         from sweeps.cli.manual import groups_and_keys
 
-        print(parser.format_help() + ("\n" + groups_and_keys(arguments.config_dir) if "cfg" in arguments else ""))
+        keys = "\n" + groups_and_keys(arguments.words, arguments.config_dir) if "cfg" in arguments else ""
+        print(parser.format_help() + keys)
         return
     from sweeps.cli import subcommands
 
@@ -94,6 +106,27 @@ def _dispatch(argv: list[str]) -> None:
         data = getattr(subcommands, command)(arguments)
     if wants_json and data is not None:
         print(json.dumps(data, allow_nan=False), file=out)
+
+
+def _instead_of(flag: str) -> str:
+    from sweeps.config.keys import GROUPS, KEYS, hint_for
+
+    name = flag.partition("=")[0]
+    key = name.lstrip("-").replace("-", "_")
+    if name in _HYDRA_FLAGS:
+        return _HYDRA_FLAGS[name]
+    if key in KEYS or key in GROUPS:
+        return f"Keys are set without dashes: {key}=VALUE."
+    return f"Keys are set without dashes, as key=value.{hint_for(key)}"
+
+
+def _config_file(folder: Path | None, name: str) -> list[str]:
+    """The file that --config-name means. The config named config is always composed."""
+    from sweeps.config.presets import find_config
+
+    if name == "config":
+        return []
+    return [str(find_config(folder or Path(), name) or (folder or Path()) / f"{name.removesuffix('.yaml')}.yaml")]
 
 
 def _parser(command: str) -> argparse.ArgumentParser:
@@ -107,7 +140,8 @@ def _parser(command: str) -> argparse.ArgumentParser:
         parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
     if command in ("train", "sweep"):
         parser.add_argument("-c", "--cfg", choices=["job"], help="print the composed config, and stop")
-        parser.add_argument("-cd", "--config-dir", type=Path, metavar="DIR", help="a folder with presets of your own")
+        folder_flags = ("-cd", "--config-dir", "-cp", "--config-path")
+        parser.add_argument(*folder_flags, type=Path, metavar="DIR", help="a folder with presets of your own")
         parser.add_argument("-cn", "--config-name", metavar="NAME", help="a config file in that folder, such as best")
         parser.add_argument("-m", "--multirun", action="store_true", help="optional: comma lists work without it")
         parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra's; always in force
@@ -118,7 +152,8 @@ def _parser(command: str) -> argparse.ArgumentParser:
 def _logging_to_stderr() -> Iterator[None]:
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            print(self.format(record), file=sys.stderr)  # looked up each time, since the progress bar replaces it
+            # sys.stderr is looked up each time, since the progress bar replaces it.
+            print(redact(self.format(record)), file=sys.stderr)
 
     handler, loggers = Handler(), [logging.getLogger(name) for name in ("reinforce", "sweeps")]
     for logger in loggers:

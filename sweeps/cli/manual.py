@@ -1,15 +1,15 @@
 """What `--help` and `--cfg job` print."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-import yaml
-
-from reinforce.config.schema import spell
+from reinforce.config.schema import Key, spell
 from reinforce.config.settings import SETTINGS
-from sweeps.config.hydra_config import GROUPS
-from sweeps.config.layers import KEYS, Layers
+from sweeps.config.keys import GROUPS, KEYS
 from sweeps.config.options import OPTIONS
 from sweeps.config.plan import Plan
+from sweeps.config.request import Request
+from sweeps.config.yaml_files import to_yaml
 
 _SEARCHING = """\
 Searching (quote parentheses and brackets for the shell):
@@ -17,25 +17,32 @@ Searching (quote parentheses and brackets for the shell):
   A sweep searches gamma and lr unless you pin them with one value."""
 
 
-def groups_and_keys(config_dir: Path | None) -> str:
-    layers = Layers(config_dir, None)
-    defaults = SETTINGS.defaults | OPTIONS.defaults | layers.compose({})
-    presets = [f"  {group:<12}{', '.join(layers.presets(group))}" for group in GROUPS]
-    keys = []
-    for name, key in KEYS.items():
-        only = next((f" ({other}={'|'.join(values)})" for other, values in reversed(list(key.only.items()))), "")
-        choices = f": {key.rule.wanted.removeprefix('one of ')}" * key.rule.wanted.startswith("one of")
-        if name == "gamma" or name not in GROUPS:
-            keys.append(f"  {f'{name}={spell(defaults[name])}':<33} {key.help}{choices}{only}")
+def groups_and_keys(words: Sequence[str] = (), config_dir: Path | None = None) -> str:
+    """With the values that the command of these `words` would use."""
+    request = Request(words, config_dir)
+    values = SETTINGS.defaults | OPTIONS.defaults | request.composed(request.first_presets())
+    shown = {name: spell(value) for name, value in values.items()}
+    shown |= {name: str(dimension) for name, dimension in request.searched.items()}
+    keys = {name: key for name, key in KEYS.items() if name == "gamma" or name not in GROUPS}
     return "\n".join(
         [
             "Presets, as group=preset (env also takes any Gymnasium id, and gamma any number from 0 to 1):",
-            *presets,
-            "\nKeys, with the values they have in the default environment:",
-            *keys,
+            *(f"  {group:<12}{', '.join(request.composer.presets.names(group))}" for group in GROUPS),
+            f"\nKeys, with the values they have {'in this command' if words else 'in the default environment'}:",
+            *(f"  {f'{name}={shown[name]}':<33} {_meaning(key)}" for name, key in keys.items()),
             f"\n{_SEARCHING}",
         ]
     )
+
+
+def _meaning(key: Key) -> str:
+    meaning = key.help
+    if key.rule.wanted.startswith("one of "):
+        meaning += f": {key.rule.wanted.removeprefix('one of ')}"
+    if key.only:
+        other, values = list(key.only.items())[-1]
+        meaning += f" ({other}={'|'.join(values)})"
+    return meaning
 
 
 def resolved_config(plan: Plan) -> str:
@@ -47,4 +54,4 @@ def resolved_config(plan: Plan) -> str:
             options["sweep"]["space"] = {"gamma": None, "lr": None} | {key: str(d) for key, d in arm.space.items()}
         first = {key: dimension.value(0) for key, dimension in arm.space.items() if key not in ("gamma", "lr")}
         documents.append(SETTINGS.nest(arm.settings(first).flat) | options)
-    return yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True)
+    return to_yaml(*documents)

@@ -78,10 +78,7 @@ def ui(arguments: Namespace) -> None:
 def _plan_and_run(kind: str, arguments: Namespace) -> Json:
     from sweeps.config.builder import make_plan
 
-    words = list(arguments.words)
-    if arguments.config_name not in (None, "config"):
-        words.append(str((arguments.config_dir or Path()) / f"{arguments.config_name.removesuffix('.yaml')}.yaml"))
-    plan = make_plan(kind, words, arguments.config_dir)
+    plan = make_plan(kind, arguments.words, arguments.config_dir)
     if arguments.cfg:
         from sweeps.cli.manual import resolved_config
 

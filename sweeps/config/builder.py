@@ -1,10 +1,9 @@
-"""Turns a command's overrides into a Plan, refusing bad input before anything is trained or written."""
+"""Builds the Plan of a command, refusing bad input before anything is trained or written."""
 
 import dataclasses
 import itertools
 import logging
 import math
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,16 @@ from reinforce.config.algorithm_settings import ALGORITHMS
 from reinforce.config.schema import Flat, spell
 from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError
-from sweeps.config.hydra_config import GROUPS
-from sweeps.config.layers import KEYS, SPACE, Layers, canonical
+from sweeps.config.hydra_keys import check_hydra_keys
+from sweeps.config.interpolation import resolve
+from sweeps.config.keys import KEYS, SPACE
 from sweeps.config.options import OPTIONS, Options
+from sweeps.config.overlay import DELETED
 from sweeps.config.overrides import Override, parse_override
-from sweeps.config.plan import Arm, Plan, Variant, overlay
+from sweeps.config.plan import Arm, Plan, Variant
+from sweeps.config.request import Request
 from sweeps.config.space import Choice, Dimension, Interval, Space, corners, declared
+from sweeps.config.validation import is_preset, validated
 
 log = logging.getLogger(__name__)
 
@@ -27,168 +30,110 @@ _MOST_VARIANTS = 256
 
 def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -> Plan:
     """`words` are overrides, and at most one config file."""
-    files = [
-        word for word in words if word.lower().endswith((".yaml", ".yml")) and ("=" not in word or Path(word).exists())
-    ]
-    if len(files) > 1:
-        raise InputError(f"Give one config file, not {' and '.join(files)}.")
-    file = Path(files[0]) if files else None
-    parsed = _parse([word for word in words if word not in files])
-    layers = Layers(config_dir, file)
-    given = {key: _clean(override, layers) for key, override in parsed.items()}
-    searched = {key: value for key, value in given.items() if isinstance(value, Choice | Interval)}
-    pinned = {key: value for key, value in given.items() if key not in searched}
-    lists_only = kind == "train"
-    if lists_only and searched:
-        kind = "sweep"
-        for key, dimension in searched.items():
-            if isinstance(dimension, Interval):
-                raise InputError(
-                    f"{parsed[key].text}: `train` takes values and lists. Search it with `reinforce sweep`."
-                )
-    if kind == "sweep" and "seeds" in pinned:
-        pinned.setdefault("sweep.seeds", KEYS["sweep.seeds"].rule.check("seeds", pinned["seeds"]))
-
-    algorithms = searched.pop("algorithm", None)
+    request = Request(words, config_dir)
+    if kind == "train":
+        _refuse_intervals(request)
+    algorithms = request.searched.get("algorithm")
     fixings = [{"algorithm": name} for name in algorithms.values] if isinstance(algorithms, Choice) else [{}]
-    arms, all_options = zip(*(_arm(layers, fixed, pinned, searched, lists_only) for fixed in fixings), strict=True)
-    options = all_options[0]
-    if options.sweep.name == "grid":
-        arms = tuple(_as_grid(arm, options.sweep.trials // len(arms)) for arm in arms)
+    arms = [_arm(request, fixed, kind) for fixed in fixings]
+    if any(arm.space or arm.fixed for arm in arms):
+        kind = "sweep"
 
+    given = _options(request, kind)
+    if given.sweep.name == "grid":
+        arms = [_as_grid(arm, given.sweep.trials // len(arms)) for arm in arms]
     structures = [settings for arm in arms for settings in arm.structures()]
-    for key in parsed.keys() & SETTINGS.keys.keys():
-        _require_use(parsed[key], structures)
-    if not options.sweep.objective:
-        deterministic = any(ALGORITHMS[settings.algorithm.name].deterministic for settings in structures)
-        objective = "evaluation" if deterministic else "final"
-        options = dataclasses.replace(options, sweep=dataclasses.replace(options.sweep, objective=objective))
+    for key, override in request.typed.items():
+        if key in SETTINGS.keys and override.value is not DELETED:
+            _require_use(override, structures)
+    objective = given.sweep.objective or _default_objective(structures)
+    options = dataclasses.replace(given, sweep=dataclasses.replace(given.sweep, objective=objective))
+    check_hydra_keys(request.composed(request.first_presets()), objective)
 
-    arguments = [*(["--config-dir", str(config_dir)] if config_dir else []), *([str(file)] if file else [])]
-    arguments += [parsed[key].text for key in pinned if key not in OPTIONS.keys]
-    if "sweep.objective" in pinned or options.sweep.objective != (all_options[0].sweep.objective or "final"):
-        arguments.append(f"sweep.objective={spell(options.sweep.objective)}")
-    if "sweep.evaluation_episodes" in pinned:
-        arguments.append(parsed["sweep.evaluation_episodes"].text)
-    shaping = [o.text for key, o in parsed.items() if key not in pinned or key.startswith(("sweep", "seed"))]
-    plan = Plan(kind, options, list(arms), arguments, shaping)
+    arguments = _pinning_arguments(request, arms)
+    if "sweep.objective" in request.pinned or objective != (given.sweep.objective or "final"):
+        arguments.append(f"sweep.objective={spell(objective)}")
+    if "sweep.evaluation_episodes" in request.pinned:
+        arguments.append(request.overrides["sweep.evaluation_episodes"].text)
+    plan = Plan(kind, options, arms, arguments, _search_arguments(request))
     plan.check_limits()
     return plan
 
 
-def _parse(overrides: Sequence[str]) -> dict[str, Override]:
-    """By key. The last of a repeated key wins, as in Hydra."""
-    parsed = {}
-    for override in map(parse_override, overrides):
-        key = canonical(override.key)
-        if key.startswith(SPACE):
-            raise InputError(f"{override.text}: on the command line, write {override.text.partition(SPACE)[2]}.")
-        parsed[key] = dataclasses.replace(override, key=key)
-    if "env.id" in parsed and "env" not in parsed:
-        parsed["env"] = dataclasses.replace(parsed.pop("env.id"), key="env")
-    return parsed
+def _refuse_intervals(request: Request) -> None:
+    for key, dimension in request.searched.items():
+        if isinstance(dimension, Interval):
+            text = request.overrides[key].text
+            raise InputError(f"{text}: `train` takes values and lists. Search it with `reinforce sweep`.")
 
 
-def _clean(override: Override, layers: Layers) -> Any:
-    """The validated value, Choice or Interval. Names of presets are checked when they are composed."""
-    key, value = override.key, override.value
-    if not isinstance(value, Choice | Interval):
-        return _clean_value(key, value, layers)
-    _refuse_commas_in_a_number(override)
-    if key in OPTIONS.keys:
-        fix = "Use seeds=N to train on several seeds." if key == "seed" else "Give it one value."
-        raise InputError(f"{override.text}: {key} steers the command, and cannot be searched. {fix}")
-    if re.fullmatch(r"[\w.+]*hidden=\d+(,\d+)+", override.text):
-        widths = override.text.partition("=")[2]
-        choices = ",".join(f"[{width}]" for width in widths.split(","))
-        raise InputError(f"{override.text}: write '{key}=[{widths}]' for layers, or '{key}={choices}' to compare.")
-    if isinstance(value, Interval):
-        return _clean_interval(override, value)
-    values = [_clean_value(key, item, layers) for item in value.values]
-    if not values:
-        raise InputError(f"{override.text} holds no value.")
-    choice = Choice(tuple({spell(value): value for value in values}.values()))
-    return declared(key, Choice(tuple(sorted(choice.values))) if choice.ordered else choice)
+def _options(request: Request, kind: str) -> Options:
+    values = request.composed(request.first_presets())
+    options = request.frozen({key: value for key, value in values.items() if key in OPTIONS.keys})
+    if "${" in str(options):  # such as name: ${env.id}-${seed}
+        options = resolve(values | options, (SETTINGS, OPTIONS))
+    if kind == "sweep" and "seeds" in request.pinned and "sweep.seeds" not in request.pinned and "seeds" in options:
+        options["sweep.seeds"] = KEYS["sweep.seeds"].rule.check("seeds", options["seeds"])
+    built: Options = OPTIONS.build(options)
+    return built
 
 
-def _refuse_commas_in_a_number(override: Override) -> None:
-    """To Hydra, 0,99 and 1,500 are lists of two values. Where a number is the likelier reading, neither is assumed."""
-    key, spelled = override.key, override.text.partition("=")[2]
-    kind = KEYS[key].rule.kind if key in KEYS else None
-    is_decimal = kind is float and re.fullmatch(r"0,(?!1$)\d+|\d+,0\d+", spelled)
-    is_grouped = kind is int and re.fullmatch(r"\d,\d{3}|\d{1,3}(,\d{3})*,0\d\d(,\d{3})*", spelled)
-    if is_decimal or is_grouped:
-        raise InputError(
-            f"{override.text}: a comma separates the values of a list. Did you mean "
-            f"{key}={spelled.replace(',', '.' if is_decimal else '')}? For a list, write '{key}=choice({spelled})'."
-        )
+def _default_objective(structures: list[Settings]) -> str:
+    is_deterministic = any(ALGORITHMS[settings.algorithm.name].deterministic for settings in structures)
+    return "evaluation" if is_deterministic else "final"
 
 
-def _clean_value(key: str, value: Any, layers: Layers) -> Any:
-    if key == "gamma" and isinstance(value, str) and "${" not in value:
-        value = layers.preset("gamma", value).get("gamma")
-    if _is_preset(key) or key not in KEYS or "${" in str(value):
-        return value
-    clean = KEYS[key].rule.check(key, value)
-    return list(clean) if isinstance(clean, tuple) else clean
+def _arm(request: Request, fixed: Flat, kind: str) -> Arm:
+    space = _space_in_configs(request, fixed) if kind == "sweep" else {}
+    space |= {key: dimension for key, dimension in request.searched.items() if key not in fixed}
 
-
-def _clean_interval(override: Override, interval: Interval) -> Dimension:
-    key = override.key
-    kind = KEYS[key].rule.kind if key in KEYS else None if _is_preset(key) else type(interval.low)
-    if kind is None:
-        raise InputError(f"{override.text}: {key} is not a number. List its choices, as in {key}=a,b.")
-    low, high = (KEYS[key].rule.check(key, end) if key in KEYS else end for end in (interval.low, interval.high))
-    if not -math.inf < low < high < math.inf:
-        fix = f"Did you mean interval({high:g},{low:g})?" if low > high else f"For one value, write {key}={low:g}."
-        raise InputError(f"{override.text}: the lower bound must come first, and lie below the upper. {fix}")
-    if interval.scale == "log" and low <= 0:
-        raise InputError(f"{override.text}: a log scale needs a lower bound above 0.")
-    return declared(key, Interval(low, high, interval.scale, kind is int))
-
-
-def _is_preset(key: str) -> bool:
-    return key in GROUPS and key != "gamma"
-
-
-def _arm(layers: Layers, fixed: Flat, pinned: Flat, searched: Space, lists_only: bool) -> tuple[Arm, Options]:
-    chosen = {key: name for key, name in pinned.items() if _is_preset(key)} | fixed
-    values = {key: value for key, value in pinned.items() if not _is_preset(key)}
-    first = layers.compose(chosen | {key: d.value(0) for key, d in searched.items() if _is_preset(key)})
-    options = OPTIONS.build(overlay(first, values))
-
-    space: Space = {}
-    for key, spelled in {} if lists_only else first.items():
-        key = key.removeprefix(SPACE) if key.startswith(SPACE) else ""
-        if key and spelled is not None and key not in pinned:
-            dimension = _clean(parse_override(f"{key}={_as_override(spelled)}"), layers)
-            space[key] = dimension if isinstance(dimension, Choice | Interval) else declared(key, Choice((dimension,)))
-    if "algorithm" in space:
-        raise InputError("sweep.space cannot hold algorithm. List them on the command line: algorithm=reinforce,ppo.")
-    for key in space.keys() & layers.file.keys() - {key.removeprefix(SPACE) for key in layers.file if SPACE in key}:
-        log.warning("%s is searched, although the config file sets it. To pin it, give it on the command line.", key)
-    space |= searched
-
-    groups = [key for key in space if _is_preset(key)]
-    combinations = list(itertools.islice(corners({key: space[key] for key in groups}), _MOST_VARIANTS + 1))
+    groups = {key: dimension for key, dimension in space.items() if is_preset(key)}
+    combinations = list(itertools.islice(corners(groups), _MOST_VARIANTS + 1))
     if len(combinations) > _MOST_VARIANTS:
         raise InputError(
             f"The lists of {', '.join(groups)} make over {_MOST_VARIANTS} combinations, which is the limit."
         )
-    variants = []
-    for presets in combinations:
-        composed = overlay(layers.compose(chosen | presets), values)
-        variants.append(Variant(presets, {key: value for key, value in composed.items() if key in SETTINGS.keys}))
+    variants = [Variant(presets, request.frozen(_settings(request, fixed | presets))) for presets in combinations]
 
     used = {key for settings in Arm(fixed, space, variants).structures() for key in settings.flat}
     space = {key: dimension for key, dimension in space.items() if key in used or key not in SETTINGS.keys}
-    variants = list({spell(kept.presets): kept for kept in (_within(variant, space) for variant in variants)}.values())
-    return Arm(fixed, space, variants), options
+    variants = [_within(variant, space) for variant in variants]
+    return Arm(fixed, space, list({spell(variant.presets): variant for variant in variants}.values()))
+
+
+def _settings(request: Request, presets: Flat) -> Flat:
+    return {key: value for key, value in request.composed(presets).items() if key in SETTINGS.keys}
+
+
+def _space_in_configs(request: Request, fixed: Flat) -> Space:
+    """What `sweep.space` searches, less the keys that the command line pins."""
+    in_file = request.composer.file_values()
+    # A sweeper's params are the whole space to Hydra, so the presets' spaces add nothing to them.
+    values = in_file if request.sweeper_params else request.composed(request.first_presets() | fixed)
+    space: Space = {}
+    for name, spelled in values.items():
+        key = name.removeprefix(SPACE)
+        if not name.startswith(SPACE) or spelled is None or key in request.pinned:
+            continue
+        if key == "algorithm":
+            raise InputError(
+                "sweep.space cannot hold algorithm. List them on the command line: algorithm=reinforce,ppo."
+            )
+        if key in in_file and name not in in_file:
+            log.warning(
+                "%s is searched, although the config file sets it. To pin it, give it on the command line.", key
+            )
+        text = _as_override(request.composer.freezer.freeze(name, spelled))
+        dimension = validated(parse_override(f"{key}={text}"), request.composer)
+        space[key] = dimension if isinstance(dimension, Choice | Interval) else declared(key, Choice((dimension,)))
+    return space
 
 
 def _as_override(spelled: Any) -> str:
     """A file gives a dimension in the grammar of overrides, or as a YAML list of choices."""
-    return f"choice({','.join(map(spell, spelled))})" if isinstance(spelled, list) else str(spelled)
+    if isinstance(spelled, list):
+        return ",".join(map(spell, spelled * 2))  # twice, so that one choice is a list too; repeats are dropped
+    return spelled if isinstance(spelled, str) else spell(spelled)
 
 
 def _within(variant: Variant, space: Space) -> Variant:
@@ -214,3 +159,30 @@ def _require_use(override: Override, structures: list[Settings]) -> None:
             f"{override.text} has no effect with {other}={flat[other]}. "
             f"Remove it, or use {other}={' or '.join(key.only[other])}."
         )
+
+
+def _pinning_arguments(request: Request, arms: list[Arm]) -> list[str]:
+    """The words that give the same settings again, whatever the clock and the variables say by then."""
+    arguments = ["--config-dir", str(request.config_dir)] if request.config_dir else []
+    arguments += [str(request.file)] if request.file else []
+    for key, value in request.pinned.items():
+        if key in request.typed and key not in OPTIONS.keys:
+            text = request.typed[key].text
+            arguments.append(f"{key}={spell(value)}" if "${" in text else text)
+
+    searched = {key for arm in arms for key in arm.space}
+    variants = [variant.values for arm in arms for variant in arm.variants]
+    in_configs = _settings(request, request.first_presets())
+    for key, value in request.frozen(in_configs).items():
+        is_shared = key not in searched and all(values.get(key) == value for values in variants)
+        if "${" in str(in_configs[key]) and value != in_configs[key] and is_shared:
+            arguments.append(f"{key}={spell(value)}")
+    return arguments
+
+
+def _search_arguments(request: Request) -> list[str]:
+    return [
+        override.text
+        for key, override in request.typed.items()
+        if key in request.searched or key.startswith(("sweep", "seed"))
+    ]

@@ -5,60 +5,90 @@ from dataclasses import dataclass
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import ChoiceSweep, QuotedString
+from hydra.core.override_parser.types import ChoiceSweep, IntervalSweep, QuotedString, RangeSweep, Sweep
 from hydra.errors import HydraException
 
+from reinforce.config.schema import read_word
 from reinforce.errors import InputError
 from sweeps.config.options import MOST_TRIALS
+from sweeps.config.overlay import DELETED
 from sweeps.config.space import Choice, Interval
+from sweeps.config.yaml_files import MOST_LEVELS
 
 _VERBATIM = ("name", "cluster")  # text, whatever it looks like
+_KEY = r"[\w./-]+"
 
 
 @dataclass(frozen=True)
 class Override:
     key: str
-    value: Any  # plain data, a Choice or an Interval
+    value: Any  # plain data, a Choice, an Interval, or DELETED
     text: str
 
 
 def parse_override(text: str) -> Override:
     key, has_value, spelled = text.partition("=")
+    if re.fullmatch(f"~{_KEY}", key):
+        return Override(key[1:], DELETED, text)
     key = key.lstrip("+")
-    if not has_value or not re.fullmatch(r"[\w.-]+", key):
+    if not has_value or not re.fullmatch(_KEY, key):
         raise InputError(f"Cannot read the override {text!r}. Write key=value, with no spaces around the sign.")
     if key in _VERBATIM and spelled != "null":
         return Override(key, re.sub(r"""^(["'])(.*)\1$""", r"\2", spelled), text)
+    value = _parse_value(key, spelled, text)
+    if isinstance(value, IntervalSweep):
+        return Override(key, _interval(key, value, text), text)
+    if isinstance(value, RangeSweep):
+        return Override(key, _range(value, text), text)
+    if isinstance(value, ChoiceSweep):
+        return Override(key, Choice(tuple(_plain(item, text) for item in value.list)), text)
+    return Override(key, _plain(value, text), text)
+
+
+def _parse_value(key: str, spelled: str, text: str) -> Any:
     try:
-        (parsed,) = OverridesParser.create().parse_overrides([f"{key}={spelled}"])
+        (parsed,) = OverridesParser.create().parse_overrides([f"key={spelled}"])
+    except RecursionError:
+        raise _too_deep(text) from None
     except HydraException as error:
+        if re.fullmatch(r"\$\{.*\}", spelled):  # Hydra wants quotes around nested interpolations
+            return spelled
         raise InputError(
             f"Cannot read {text} ({str(error).splitlines()[0]}). A value is a number, a word, a list [a,b], choices "
             f"a,b, interval(a,b) or tag(log,interval(a,b)); other text needs inner quotes, as in '{key}=\"text\"'."
         ) from error
-    value: Any = parsed._value
-    if parsed.is_interval_sweep():
-        if value.tags - {"log"}:
-            raise InputError(f"{text}: the only tag is log, as in {key}=tag(log,interval(a,b)).")
-        return Override(key, Interval(value.start, value.end, "log" if value.tags else "linear"), text)
-    if parsed.is_range_sweep():
-        if "sort" in spelled:  # Hydra's reversed range holds other values
-            raise InputError(f"{text}: leave out sort(), since numbers are sorted anyway.")
-        if not value.step or not abs((value.stop - value.start) / value.step) <= MOST_TRIALS:
-            raise InputError(f"{text}: a range needs a step that is not 0, and at most {MOST_TRIALS:,} values.")
-        # Hydra's rounding can give 0.30000000000000004, and can let the stop in.
-        steps = (round(step, 12) for step in value.range())
-        return Override(key, Choice(tuple(step for step in steps if step != value.stop)), text)
-    if isinstance(value, ChoiceSweep):
-        return Override(key, Choice(tuple(map(_plain, value.list))), text)
-    if parsed.is_sweep_override():
+    if parsed.is_sweep_override() and not isinstance(parsed._value, Sweep):
         raise InputError(f"{text}: list the choices, as in {key}=a,b.")
-    return Override(key, _plain(value), text)
+    return parsed._value
 
 
-def _plain(value: Any) -> Any:
+def _interval(key: str, sweep: IntervalSweep, text: str) -> Interval:
+    if sweep.tags - {"log"}:
+        raise InputError(f"{text}: the only tag is log, as in {key}=tag(log,interval(a,b)).")
+    return Interval(sweep.start, sweep.end, "log" if sweep.tags else "linear")  # type: ignore[arg-type]
+
+
+def _range(sweep: Any, text: str) -> Choice:
+    if "sort(" in text:  # Hydra's reversed range holds other values
+        raise InputError(f"{text}: leave out sort(), since numbers are sorted anyway.")
+    if not sweep.step or not abs((sweep.stop - sweep.start) / sweep.step) <= MOST_TRIALS:
+        raise InputError(f"{text}: a range needs a step that is not 0, and at most {MOST_TRIALS:,} values.")
+    # Hydra's rounding can give 0.30000000000000004, and can let the stop in.
+    steps = (round(step, 12) for step in sweep.range())
+    return Choice(tuple(step for step in steps if step != sweep.stop))
+
+
+def _plain(value: Any, text: str, level: int = 0) -> Any:
+    if level > MOST_LEVELS:
+        raise _too_deep(text)
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [_plain(item, text, level + 1) for item in value]
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return value.text if isinstance(value, QuotedString) else value
+        return {key: _plain(item, text, level + 1) for key, item in value.items()}
+    if isinstance(value, QuotedString):
+        return value.text
+    return read_word(value) if isinstance(value, str) else value
+
+
+def _too_deep(text: str) -> InputError:
+    return InputError(f"{text.partition('=')[0]} nests deeper than the limit of {MOST_LEVELS} levels.")

@@ -14,6 +14,7 @@ from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError
 from sweeps.config.interpolation import resolve
 from sweeps.config.options import INCIDENTAL, MOST_RUNS, MOST_SEEDS, MOST_TRIALS, OPTIONS, Options, SweepOptions
+from sweeps.config.overlay import overlay
 from sweeps.config.space import Choice, Space, corners, space_from_data, space_to_data
 from sweeps.store.trial import STAGES
 
@@ -171,25 +172,3 @@ class Plan:
             for arm in data["arms"]
         ]
         return Plan(data["kind"], OPTIONS.build(data["options"]), arms, data["arguments"], data["search_arguments"])
-
-
-def overlay(values: Flat, changes: Flat) -> Flat:
-    """`changes` on top of `values`. One budget replaces the other, and `env.kwargs.x` changes one entry."""
-    merged = dict(values)
-    for budget, other in (("episodes", "steps"), ("steps", "episodes")):
-        if changes.get(budget) is not None and other not in changes:
-            merged[other] = None
-    for key, value in changes.items():
-        mapping, is_entry, entry = key.partition(".kwargs.")
-        if is_entry:
-            merged[f"{mapping}.kwargs"] = _with_entry(merged.get(f"{mapping}.kwargs"), entry.split("."), value)
-        elif isinstance(value, dict) and isinstance(merged.get(key), dict):
-            merged[key] = merged[key] | value
-        else:
-            merged[key] = value
-    return merged
-
-
-def _with_entry(mapping: Any, path: list[str], value: Any) -> dict[str, Any]:
-    entries = mapping if isinstance(mapping, dict) else {}
-    return entries | {path[0]: _with_entry(entries.get(path[0]), path[1:], value) if path[1:] else value}

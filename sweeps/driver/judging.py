@@ -1,11 +1,10 @@
 """Takes a plan through its stages to a verdict, with any evaluator."""
 
-import yaml
-
 from reinforce.config.settings import SETTINGS
 from reinforce.files import write_text
 from sweeps.analysis.verdict import sweep_verdict, training_verdict
 from sweeps.config.plan import Plan
+from sweeps.config.yaml_files import to_yaml
 from sweeps.evaluators.interface import Evaluator
 from sweeps.execution.progress import Progress
 from sweeps.search.journal import write_journal
@@ -26,7 +25,7 @@ def judge(plan: Plan, store: Store, evaluator: Evaluator, progress: Progress) ->
         verdict = sweep_verdict(ledger, results)
         write_journal(store, results, evaluator.objective.sign)
     config = SETTINGS.nest(verdict.best.settings) | {"sweep": {"objective": plan.options.sweep.objective}}
-    write_text(store.folder / "best.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+    write_text(store.folder / "best.yaml", to_yaml(config))
     if not verdict.best_run.diverged:
         evaluator.export(store, verdict.best_run)
     return verdict

@@ -99,8 +99,8 @@ def test_the_grid_runs_from_end_to_end():
         ("entropy=tag(log,interval(0,1))", "above 0"),
         ("gamma=[0.01,0.99]", "from 0 to 1"),
         ("gamma = 0.9", "no spaces"),
-        ("env=cartpole-v1", "Did you mean CartPole-v1?"),
-        ("env=Nowhere-v0", "neither a preset nor"),
+        ("env=cartpol", "Or the preset cartpole?"),
+        ("env=Nowhere-v0", "not a registered Gymnasium"),
         ("env=absent:Thing-v0", "cannot be imported"),
         ("env.kwargs.colour=red", "refused env.kwargs"),
         ("experiment=textbook baseline=none,leave_one_out", "episodes_per_update"),
@@ -125,7 +125,9 @@ def test_bad_input_is_refused_before_anything_is_written(typed, said, project, c
 CONFIG = "# café\nlr: 1e-3\nepisodes: 1e3\nbaseline: mean\nenv:\n  id: Acrobot-v1\n"
 
 
-@pytest.mark.parametrize("saved", [CONFIG.encode(), CONFIG.replace("\n", "\r\n").encode("utf-8-sig")])
+@pytest.mark.parametrize(
+    "saved", [CONFIG.encode(), CONFIG.replace("\n", "\r\n").encode("utf-8-sig"), CONFIG.encode("utf-16")]
+)
 def test_a_file_as_people_save_it(saved, project):
     file = project / "mes réglages" / "a b.yaml"
     file.parent.mkdir()
@@ -137,7 +139,7 @@ def test_a_file_as_people_save_it(saved, project):
 @pytest.mark.parametrize(
     ("saved", "said"),
     [
-        (CONFIG.encode("utf-16"), "Save it as UTF-8"),
+        (CONFIG.encode("latin-1"), "Save it as UTF-8"),
         (b"lr: 1\nlr: 2\n", "duplicate key"),
         (b"policy:\n\thidden: [8]\n", "line 2"),
         (b"learning_rate: 1\n", r"\(in mine.yaml\). Did you mean lr"),

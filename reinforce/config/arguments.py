@@ -1,0 +1,87 @@
+"""The arguments of the user's code, and the secrets among them: text that came from the process's environment."""
+
+import json
+import os
+import re
+from typing import Any
+from urllib.parse import quote
+
+from reinforce.config.values import decode, encode
+from reinforce.errors import InputError
+
+_SHORTEST_UNMISTAKABLE = 8  # a shorter secret may be part of an innocent word
+_secrets: dict[str, str] = {}  # the text that this process has read or received, and the variable that held it
+
+
+class Arguments(dict[str, Any]):
+    """Holds the real values, also when pickled. `written` is what is stored and shown, with no secret in it."""
+
+    written: dict[str, Any]
+    secrets: dict[str, str]
+
+    @staticmethod
+    def of(written: dict[str, Any]) -> "Arguments":
+        try:
+            values = decode(written)
+        except (ValueError, TypeError) as error:  # OmegaConf's errors are among them
+            raise InputError(_why_unreadable(written, error)) from None
+        secrets = {os.environ[name]: name for name in variables_in(json.dumps(written)) if os.environ.get(name)}
+        return _restore(values, written, secrets)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (dict(self), self.written, self.secrets)
+
+    def __repr__(self) -> str:
+        return repr(self.written)
+
+    def __eq__(self, other: object) -> bool:  # arrays and NaN cannot be compared as they are
+        return self.written == other.written if isinstance(other, Arguments) else dict(self) == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+def _restore(values: dict[str, Any], written: dict[str, Any], secrets: dict[str, str]) -> Arguments:
+    arguments = Arguments(values)
+    arguments.written, arguments.secrets = written, secrets
+    _secrets.update(secrets)
+    return arguments
+
+
+def _why_unreadable(written: dict[str, Any], error: Exception) -> str:
+    missing = [name for name in variables_in(json.dumps(written)) if name not in os.environ]
+    if missing:
+        return (
+            f"These settings read ${{oc.env:{missing[0]}}}, whose text is never stored, and {missing[0]} is not set. "
+            "Set that environment variable."
+        )
+    return f"Cannot read the arguments {written}: {str(error).splitlines()[0]}"
+
+
+def variables_in(text: str) -> list[str]:
+    return re.findall(r"""\$\{\s*oc\.env\s*:[\s'"\\]*(\w+)""", text)
+
+
+def as_written(key: str, value: Any) -> Any:
+    """The value of `key` as strict JSON."""
+    try:
+        return value.written if isinstance(value, Arguments) else encode(value, key)
+    except TypeError as error:
+        raise InputError(
+            f"{error}, so it cannot be stored with the results. Settings hold numbers, text, None, paths, lists, "
+            "tuples, dicts and NumPy arrays. Save it to a file and pass the path, or bind it in your own code, as in "
+            "env=functools.partial(MyEnv, data=data)."
+        ) from None
+
+
+def redact(text: str) -> str:
+    """`text` with a reference in place of each secret of the settings that this process has built or unpickled."""
+    references = {}
+    for secret, name in _secrets.items():
+        for form in (secret, repr(secret)[1:-1], quote(secret, safe="")):
+            references[form] = f"${{oc.env:{name}}}"
+    patterns = [
+        re.escape(form) if len(form) >= _SHORTEST_UNMISTAKABLE else rf"(?<![^\W_]){re.escape(form)}(?![^\W_])"
+        for form in sorted(references, key=len, reverse=True)
+    ]
+    return re.sub("|".join(patterns), lambda found: references[found[0]], text) if patterns else text

@@ -1,0 +1,75 @@
+"""A command's words, read and checked: its config file, and the keys that it pins or searches."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from reinforce.config.schema import Flat, number_in
+from reinforce.errors import InputError
+from sweeps.config.composer import Composer
+from sweeps.config.hydra_keys import PARAMS, sweeper_overrides
+from sweeps.config.keys import KEYS, SPACE, canonical
+from sweeps.config.overlay import DELETED, overlay
+from sweeps.config.overrides import Override, parse_override
+from sweeps.config.space import Choice, Interval, Space
+from sweeps.config.validation import is_preset, validated
+from sweeps.config.yaml_files import SUFFIXES
+
+
+class Request:
+    def __init__(self, words: Sequence[str], config_dir: Path | None) -> None:
+        """`words` are overrides, and at most one config file."""
+        files = [word for word in words if _is_file_name(word)]
+        if len(files) > 1:
+            raise InputError(f"Give one config file, not {' and '.join(files)}.")
+        self.file = Path(files[0]) if files else None
+        self.config_dir = config_dir
+        self.composer = Composer(config_dir, self.file)
+
+        self.typed = self._parse([word for word in words if word not in files])
+        self._read(self.typed)
+        self.sweeper_params = self._parse(sweeper_overrides(self.composed(self.first_presets())))
+        self._read(self.sweeper_params | self.typed)
+
+    def first_presets(self) -> Flat:
+        """The first name of each group that is searched."""
+        return {key: dimension.value(0) for key, dimension in self.searched.items() if is_preset(key)}
+
+    def composed(self, presets: Flat) -> Flat:
+        """All values with these of the searched presets, and the pinned keys on top. `${...}` is left as it is."""
+        chosen = {key: name for key, name in self.pinned.items() if is_preset(key) and name is not DELETED} | presets
+        values = {key: value for key, value in self.pinned.items() if key not in chosen}
+        if self.pinned.get("experiment") is DELETED:
+            chosen["experiment"] = None
+        if chosen.get("env", "") is None:
+            del chosen["env"]
+        return overlay(self.composer.compose(chosen), values)
+
+    def frozen(self, values: Flat) -> Flat:
+        """With the calls resolved that read no key, and with numbers that were given as text read."""
+        frozen = {key: self.composer.freezer.freeze(key, value) for key, value in values.items()}
+        return {key: number_in(value) if KEYS[key].rule.kind else value for key, value in frozen.items()}
+
+    def _read(self, overrides: dict[str, Override]) -> None:
+        given = {key: validated(override, self.composer) for key, override in overrides.items()}
+        self.overrides = overrides
+        self.searched: Space = {key: value for key, value in given.items() if isinstance(value, Choice | Interval)}
+        self.pinned: Flat = {key: value for key, value in given.items() if key not in self.searched}
+
+    def _parse(self, texts: Sequence[str]) -> dict[str, Override]:
+        """By key. The last of a repeated key wins, as in Hydra."""
+        parsed = {}
+        for override in (parse_override(text.lstrip("+").removeprefix(PARAMS)) for text in texts):
+            is_own_group = override.key not in KEYS and self.composer.presets.is_group(override.key)
+            key = override.key if is_own_group else canonical(override.key)
+            if key.startswith(SPACE):
+                plain = key.removeprefix(SPACE)
+                raise InputError(f"{override.text}: on the command line, pin or search a key by its name: {plain}=...")
+            parsed[key] = dataclasses.replace(override, key=key)
+        if "env.id" in parsed and "env" not in parsed:
+            parsed["env"] = dataclasses.replace(parsed.pop("env.id"), key="env")
+        return parsed
+
+
+def _is_file_name(word: str) -> bool:
+    return word.lower().endswith(SUFFIXES) and ("=" not in word or Path(word).exists())
