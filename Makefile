@@ -2,10 +2,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := -m pip install --quiet --disable-pip-version-check
+IS_SUPPORTED := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 
 quoted = '$(subst ','\'',$(1))'
 typed = $(filter-out ARGS PYTHON,$(foreach key,$(.VARIABLES),$(if $(findstring command line,$(origin $(key))),$(key))))
-FILES = $(filter %.yaml,$(MAKECMDGOALS))
+FILES = $(filter %.yaml %.yml %.YAML %.YML,$(MAKECMDGOALS))
 OVERRIDES = $(FILES) $(foreach key,$(sort $(typed)),$(call quoted,$(key)=$(value $(key)))) $(ARGS)
 
 .PHONY: sweep train ui install test test-services test-browser lint bench $(FILES)
@@ -35,9 +36,14 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev .venv-jax/installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
+# Keeps a .venv that works, and replaces one whose Python is too old or gone.
 .venv/installed: pyproject.toml constraints.txt
+	@$(BIN)/python $(IS_SUPPORTED) 2>/dev/null || $(PYTHON) $(IS_SUPPORTED) || { \
+		echo "reinforce needs Python 3.11 or later, which $(PYTHON) is not. Name one, as in: make PYTHON=python3.12" >&2; \
+		exit 1; }
+	@$(BIN)/python $(IS_SUPPORTED) 2>/dev/null || $(PYTHON) -m venv --clear .venv
+	@$(BIN)/python -c 'import pip' 2>/dev/null || $(BIN)/python -m ensurepip >&2
 	@echo "Installing into .venv. This takes a few minutes, once." >&2
-	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	@$(BIN)/python $(PIP) --constraint constraints.txt --editable ".[render]" >&2
 	@touch $@
 
