@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from reinforce.config.arguments import as_written, redact
+from reinforce.config.arguments import as_written
 from reinforce.config.imports import name_of
+from reinforce.config.redaction import redact
 from reinforce.config.schema import spell
 from reinforce.errors import InputError, ReinforceError
 from sweeps.config.builder import make_plan

@@ -4,13 +4,10 @@ import json
 import os
 import re
 from typing import Any
-from urllib.parse import quote
 
+from reinforce.config.redaction import remember
 from reinforce.config.values import decode, encode
 from reinforce.errors import InputError
-
-_SHORTEST_UNMISTAKABLE = 8  # a shorter secret may be part of an innocent word
-_secrets: dict[str, str] = {}  # the text that this process has read or received, and the variable that held it
 
 
 class Arguments(dict[str, Any]):
@@ -44,7 +41,7 @@ class Arguments(dict[str, Any]):
 def _restore(values: dict[str, Any], written: dict[str, Any], secrets: dict[str, str]) -> Arguments:
     arguments = Arguments(values)
     arguments.written, arguments.secrets = written, secrets
-    _secrets.update(secrets)
+    remember(secrets)
     return arguments
 
 
@@ -72,16 +69,3 @@ def as_written(key: str, value: Any) -> Any:
             "tuples, dicts and NumPy arrays. Save it to a file and pass the path, or bind it in your own code, as in "
             "env=functools.partial(MyEnv, data=data)."
         ) from None
-
-
-def redact(text: str) -> str:
-    """`text` with a reference in place of each secret of the settings that this process has built or unpickled."""
-    references = {}
-    for secret, name in _secrets.items():
-        for form in (secret, repr(secret)[1:-1], quote(secret, safe="")):
-            references[form] = f"${{oc.env:{name}}}"
-    patterns = [
-        re.escape(form) if len(form) >= _SHORTEST_UNMISTAKABLE else rf"(?<![^\W_]){re.escape(form)}(?![^\W_])"
-        for form in sorted(references, key=len, reverse=True)
-    ]
-    return re.sub("|".join(patterns), lambda found: references[found[0]], text) if patterns else text

@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from reinforce.config.arguments import redact
+from reinforce.config.redaction import redact
 from reinforce.errors import InputError, ReinforceError, suggest
 from sweeps.cli import interrupts
 
@@ -92,6 +92,8 @@ def _dispatch(argv: list[str]) -> None:
         raise InputError(f"`reinforce {command}` has no flag {unknown[0]}. {_instead_of(unknown[0])}")
     if getattr(arguments, "config_name", None):
         arguments.words += _config_file(arguments.config_dir, arguments.config_name)
+    if getattr(arguments, "multirun", False):
+        arguments.words.append("hydra.mode=MULTIRUN")
     if arguments.help:
         from sweeps.cli.manual import groups_and_keys
 

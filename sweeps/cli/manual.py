@@ -19,7 +19,7 @@ Searching (quote parentheses and brackets for the shell):
 
 def groups_and_keys(words: Sequence[str] = (), config_dir: Path | None = None) -> str:
     """With the values that the command of these `words` would use."""
-    request = Request(words, config_dir)
+    request = Request("sweep", words, config_dir)
     values = SETTINGS.defaults | OPTIONS.defaults | request.composed(request.first_presets())
     shown = {name: spell(value) for name, value in values.items()}
     shown |= {name: str(dimension) for name, dimension in request.searched.items()}

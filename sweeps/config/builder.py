@@ -14,7 +14,7 @@ from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError
 from sweeps.config.hydra_keys import check_hydra_keys
 from sweeps.config.interpolation import resolve
-from sweeps.config.keys import KEYS, SPACE
+from sweeps.config.keys import KEYS, SPACE, is_hydras
 from sweeps.config.options import OPTIONS, Options
 from sweeps.config.overlay import DELETED
 from sweeps.config.overrides import Override, parse_override
@@ -30,7 +30,7 @@ _MOST_VARIANTS = 256
 
 def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -> Plan:
     """`words` are overrides, and at most one config file."""
-    request = Request(words, config_dir)
+    request = Request(kind, words, config_dir)
     if kind == "train":
         _refuse_intervals(request)
     algorithms = request.searched.get("algorithm")
@@ -166,7 +166,7 @@ def _pinning_arguments(request: Request, arms: list[Arm]) -> list[str]:
     arguments = ["--config-dir", str(request.config_dir)] if request.config_dir else []
     arguments += [str(request.file)] if request.file else []
     for key, value in request.pinned.items():
-        if key in request.typed and key not in OPTIONS.keys:
+        if key in request.typed and key not in OPTIONS.keys and not is_hydras(key):
             text = request.typed[key].text
             arguments.append(f"{key}={spell(value)}" if "${" in text else text)
 

@@ -143,13 +143,13 @@ class _Repository(ConfigRepository):
         return ConfigResult("", config_path, OmegaConf.create(), {"package": file.package}, entries)
 
     def values(self, config_path: str, package: str, env: str) -> Flat:
-        """A config's keys of one environment do not apply to another."""
+        """A config's values, now that `env` is chosen. Its `env.*` keys are left out if they are for another id."""
         file = self._files[config_path]
         values = file.values(package)
         named = self._named(config_path).get("env")
         if named == env and "env" not in file.named_presets():
             values.pop("env.id", None)  # the entry brings it, in its own spelling
-        is_id = self._files[f"env/{env}"].label == env
+        is_id = not self._presets.find(f"env/{env}")
         own_env = named or (file.listed_env() if is_id or file.env_id() else None)
         if own_env not in (None, env) and not _is_env_preset(config_path):
             return {key: value for key, value in values.items() if not key.startswith("env.")}

@@ -44,6 +44,10 @@ def sweeper_overrides(values: Flat) -> list[str]:
     return [f"{key}={value if isinstance(value, str) else spell(value)}" for key, value in params.items()]
 
 
+def is_multirun(values: Flat) -> bool:
+    return str(values.get("hydra.mode")).upper() == "MULTIRUN"
+
+
 def check_hydra_keys(values: Flat, objective: str) -> None:
     """Refuses the keys without which the result would be another, and warns of the rest."""
     for key, value in values.items():

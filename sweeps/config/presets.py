@@ -37,6 +37,8 @@ class Presets:
 
     def name(self, group: str, typed: Any) -> str:
         """The preset's own spelling. For `env` it may also be a Gymnasium id, or name the user's code."""
+        if isinstance(typed, dict | list):
+            raise InputError(f"{group} takes one name. Set its keys one by one, as {group}.KEY=VALUE.")
         name = "none" if typed is None else str(typed)
         is_code = group == "env" and ":" in name
         if is_code or self.find(f"{group}/{name}"):

@@ -1,13 +1,14 @@
 """A command's words, read and checked: its config file, and the keys that it pins or searches."""
 
 import dataclasses
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from reinforce.config.schema import Flat, number_in
 from reinforce.errors import InputError
 from sweeps.config.composer import Composer
-from sweeps.config.hydra_keys import PARAMS, sweeper_overrides
+from sweeps.config.hydra_keys import PARAMS, is_multirun, sweeper_overrides
 from sweeps.config.keys import KEYS, SPACE, canonical
 from sweeps.config.overlay import DELETED, overlay
 from sweeps.config.overrides import Override, parse_override
@@ -15,9 +16,11 @@ from sweeps.config.space import Choice, Interval, Space
 from sweeps.config.validation import is_preset, validated
 from sweeps.config.yaml_files import SUFFIXES
 
+log = logging.getLogger(__name__)
+
 
 class Request:
-    def __init__(self, words: Sequence[str], config_dir: Path | None) -> None:
+    def __init__(self, kind: str, words: Sequence[str], config_dir: Path | None) -> None:
         """`words` are overrides, and at most one config file."""
         files = [word for word in words if _is_file_name(word)]
         if len(files) > 1:
@@ -28,7 +31,14 @@ class Request:
 
         self.typed = self._parse([word for word in words if word not in files])
         self._read(self.typed)
-        self.sweeper_params = self._parse(sweeper_overrides(self.composed(self.first_presets())))
+        values = self.composed(self.first_presets())
+        self.sweeper_params = self._parse(sweeper_overrides(values))
+        if kind == "train" and not is_multirun(values):  # Hydra too reads them only then
+            if unread := [key for key in self.sweeper_params if key not in self.typed]:
+                log.warning(
+                    "`train` leaves %s unsearched. `reinforce sweep` reads hydra.sweeper.params.", ", ".join(unread)
+                )
+            self.sweeper_params = {}
         self._read(self.sweeper_params | self.typed)
 
     def first_presets(self) -> Flat:

@@ -16,8 +16,8 @@ import pytest
 from running import NO_VIEWS, command
 
 import sweeps
-from reinforce.config.arguments import redact
 from reinforce.config.imports import import_named
+from reinforce.config.redaction import redact
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError
 from sweeps.cli import main
@@ -41,7 +41,7 @@ VALUES = {
 
 @pytest.fixture(autouse=True)
 def fresh_process(monkeypatch):
-    monkeypatch.setattr("reinforce.config.arguments._secrets", {})
+    monkeypatch.setattr("reinforce.config.redaction._secrets", {})
     monkeypatch.setattr(sys, "path", list(sys.path))
     echo_code.received.clear()
 
@@ -191,7 +191,7 @@ def test_pickled_settings_carry_a_secret_to_a_process_that_lacks_the_variable(mo
     monkeypatch.setenv("TOKEN", SECRET)
     sent = pickle.dumps(settings_of("env.kwargs.key=${oc.env:TOKEN}"))
     monkeypatch.delenv("TOKEN")
-    monkeypatch.setattr("reinforce.config.arguments._secrets", {})
+    monkeypatch.setattr("reinforce.config.redaction._secrets", {})
     received = pickle.loads(sent)
     assert received.env.kwargs["key"] == SECRET
     assert received.flat["env.kwargs"] == {"key": "${oc.env:TOKEN}"}

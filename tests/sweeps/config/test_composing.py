@@ -6,6 +6,7 @@ import yaml
 from reinforce.errors import InputError
 from sweeps.cli import main
 from sweeps.config.builder import make_plan
+from sweeps.config.presets import SHIPPED
 from sweeps.config.space import Choice, Interval
 
 
@@ -72,6 +73,12 @@ def test_a_config_in_the_users_folder_changes_only_its_keys(write, project):
     write("conf/config.yaml", "lr: 0.02")
     assert flat(config_dir=project / "conf") == flat("lr=0.02")
     assert flat("experiment=textbook", config_dir=project / "conf") == flat("experiment=textbook")
+
+
+@pytest.mark.parametrize("typed", ["", "env=frozenlake", "experiment=corridor policy=mlp", "env=tetris algorithm=ppo"])
+def test_a_copy_of_the_shipped_config_changes_nothing(typed, write, project):
+    write("conf/config.yaml", (SHIPPED / "config.yaml").read_text())
+    assert flat(*typed.split(), config_dir=project / "conf") == flat(*typed.split())
 
 
 def test_a_group_of_the_users_own(write, project):
@@ -147,6 +154,15 @@ def test_listed_params_are_a_grid_whose_trials_can_be_trained_again(write):
     assert make_plan("train", [file, "gamma=0.9", "baseline=mean"]).kind == "train"
 
 
+def test_train_searches_a_sweepers_params_only_in_a_multirun(write, capsys):
+    file = write("mine.yaml", "hydra.sweeper.params: {lr: '0.1,0.2'}")
+    assert main(["train", file, "--cfg", "job"]) == 0
+    printed = capsys.readouterr()
+    assert "leaves lr unsearched" in printed.err and "space" not in printed.out
+    assert main(["train", "-m", file, "--cfg", "job"]) == 0
+    assert yaml.safe_load(capsys.readouterr().out)["sweep"]["space"]["lr"] == "0.1,0.2"
+
+
 def test_no_key_of_hydras_is_dropped_in_silence(write, caplog):
     make_plan("sweep", [write("mine.yaml", "hydra: {run: {dir: x}, verbose: true}"), "hydra/launcher=joblib"])
     assert [message.partition(" ")[0] for message in caplog.messages] == [
@@ -193,6 +209,7 @@ def test_a_file_that_cannot_be_honoured_is_refused(text, said, write):
         ("--total-timesteps 8", "Did you mean steps?"),
         ("vf_coef=0.5", "algorithm.critic_lr"),
         ("hydra/launcher=submitit_slurm", "cluster=ADDRESS"),
+        ("env={id:Acrobot-v1}", "env.KEY=VALUE"),
         ("--info", "--cfg job"),
         ("env.kwargs.a=" + "[" * 300 + "]" * 300, "limit of 32 levels"),
     ],
