@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from reinforce.config.redaction import remember
-from reinforce.config.values import decode, encode
+from reinforce.config.values import decode, encode, readable
 from reinforce.errors import InputError
 
 
@@ -61,11 +61,18 @@ def variables_in(text: str) -> list[str]:
 
 def as_written(key: str, value: Any) -> Any:
     """The value of `key` as strict JSON."""
+    if isinstance(value, Arguments):
+        return value.written
     try:
-        return value.written if isinstance(value, Arguments) else encode(value, key)
+        written = encode(value, key)
     except TypeError as error:
         raise InputError(
             f"{error}, so it cannot be stored with the results. Settings hold numbers, text, None, paths, lists, "
             "tuples, dicts and NumPy arrays. Save it to a file and pass the path, or bind it in your own code, as in "
             "env=functools.partial(MyEnv, data=data)."
         ) from None
+    try:
+        readable(written)
+    except (TypeError, ValueError):
+        raise InputError(f"{key}: _float_ must tag inf, -inf or nan, and _items_ a list of [key, value].") from None
+    return written

@@ -110,6 +110,8 @@ def optional(rule: Rule) -> Rule:
 
 def list_of(rule: Rule, example: str, longest: int = 16) -> Rule:
     def parse(value: Any) -> tuple[Any, ...]:
+        if value is None and rule.holds_arguments:  # `wrappers:` above lines that are commented out
+            return ()
         items = value if isinstance(value, list | tuple) else [value]
         return tuple(rule.parse(item) for item in _require(len(items) <= longest, items))
 

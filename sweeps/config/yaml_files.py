@@ -16,8 +16,11 @@ MOST_LEVELS = 32
 MOST_VALUES = 100_000
 SUFFIXES = (".yaml", ".yml")
 
+_NULL = "tag:yaml.org,2002:null"
+_SECTIONS = ("hydra", *(group for group in GROUPS if group != "gamma"))
+
 _Loader = get_yaml_loader()
-_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("None$"), ["N"])
+_Loader.add_implicit_resolver(_NULL, re.compile("None$"), ["N"])
 _Loader.add_constructor("tag:yaml.org,2002:python/tuple", lambda loader, node: tuple(loader.construct_sequence(node)))
 
 
@@ -45,11 +48,11 @@ def read_yaml(path: Path) -> Document:
         data = path.read_bytes()
         loader = _Loader(data)
         loader.name = str(path)
-        root = loader.get_single_node()
+        root = _only_document(loader, path)
         if isinstance(root, yaml.MappingNode):
             root.value = [entry for entry in root.value if not _is_empty_section(*entry)]
             _check_size(root, path)
-        elif root is not None and root.tag != "tag:yaml.org,2002:null":
+        elif root is not None:
             raise InputError(f"{path} must map keys to values, one a line, as in `lr: 0.01`.")
         content = loader.construct_document(root) if root else None
     except RecursionError:
@@ -63,9 +66,17 @@ def read_yaml(path: Path) -> Document:
     return Document(data.decode(loader.encoding).removeprefix("\ufeff"), content or {})
 
 
+def _only_document(loader: Any, path: Path) -> yaml.Node | None:
+    """A last `---` starts an empty document, which does not count."""
+    documents = [node for node in iter(loader.get_node, None) if node.tag != _NULL] if loader.check_node() else []
+    if len(documents) > 1:
+        raise InputError(f"{path} holds {len(documents)} YAML documents, divided by ---. Give a file with one.")
+    return documents[0] if documents else None
+
+
 def _is_empty_section(key: yaml.Node, value: yaml.Node) -> bool:
     """Such as `policy:` above lines that are all commented out."""
-    return key.value in GROUPS and value.value == ""
+    return key.value in _SECTIONS and value.tag == _NULL and value.value == ""
 
 
 def _check_size(root: yaml.Node, path: Path) -> None:

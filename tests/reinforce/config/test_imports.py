@@ -56,7 +56,7 @@ def test_other_objects_are_found_in_this_process_only():
     assert [import_named("env", name) for name in names] == objects
     assert name_of(Local) == names[0]
     del in_process_objects[names[0].partition(":")[2]]
-    with pytest.raises(InputError, match="another Python process.* Pass it to the API again"):
+    with pytest.raises(InputError, match=r"another Python process.* Pass it to the API again"):
         import_named("env", names[0])
 
 

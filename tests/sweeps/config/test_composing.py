@@ -106,6 +106,7 @@ def test_hidden_layers_do_not_inherit_zero_weights():
         ),
         ("x.yaml", "baseline: None\nenv.max_steps: None", "baseline=none env.max_steps=null"),
         ("x.yaml", "baseline:\n  # name: mean\ngamma: Myopic", "gamma=0.5"),
+        ("x.yaml", "---\nlr: 0.1\nhydra:\nenv:\n  wrappers:\n  kwargs:\n---\n", "lr=0.1"),
         ("x.yaml", "---\n# nothing yet\n", ""),
     ],
 )
@@ -186,6 +187,9 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
         ("defaults: [mine]", "includes its own file"),
         ("defaults: [absent]", "In 'mine.yaml': Could not load 'absent'"),
         ("defaults: [{baseline: meen}]", r"Did you mean mean\?"),
+        ("lr: 1\n---\nlr: 2", "2 YAML documents"),
+        ("gamma:\nsweep.space.gamma: null", "gamma must be a number"),
+        ("env.kwargs.a: {_items_: 3}", "_items_ a list of"),
         ("- lr", "must map keys to values"),
         ("env.kwargs.a: ???", "a value that you must give"),
         (SWEEPER + "direction: minimize", "can only maximize"),
