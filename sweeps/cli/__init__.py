@@ -15,6 +15,7 @@ from pathlib import Path
 from reinforce.config.redaction import redact
 from reinforce.errors import InputError, ReinforceError, suggest
 from sweeps.cli import interrupts
+from sweeps.execution.output import outlive_readers
 
 COMMANDS = {
     "train": ("[FILE.yaml] [key=value ...]", "train one setting; comma lists make a grid sweep over just those keys"),
@@ -64,6 +65,7 @@ def console_main() -> None:
         sys.stdout = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    outlive_readers()
     status = main()
     gc.freeze()  # spares the interpreter a last collection
     sys.exit(status)

@@ -1,4 +1,4 @@
-"""Turns Ctrl-C and SIGTERM into one KeyboardInterrupt that reaches the command, wherever they land."""
+"""Turns Ctrl-C, SIGTERM and SIGHUP into one KeyboardInterrupt that reaches the command, wherever they land."""
 
 import _thread
 import signal
@@ -15,6 +15,9 @@ _raised_at: float | None = None
 def install() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
+    # Windows has no SIGHUP, and `nohup` starts a command with it ignored.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, _interrupt)
     sys.unraisablehook = _try_again
 
 

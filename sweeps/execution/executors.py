@@ -11,6 +11,7 @@ from multiprocessing import resource_tracker
 from typing import Any, Protocol
 
 from reinforce.config.settings import Settings
+from sweeps.execution.output import outlive_readers
 from sweeps.execution.work import Context, Done, Work, perform, trainer_for
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -100,4 +101,5 @@ def _follow_the_driver(driver: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    outlive_readers()  # an environment may print
     threading.Thread(target=watch, daemon=True).start()
