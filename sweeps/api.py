@@ -44,7 +44,7 @@ def resume(name: str | None = None, *overrides: str, client: Any = None, **value
 
 def load(name: str | Path | None = None) -> Results:
     """Stored results, by name or by path; the latest by default."""
-    return Results(Store.find(name))
+    return Results.load(Store.find(name))
 
 
 def _arguments(overrides: tuple[str, ...], values: dict[str, Any]) -> list[str]:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from reinforce.config.schema import FLAG, optional, whole
-from reinforce.errors import InputError
+from reinforce.errors import InputError, ReinforceError
+from sweeps.store.completeness import warn_of_missing_files
 from sweeps.store.folder import Store
 from sweeps.store.trial import Trial
 from sweeps.store.verdict import Winner
@@ -27,6 +28,14 @@ class Results:
         if verdict is None:
             raise InputError(f"{store.name} is not finished. Continue it with `reinforce resume`.")
         self.verdict = verdict
+        self.missing: list[Path] = []  # files that the folder has lost, where `load` looked for them
+
+    @staticmethod
+    def load(store: Store) -> "Results":
+        """For a folder that this process did not just finish. It warns of lost files, and goes on without them."""
+        results = Results(store)
+        results.missing = warn_of_missing_files(store)
+        return results
 
     def __repr__(self) -> str:
         return "\n".join([str(self.folder), *(f"{heading:<16}{text}" for heading, text in self.verdict.lines)])
@@ -47,7 +56,7 @@ class Results:
     @cached_property
     def records(self) -> list[Trial]:
         """Every trial at every stage."""
-        return self.store.trials()
+        return self.store.trials(without=self.missing)
 
     @property
     def trials(self) -> "pd.DataFrame":
@@ -75,7 +84,7 @@ class Results:
                 k: [v] * len(trial.seeds) for k, v in trial.params.items()
             }
             frames.append(pd.DataFrame(labels | columns))
-        return pd.concat(frames, ignore_index=True)
+        return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
     @property
     def curves(self) -> "pd.DataFrame":
@@ -91,7 +100,7 @@ class Results:
             labels = {"stage": trial.stage, "trial": trial.number, "seed": np.repeat(trial.seeds, filled.sum(axis=1))}
             order = ["steps", "episodes", *(name for name in curves if name not in ("steps", "episodes"))]
             frames.append(pd.DataFrame(labels | {name: curves[name][filled] for name in order}))
-        return pd.concat(frames, ignore_index=True)
+        return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
     @property
     def episodes(self) -> "pd.DataFrame":
@@ -100,7 +109,7 @@ class Results:
 
         if self.verdict.kind != "train":
             raise InputError("A sweep keeps curves, not episodes. A trial's `command` trains it again with them.")
-        runs = self.store.runs(self.records[0].key, "seed", "played.episodes", "episodes.")
+        runs = self.store.runs(self.required_trial(self.verdict.best.key).key, "seed", "played.episodes", "episodes.")
         frame = pd.DataFrame({"seed": runs["seed"].repeat(runs["played.episodes"])})
         frame["episode"] = frame.groupby("seed").cumcount()
         return frame.assign(**{"return": runs["episodes.returns"], "length": runs["episodes.lengths"]})
@@ -109,7 +118,8 @@ class Results:
         """The best run's policy, or that of another seed of the best setting."""
         best_run = self.verdict.best_run
         seed = optional(whole(0, 2**63)).check("seed", seed)
-        return self.store.policy(best_run.key, best_run.seed if seed is None else seed)
+        trial = self.required_trial(best_run.key)
+        return self.store.policy(trial.key, best_run.seed if seed is None else seed)
 
     def evaluate(self, episodes: int = 100, *, greedy: bool = False, seed: int | None = None) -> dict[str, Any]:
         """Plays the policy on fresh episodes of the real environment: its `score`, 95% `interval` and `episodes`."""
@@ -143,8 +153,15 @@ class Results:
             "winners": [_summary(arm.best) for arm in self.verdict.arms],
         }
 
+    def required_trial(self, key: str) -> Trial:
+        """A trial that the caller cannot go on without."""
+        path = self.store.trial_path(key)
+        if path in self.missing:
+            raise ReinforceError(f"{path} is missing or damaged. `{self.store.command('resume')}` rebuilds it.")
+        return self.store.trial(key)
+
     def _runs_json(self) -> list[dict[str, Any]]:
-        (trial,) = self.records
+        trial = self.required_trial(self.verdict.best.key)
         runs = self.store.runs(trial.key, "diverged", "played.episodes", "episodes.", "measure.")
         ends = runs["played.episodes"].cumsum()[:-1]
         returns, lengths = np.split(runs["episodes.returns"], ends), np.split(runs["episodes.lengths"], ends)

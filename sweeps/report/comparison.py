@@ -77,14 +77,16 @@ def _sides(stores: Sequence[Store]) -> list[_Side]:
     names_differ = len({store.name for store in stores}) == len(stores)
     sides = []
     for store in stores:
-        results = Results(store)
+        results = Results.load(store)
         best = results.verdict.best
         if best.score is None:
             raise InputError(
                 f"{store.name} skipped confirming, and its tuning scores are inflated. "
                 f"Train its winner, and compare that: {best.command} seeds=40"
             )
-        sides.append(_Side(store.name if names_differ else str(store.folder), results, store.trial(best.key)))
+        sides.append(
+            _Side(store.name if names_differ else str(store.folder), results, results.required_trial(best.key))
+        )
     for side in sides[1:]:
         if _task(side) != _task(sides[0]):
             raise InputError(

@@ -1,12 +1,14 @@
 """How the results came about, and how to get them again."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
 from reinforce.config.schema import spell
 from sweeps.analysis.figures import counted
 from sweeps.config.plan import Plan
 from sweeps.report.page import Fact, Section
 from sweeps.results import Results
+from sweeps.store.folder import Store
 from sweeps.store.manifest import Manifest
 from sweeps.store.trial import Trial
 
@@ -20,6 +22,13 @@ def subtitle(manifest: Manifest, trials: list[Trial]) -> str:
     parts.append(counted(sum(len(trial.seeds) for trial in trials), "run"))
     parts.append(counted(sum(trial.steps for trial in trials), "step"))
     return " · ".join(parts)
+
+
+def missing_facts(store: Store, missing: list[Path]) -> list[Fact]:
+    if not missing:
+        return []
+    names = ", ".join(path.relative_to(store.folder).as_posix() for path in missing)
+    return [Fact("Missing", f"Lost or damaged, and left out here: {names}. To rebuild:", store.command("resume"))]
 
 
 def method(results: Results) -> Section:

@@ -1,5 +1,6 @@
 """The report of one sweep or training."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,33 +13,57 @@ from sweeps.config.space import key_with_role
 from sweeps.report import curve_charts, search_charts
 from sweeps.report.best_run import best_run_sections
 from sweeps.report.curve_charts import Series
-from sweeps.report.method import method, subtitle
+from sweeps.report.method import method, missing_facts, subtitle
 from sweeps.report.page import Fact, Page, Section, Tile
 from sweeps.report.search_charts import Search
 from sweeps.report.spreadsheets import write_curves, write_trials
 from sweeps.report.tables import seed_table, trial_table
 from sweeps.results import Results
+from sweeps.store.completeness import warn_of_missing_files
 from sweeps.store.folder import Store
 from sweeps.store.trial import Trial
 from sweeps.store.verdict import Verdict, Winner
+
+log = logging.getLogger(__name__)
 
 _RIVALS = 3
 
 
 def write_report(store: Store) -> Path:
     """Writes report.html, trials.csv, curves.csv and, where the environment can be drawn, policy.gif."""
-    results = Results(store)
-    verdict, trials = results.verdict, results.records
+    if not store.is_finished():
+        path = _write_unfinished(store)
+        if not store.is_finished():  # or else it finished meanwhile, and we may have overwritten its report
+            return path
+    results = Results.load(store)
+    verdict = results.verdict
+    curves = _write_spreadsheets(store, results.records)
+    is_sweep = verdict.kind == "sweep"
+    charts = _sweep_sections(results, curves) if is_sweep else _training_sections(results, curves)
+    best_run = best_run_sections(results) if verdict.best_run.key in curves else []
+    sections = [*filter(None, charts), *best_run, method(results)]
+    facts = missing_facts(store, results.missing) + [_verdict_line(heading, text) for heading, text in verdict.lines]
+    page = Page(store.name, subtitle(results.manifest, results.records), _tiles(verdict), facts, sections)
+    return page.write(store.folder / "report.html")
+
+
+def _write_unfinished(store: Store) -> Path:
+    from sweeps.report.unfinished import unfinished_page  # it loads numba to read the checkpoint
+
+    store.manifest()  # refuses a newer format before anything is written
+    log.warning("%s is unfinished, so its report has no verdict.", store.name)
+    missing = warn_of_missing_files(store)
+    trials = store.trials(without=missing)
+    _write_spreadsheets(store, trials)
+    return unfinished_page(store, trials, missing).write(store.folder / "report.html")
+
+
+def _write_spreadsheets(store: Store, trials: list[Trial]) -> dict[str, Arrays]:
+    """Returns the curves that it read, by the trial's key."""
     curves = {trial.key: curve_charts.read_curves(store, trial) for trial in trials}
     write_trials(store.folder / "trials.csv", trials)
     write_curves(store.folder / "curves.csv", trials, curves)
-
-    is_sweep = verdict.kind == "sweep"
-    charts = _sweep_sections(results, curves) if is_sweep else _training_sections(results, curves)
-    sections = [*filter(None, charts), *best_run_sections(results), method(results)]
-    lines = [_verdict_line(heading, text) for heading, text in verdict.lines]
-    page = Page(store.name, subtitle(results.manifest, trials), _tiles(verdict), lines, sections)
-    return page.write(store.folder / "report.html")
+    return curves
 
 
 def score_tile(heading: str, best: Winner) -> Tile:
@@ -85,6 +110,8 @@ def _standing(verdict: Verdict, key: str) -> str:
 
 
 def _training_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Section | None]:
+    if not results.records:  # its file is missing
+        return []
     (trial,) = results.records
     name = f"mean of {len(trial.seeds):,} seeds" if len(trial.seeds) > 1 else f"seed {trial.seeds[0]}"
     series = Series(name, trial, curves[trial.key])
@@ -102,6 +129,8 @@ def _sweep_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Sect
     leader = searches[0]
     winners = []
     for search in searches:
+        if search.findings.best.key not in curves:  # its file is missing
+            continue
         trial = results.store.trial(search.findings.best.key)
         name = f"{search.algorithm or 'winner'}, {counted(len(trial.seeds), 'seed')}"
         winners.append(Series(name, trial, curves[trial.key]))
@@ -116,10 +145,10 @@ def _sweep_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Sect
         *(search_charts.score_against_discount(search, verdict) for search in searches),
         search_charts.discount_by_rate(leader, verdict),
         search_charts.score_against_other_keys(leader, verdict),
-        curve_charts.learning_curves([*winners, *rivals], verdict, note),
+        curve_charts.learning_curves([*winners, *rivals], verdict, note) if winners else None,
         search_charts.importance(leader),
         trial_table(results.records, verdict.objective.sign, verdict.best.trial),
-        curve_charts.diagnostics(winners[0], verdict),
+        curve_charts.diagnostics(winners[0], verdict) if verdict.best.key in curves else None,
     ]
 
 

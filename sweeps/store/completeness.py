@@ -1,5 +1,6 @@
 """Finds the files that a finished folder has lost."""
 
+import logging
 import zipfile
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import yaml
 
 from sweeps.store.folder import Store
 from sweeps.store.migrations import infer_trial_keys
+
+log = logging.getLogger(__name__)
 
 _MODEL_TEXTS = (
     "MLmodel",
@@ -36,6 +39,17 @@ def missing_files(store: Store) -> list[Path]:
         missing.append(store.folder / "best.yaml")
     if not verdict.best_run.diverged and not _holds_model(store.folder / "model"):
         missing.append(store.folder / "model")
+    return missing
+
+
+def warn_of_missing_files(store: Store) -> list[Path]:
+    """For readers that go on without them. Returns them, or an unfinished folder's damaged trials."""
+    if store.is_finished():
+        missing = missing_files(store)
+    else:
+        missing = [path for path in map(store.trial_path, store.keys()) if not is_whole(path)]
+    for path in missing:
+        log.warning("%s is missing or damaged, and is left out. `%s` rebuilds it.", path, store.command("resume"))
     return missing
 
 

@@ -11,6 +11,7 @@ Everything is plain data, and every file appears whole or not at all.
 import dataclasses
 import shlex
 import shutil
+from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -31,7 +32,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 OUTPUTS = Path("outputs")
-_VIEWS = ("best.yaml", "optuna.journal", "report.html", "trials.csv", "curves.csv", "policy.gif")
+_REPORT = ("report.html", "trials.csv", "curves.csv")
+_VIEWS = ("best.yaml", "optuna.journal", *_REPORT, "policy.gif")
 
 
 class Store:
@@ -100,8 +102,9 @@ class Store:
     def trial(self, key: str) -> Trial:
         return Trial(**read_arrays(self.trial_path(key), prefixes=())[0])
 
-    def trials(self, stage: str = "") -> list[Trial]:
-        return [self.trial(key) for key in self.keys() if key.startswith(stage)]
+    def trials(self, stage: str = "", without: Container[Path] = ()) -> list[Trial]:
+        keys = [key for key in self.keys() if key.startswith(stage) and self.trial_path(key) not in without]
+        return [self.trial(key) for key in keys]
 
     def runs(self, key: str, *prefixes: str) -> Arrays:
         """A trial's arrays: all, or those whose names start with these. docs/tracking.md lists them."""
@@ -137,6 +140,10 @@ class Store:
         """The manifest first gets each trial's score, by which a lost trial is noticed and a rebuilt one is checked."""
         scores = {trial.key: trial.score for trial in self.trials()}
         self.save_manifest(dataclasses.replace(self.manifest(), trial_scores=scores))
+        if not self.is_finished():
+            with writing(self.folder):
+                for name in _REPORT:  # it says that the folder is unfinished
+                    (self.folder / name).unlink(missing_ok=True)
         write_json(self.folder / "verdict.json", verdict.to_data())
 
     def reopen(self) -> None:

@@ -11,7 +11,6 @@ from running import SMALL_SWEEP, command, sweep, train
 from scipy import stats
 
 from reinforce.config.schema import spell
-from reinforce.errors import InputError
 from sweeps.report import write_report
 
 FILES = ("report.html", "trials.csv", "curves.csv", "policy.gif")
@@ -181,10 +180,3 @@ def test_users_text_stays_text():
     with (results.folder / "trials.csv").open() as file:
         written = {row["env.kwargs.label"] for row in csv.DictReader(file)}
     assert written == {MARKUP, *(f"'{label}" for label in labels[1:])}
-
-
-def test_unfinished_results_are_refused():
-    results = train("episodes=2")
-    (results.folder / "verdict.json").unlink()
-    with pytest.raises(InputError, match="reinforce resume"):
-        write_report(results.store)
