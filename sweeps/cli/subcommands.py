@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from reinforce.config.schema import FLAG, TEXT, whole
+from reinforce.errors import ReinforceError
 from sweeps.driver.command import carry_out
 from sweeps.driver.resuming import name_and_overrides, plan_to_resume, read_overrides
 from sweeps.results import Results
@@ -31,7 +32,7 @@ def evaluate(arguments: Namespace) -> Json:
 
     name, overrides = name_and_overrides(arguments.words)
     values = read_overrides(overrides, ["episodes", "greedy", "seed", "gif", "window"], "evaluate")
-    results, seed, greedy = Results(Store.find(name)), values.get("seed"), values.get("greedy", False)
+    results, seed, greedy = Results.load(Store.find(name)), values.get("seed"), values.get("greedy", False)
     gif, window = values.get("gif"), FLAG.check("window", values.get("window", False))
     figures = results.evaluate(values.get("episodes", 100), greedy=greedy, seed=seed)
     if not arguments.json:
@@ -61,11 +62,25 @@ def report(arguments: Namespace) -> Json:
 
 
 def sync(arguments: Namespace) -> None:
-    from sweeps.tracking.tracker import sync_now
+    """A folder that cannot be read fails the command, but only after the others are done."""
+    from sweeps.tracking.tracker import TrackingError, sync_now
 
-    for store in [Store.find(name) for name in arguments.words] or Store.all() or [Store.find()]:
-        links = sync_now(store)
-        print(f"{store.name} is in MLflow: {next(iter(links.values()))}")
+    stores = [Store.find(name) for name in arguments.words] or Store.all() or [Store.find()]
+    unreadable = []
+    for store in stores:
+        try:
+            links = sync_now(store)
+        except TrackingError:
+            raise
+        except ReinforceError as error:
+            unreadable.append(error)
+        else:
+            print(f"{store.name} is in MLflow: {links['Charts']}")
+    if unreadable:
+        first, *others = unreadable
+        for other in others:
+            first.add_note(str(other))
+        raise first
 
 
 def ui(arguments: Namespace) -> None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from reinforce.errors import ReinforceError
+
 HOST = "127.0.0.1"
 DEFAULT_PORT = 5000
 _SQLITE = "sqlite:///"
@@ -38,6 +40,7 @@ class Address:
 
     @staticmethod
     def of_file(path: Path) -> "Address":
+        """SQLAlchemy unquotes the path from version 2.1 on, which is why we require it."""
         return Address(_SQLITE + quote(path.absolute().as_posix(), safe="/:"))
 
     @property
@@ -67,6 +70,8 @@ class Address:
 
     def explain(self, error: BaseException) -> str:
         """The first line of the innermost error: the outer ones add only URLs and SQL."""
+        if isinstance(error, ReinforceError):  # ours are written for people, and hold no credentials
+            return str(error).rstrip(".")
         while cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
             error = cause
         if isinstance(error, ModuleNotFoundError) and error.name == "psycopg2":

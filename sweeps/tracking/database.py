@@ -1,6 +1,7 @@
 """Opens MLflow's database safely. MLflow's own first open survives neither a kill nor a second process."""
 
 import contextlib
+import shlex
 import sqlite3
 import tempfile
 import uuid
@@ -10,7 +11,10 @@ from pathlib import Path
 import filelock
 import mlflow
 import sqlalchemy
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from mlflow import MlflowClient
+from mlflow.store import db_migrations
 from sqlalchemy import Connection, Engine, event
 
 from reinforce.config.cache import CACHE
@@ -19,7 +23,13 @@ from reinforce.files import replacing
 from sweeps.tracking.address import Address
 
 _OURS = "/mlruns/reinforce-"  # in the artifact paths that follow the database when it moves
-_ARTIFACT_COLUMNS = {"experiments": "artifact_location", "runs": "artifact_uri", "logged_models": "artifact_location"}
+_ARTIFACT_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
 _POSTGRES_LOCK = 0x5245494E  # any number that all our processes agree on
 
 
@@ -27,7 +37,7 @@ _POSTGRES_LOCK = 0x5245494E  # any number that all our processes agree on
 def connected(address: Address) -> Iterator[MlflowClient]:
     if address.file:
         with _tuned_connections():
-            yield _open_file(address.file, address.uri)
+            yield _open_file(address.file, address)
     else:
         yield _open_remote(address)
 
@@ -40,23 +50,51 @@ def artifact_location(address: Address) -> str | None:
 def _open_remote(address: Address) -> MlflowClient:
     if not address.is_database:
         return MlflowClient(address.uri)
-    # Connecting first fails at once where MLflow would retry for minutes.
-    with sqlalchemy.create_engine(address.uri, poolclass=sqlalchemy.NullPool).connect() as connection:
+    with _connect(address) as connection:
         if address.dialect == "postgresql":  # one process at a time makes the tables
             connection.execute(sqlalchemy.select(sqlalchemy.func.pg_advisory_lock(_POSTGRES_LOCK)))
-            connection.commit()  # the lock outlasts the transaction, which a migration would wait for
+        _refuse_other_versions(connection, address)
+        connection.commit()  # the lock outlasts the transaction, which making the tables would wait for
         return MlflowClient(address.uri)
 
 
-def _open_file(path: Path, uri: str) -> MlflowClient:
+def _open_file(path: Path, address: Address) -> MlflowClient:
     with filelock.FileLock(f"{path}.lock"):
         if not path.exists() or not path.stat().st_size:
             _create(path)
+        with _connect(address) as connection:
+            _refuse_other_versions(connection, address)
+        client = MlflowClient(address.uri)
         with contextlib.closing(sqlite3.connect(path, timeout=20)) as database, database:
-            database.execute("PRAGMA schema_version").fetchall()  # fails at once where MLflow would retry for minutes
-            client = MlflowClient(uri)
             _follow_move(database, path.parent)
     return client
+
+
+def _connect(address: Address) -> Connection:
+    """Fails at once, where MLflow would retry for minutes."""
+    patience = {"timeout": 20} if address.file else {}  # for another writer of the file
+    return sqlalchemy.create_engine(address.uri, poolclass=sqlalchemy.NullPool, connect_args=patience).connect()
+
+
+def _refuse_other_versions(connection: Connection, address: Address) -> None:
+    """MLflow upgrades an older database as it opens it, and the MLflow that owns the database then refuses it."""
+    if not sqlalchemy.inspect(connection).has_table("experiments"):
+        return
+    if not connection.scalar(sqlalchemy.text("SELECT count(*) FROM experiments")):  # making the tables was cut short
+        return
+    found = MigrationContext.configure(connection).get_current_revision()
+    known = [script.revision for script in ScriptDirectory(db_migrations.__path__[0]).walk_revisions()]  # newest first
+    if found == known[0]:
+        return
+    if found is None or found in known:
+        uri = shlex.quote(address.uri) if address.file else '"$MLFLOW_TRACKING_URI"'  # which may hold a password
+        age, remedy = "an older", f"If nothing else needs that version, back it up and run `mlflow db upgrade {uri}`"
+    else:
+        age, remedy = "a newer", "Upgrade MLflow here"
+    raise ReinforceError(
+        f"it belongs to {age} MLflow than {mlflow.__version__}, and was left alone. "
+        f"{remedy}, or else set MLFLOW_TRACKING_URI to another database"
+    )
 
 
 @contextlib.contextmanager
@@ -113,7 +151,7 @@ def _empty_database() -> bytes:
 def _follow_move(database: sqlite3.Connection, folder: Path) -> None:
     """MLflow stores absolute paths, and has no call that changes them."""
     values = {"ours": _OURS, "folder": folder.as_uri()}
-    for table, column in _ARTIFACT_COLUMNS.items():
+    for table, column in _ARTIFACT_COLUMNS:
         moved = f":folder || substr({column}, instr({column}, :ours))"
         database.execute(
             f"UPDATE {table} SET {column} = {moved} WHERE instr({column}, :ours) AND {column} != {moved}", values

@@ -1,10 +1,9 @@
 """Makes MLflow agree with one folder. It may be killed between any two calls, and run any number of times.
 
-A run carries the fingerprint of what it shows, and is RUNNING until all of that is logged. So a run whose fingerprint
-the folder no longer has is deleted, a RUNNING one is logged again (MLflow drops exact repeats), and the rest are left.
+A run carries the fingerprint of what it shows, and is RUNNING until all of that is logged. So a run that the folder
+has outdated is retired, a RUNNING one is logged again (MLflow drops exact repeats), and the rest are left.
 """
 
-import getpass
 import hashlib
 import tempfile
 from collections.abc import Iterator
@@ -12,20 +11,20 @@ from pathlib import Path
 
 import numpy as np
 from mlflow import MlflowClient
-from mlflow.entities import Experiment, Metric, Param, Run
+from mlflow.entities import Experiment, Run
+from mlflow.utils.validation import MAX_EXPERIMENT_TAG_VAL_LENGTH
 
 from sweeps.config.plan import Plan
+from sweeps.store.completeness import is_whole, missing_files
 from sweeps.store.folder import Store
 from sweeps.store.trial import Trial, trial_key
 from sweeps.store.verdict import BestRun, Verdict
-from sweeps.tracking import descriptions, experiments, pages, records
-from sweeps.tracking.model import delete_models, log_model
-from sweeps.tracking.records import Point
+from sweeps.tracking import descriptions, notes, pages, records
+from sweeps.tracking.model import log_model
+from sweeps.tracking.runs import FINGERPRINT, Runs
 
-_FINGERPRINT = "reinforce.fingerprint"
-_FILES = "reinforce.files"
+_FILES = "reinforce.files"  # a digest of the artifacts, set once all of them are uploaded
 _MODEL = "model_uri"
-_PAGE = 200
 _ARTIFACTS = ("report.html", "*.csv", "*.csv.gz", "policy.gif", "best.yaml", "verdict.json", "manifest.json")
 
 
@@ -33,53 +32,47 @@ class Mirror:
     """Its generators yield after each small piece of work, so that the caller can keep time, or stop."""
 
     def __init__(self, client: MlflowClient, store: Store, experiment: Experiment) -> None:
-        self._client, self._store, self._manifest = client, store, store.manifest()
+        self._client = client
+        self._store = store
+        self._manifest = store.manifest()
         self._is_sweep = self._manifest.kind == "sweep"
-        self._experiment, self._experiment_tags = experiment.experiment_id, dict(experiment.tags)
-        self._origin = {
-            experiments.ID: experiments.folder_id(store),
-            "name": store.name,
-            "mlflow.user": _user(),
-            "mlflow.source.name": "reinforce",
-        }
-        if self._manifest.git_commit:
-            self._origin["mlflow.source.git.commit"] = self._manifest.git_commit
-        self._trials: dict[str, Trial] = {}
-        self._runs: dict[str, Run] = {}  # by fingerprint
-        self._tags: dict[str, dict[str, str]] = {}  # by run id, as MLflow has them now
-        self.links = pages.links(self._experiment)
+        self._judged_scores = (self._manifest.trial_scores or {}) if store.is_finished() else {}
+        self._experiment = experiment
+        self._runs = Runs(client, store, experiment.experiment_id)
+        self._trials: dict[str, Trial] = {}  # those that are mirrored, by key
+        self._run_by_key: dict[str, Run] = {}
+        self._report_description = ""  # as the survey found it
+        self.links = pages.links(experiment.experiment_id)
 
     def survey(self) -> Iterator[None]:
-        """Learns what MLflow has, and deletes what the folder has not. Comes first."""
-        verdict, found = self._store.verdict(), []
-        for page in self._pages_of_runs():
+        """Learns what MLflow has, and retires what is outdated. Comes first."""
+        verdict = self._store.verdict()
+        found: list[Run] = []
+        for page in self._runs.search():
             found += page
             yield
-        wanted = {
-            records.digest(self._store.verdict_data()),
-            *map(records.fingerprint, self._store.trials() if found else []),
-        }
-        for run in sorted(found, key=lambda run: run.info.status == "RUNNING"):
-            fingerprint = run.data.tags.get(_FINGERPRINT)
-            if fingerprint in wanted and fingerprint not in self._runs:
-                self._adopt(fingerprint, run, verdict)
-            else:
-                delete_models(self._client, run.info)
-                self._client.delete_run(run.info.run_id)
-            yield
-        if verdict is None or pages.VIEW not in self._experiment_tags:
+        for run in found:
+            if run.data.tags.get("kind") == "report":
+                self._report_description = run.data.tags.get(notes.DESCRIPTION, "")
+        if verdict is None or pages.VIEW not in self._experiment.tags:
             self._describe_experiment(None)
+        lacks_files = bool(found and missing_files(self._store))
+        for run in sorted(found, key=lambda run: run.info.status == "RUNNING"):  # of two alike, the complete one stays
+            if self._is_current(run, verdict):
+                self._adopt(run, verdict, lacks_files)
+            else:
+                self._runs.retire(run)
+            yield
 
     def add_trials(self) -> Iterator[None]:
         for key in self._store.keys():  # noqa: SIM118
-            if key not in self._trials:
-                trial = self._trials[key] = self._store.trial(key)
-                if trial.stage in records.KINDS:
-                    self._add_trial(trial)
-                if trial.stage in pages.LATER_STAGES:
-                    searched = self._run_of(trial_key("search", trial.number))
-                    self._set_tag(searched, trial.stage, f"{records.rounded(trial.score or 0):g}")
-                yield
+            if key in self._trials or (trial := self._read_trial(key)) is None:
+                continue
+            self._trials[key] = trial
+            if trial.stage in records.KINDS:
+                self._add_trial(trial)
+            self._tag_later_scores(trial.number)
+            yield
 
     def conclude(self) -> Iterator[None]:
         """Adds the rest of the trials; then, if the folder is finished, its verdict, files and model."""
@@ -87,83 +80,125 @@ class Mirror:
         yield from self.add_trials()
         if verdict is None:
             return
-        run = self._add_report(verdict) if self._is_sweep else self._run_of(verdict.best.key)
-        self._set_tag(run, pages.NOTE, descriptions.verdict_note(verdict))
-        yield from self._add_files(run, verdict.best_run)
+        run = self._add_report(verdict) if self._is_sweep else self._run_by_key.get(verdict.best.key)
+        if run is None:  # the training's only trial is missing
+            return
+        missing = missing_files(self._store)
+        self._describe_run(run, verdict)
+        yield from self._add_files(run, verdict.best_run, missing)
         has_report = (self._store.folder / "report.html").is_file()
-        self.links = pages.links(self._experiment, run.info.run_id if has_report else None)
+        self.links = pages.links(self._experiment.experiment_id, run.info.run_id if has_report else None)
         self._describe_experiment(verdict)
         yield
-        if (self._store.folder / "model").is_dir() and _MODEL not in self._tags[run.info.run_id]:
-            delete_models(self._client, run.info)  # one that was cut short
-            self._set_tag(run, _MODEL, log_model(self._client, self._store.folder / "model", run.info))
+        model = self._store.folder / "model"
+        if model.is_dir() and model not in missing and not self._runs.tag(run, _MODEL):
+            self._runs.set_tag(run, _MODEL, log_model(self._client, model, run.info))
 
-    def _pages_of_runs(self) -> Iterator[list[Run]]:
-        mine, token = f"tags.`{experiments.ID}` = '{self._origin[experiments.ID]}'", None
-        while True:
-            page = self._client.search_runs([self._experiment], mine, max_results=_PAGE, page_token=token)
-            yield page
-            if not (token := page.token):
-                return
+    def _read_trial(self, key: str) -> Trial | None:
+        """None if its file is lost; also if it was rebuilt with another score than the verdict rests on."""
+        if not is_whole(self._store.trial_path(key)):
+            return None
+        trial = self._store.trial(key)
+        expected = self._judged_scores.get(key, trial.score)
+        return trial if trial.score == expected else None
 
-    def _adopt(self, fingerprint: str, run: Run, verdict: Verdict | None) -> None:
+    def _is_current(self, run: Run, verdict: Verdict | None) -> bool:
+        fingerprint = run.data.tags.get(FINGERPRINT)
+        if fingerprint is None or self._runs.get(fingerprint):
+            return False
+        key = self._key_of(run)
+        if key is None:
+            return fingerprint == self._report_fingerprint()
+        if trial := self._read_trial(key):
+            return fingerprint == records.fingerprint(trial)
+        if run.data.tags["kind"] == "confirm":  # extending a sweep drops these on purpose
+            return verdict is not None and any(arm.best.key == key for arm in verdict.arms)
+        return True  # the file is lost, and the run may be the only record of it
+
+    def _key_of(self, run: Run) -> str | None:
+        """Of the trial that a run shows. The report's run shows none."""
+        tags = run.data.tags
+        stages = {"trial": "search" if self._is_sweep else "train", "confirm": "confirm"}
+        if tags.get("kind") in stages and tags.get("trial", "").isdecimal():
+            return trial_key(stages[tags["kind"]], int(tags["trial"]))
+        return None
+
+    def _report_fingerprint(self) -> str:
+        return records.digest(self._store.verdict_data())
+
+    def _adopt(self, run: Run, verdict: Verdict | None, lacks_files: bool) -> None:
         """A sweep that was extended has lost its race and its winner, or has new ones."""
-        self._runs[fingerprint], self._tags[run.info.run_id] = run, dict(run.data.tags)
-        was_winner = run.data.tags.get(records.COLOR) == records.WINNER_COLOR
-        if was_winner and (verdict is None or str(verdict.best.trial) != run.data.tags["trial"]):
-            if color := records.color(run.data.params):
-                self._set_tag(run, records.COLOR, color)
-            else:
-                self._delete_tag(run, records.COLOR)
+        self._runs.adopt(run)
+        key = self._key_of(run)
+        if key is None:
+            return
+        self._run_by_key[key] = run
+        number = int(run.data.tags["trial"])
+        is_winner = verdict is not None and verdict.best.trial == number
+        if self._runs.tag(run, records.COLOR) == records.WINNER_COLOR and not is_winner:
+            self._runs.set_tag(run, records.COLOR, records.color(run.data.params))
         for stage in pages.LATER_STAGES:
-            if stage in run.data.tags and not self._store.has(trial_key(stage, int(run.data.tags["trial"]))):
-                self._delete_tag(run, stage)
+            if not lacks_files and not self._store.has(trial_key(stage, number)):
+                self._runs.set_tag(run, stage, None)
 
     def _add_trial(self, trial: Trial) -> None:
-        fingerprint = records.fingerprint(trial)
-        tags = records.tags(trial) | {pages.NOTE: descriptions.command_note(trial.command)}
-        run = self._open(fingerprint, trial.label, trial.started, tags)
+        tags = records.tags(trial) | {notes.DESCRIPTION: descriptions.command_note(trial.command)}
+        run = self._runs.get_or_create(records.fingerprint(trial), trial.label, trial.started, tags)
+        earlier = self._run_by_key.get(trial.key)
+        if earlier is not None and earlier is not run:  # its file was lost, and training it again gave other scores
+            self._runs.retire(earlier)
+        self._run_by_key[trial.key] = run
         if run.info.status == "RUNNING":
             status = "KILLED" if trial.state == "pruned" else "FINISHED"
-            self._fill(run, records.points(self._store, trial), records.params(trial), trial.finished, status)
+            self._runs.complete(run, records.points(self._store, trial), records.params(trial), trial.finished, status)
+
+    def _tag_later_scores(self, number: int) -> None:
+        searched = self._run_by_key.get(trial_key("search", number))
+        for stage in pages.LATER_STAGES:
+            later = self._trials.get(trial_key(stage, number))
+            if searched and later:
+                self._runs.set_tag(searched, stage, f"{records.rounded(later.score or 0):g}")
 
     def _add_report(self, verdict: Verdict) -> Run:
-        best, finished = verdict.best, max(trial.finished for trial in self._trials.values())
-        run = self._open(records.digest(self._store.verdict_data()), "REPORT", finished, {"kind": "report"})
+        finished = max((trial.finished for trial in self._trials.values()), default=self._manifest.created)
+        run = self._runs.get_or_create(self._report_fingerprint(), "REPORT", finished, {"kind": "report"})
         if run.info.status == "RUNNING":
-            self._fill(run, records.verdict_points(verdict), {}, finished, "FINISHED")
-        self._set_tag(self._run_of(trial_key("search", best.trial)), records.COLOR, records.WINNER_COLOR)
+            self._runs.complete(run, records.verdict_points(verdict), {}, finished, "FINISHED")
+        if winner := self._run_by_key.get(trial_key("search", verdict.best.trial)):
+            self._runs.set_tag(winner, records.COLOR, records.WINNER_COLOR)
         return run
 
-    def _open(self, fingerprint: str, name: str, started: float, tags: dict[str, str]) -> Run:
-        if fingerprint not in self._runs:
-            tags = self._origin | tags | {_FINGERPRINT: fingerprint}
-            run = self._runs[fingerprint] = self._client.create_run(self._experiment, _ms(started), tags, name[:250])
-            self._tags[run.info.run_id] = tags
-        return self._runs[fingerprint]
-
-    def _fill(self, run: Run, points: list[Point], params: dict[str, str], finished: float, status: str) -> None:
-        metrics = [Metric(key, value, run.info.start_time, step) for key, value, step in points]
-        self._client.log_batch(run.info.run_id, metrics, [Param(*pair) for pair in params.items()])
-        self._client.set_terminated(run.info.run_id, status, _ms(finished))
-
-    def _add_files(self, run: Run, best_run: BestRun) -> Iterator[None]:
+    def _add_files(self, run: Run, best_run: BestRun, missing: list[Path]) -> Iterator[None]:
         run_id = run.info.run_id
-        if _FILES in self._tags[run_id] and not self._client.list_artifacts(run_id):  # the database came without them
-            self._delete_tag(run, _MODEL)
-            self._delete_tag(run, _FILES)
+        if self._runs.tag(run, _FILES) and not self._client.list_artifacts(run_id):  # the database came without them
+            self._runs.set_tag(run, _MODEL, None)
+            self._runs.set_tag(run, _FILES, None)
+        if missing and self._runs.tag(run, _FILES):  # what MLflow has dates from when the folder was complete
+            return
         files = [path for pattern in _ARTIFACTS for path in sorted(self._store.folder.glob(pattern))]
+        files = [path for path in files if path not in missing]
         contents = records.digest([_checksum(path) for path in files])
-        if self._tags[run_id].get(_FILES) != contents:
-            with tempfile.TemporaryDirectory() as scratch:
+        if self._runs.tag(run, _FILES) == contents:
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            if best_run.key in self._trials:
                 weights = Path(scratch, "weights.npz")
                 np.savez(weights, allow_pickle=False, **records.weights(self._store, best_run.key, best_run.seed))
-                for path in (*files, weights):
-                    self._client.log_artifact(run_id, str(path))
-                    yield
-            self._set_tag(run, _FILES, contents)
+                files.append(weights)
+            for path in files:
+                self._client.log_artifact(run_id, str(path))
+                yield
+        if not missing:
+            self._runs.set_tag(run, _FILES, contents)
+
+    def _describe_run(self, run: Run, verdict: Verdict) -> None:
+        """A run starts with at most its command as the description, and gets the verdict before its files."""
+        text = descriptions.verdict_note(verdict)
+        unrecorded = text if self._runs.tag(run, _FILES) else descriptions.command_note(verdict.best.command)
+        self._runs.describe(run, text, unrecorded)
 
     def _describe_experiment(self, verdict: Verdict | None) -> None:
+        experiment_id = self._experiment.experiment_id
         if self._is_sweep:
             arms = Plan.from_data(self._manifest.plan).arms
             searched = dict.fromkeys(key for arm in arms for key in (*arm.fixed, *arm.space))
@@ -171,36 +206,16 @@ class Mirror:
             banner = descriptions.sweep_banner(verdict, self.links)
         else:
             view = pages.trainings_view()
-            banner = descriptions.trainings_banner(self._manifest.env, pages.links(self._experiment))
-        for key, value in {pages.VIEW: view, pages.NOTE: banner}.items():
-            if self._experiment_tags.get(key) != value:
-                self._client.set_experiment_tag(self._experiment, key, value)
-                self._experiment_tags[key] = value
-
-    def _run_of(self, key: str) -> Run:
-        return self._runs[records.fingerprint(self._trials[key])]
-
-    def _set_tag(self, run: Run, key: str, value: str) -> None:
-        if self._tags[run.info.run_id].get(key) != value:
-            self._client.set_tag(run.info.run_id, key, value)
-            self._tags[run.info.run_id][key] = value
-
-    def _delete_tag(self, run: Run, key: str) -> None:
-        if self._tags[run.info.run_id].pop(key, None) is not None:
-            self._client.delete_tag(run.info.run_id, key)
-
-
-def _ms(seconds: float) -> int:
-    return int(seconds * 1000)
+            banner = descriptions.trainings_banner(self._manifest.env, pages.links(experiment_id))
+        tags = self._client.get_experiment(experiment_id).tags  # afresh: someone may have typed since the survey
+        unrecorded = notes.unrecorded_banner(tags, self._report_description)
+        changes = notes.changed_tags(tags, banner, unrecorded, MAX_EXPERIMENT_TAG_VAL_LENGTH)
+        if tags.get(pages.VIEW) != view:
+            changes[pages.VIEW] = view
+        for key, value in changes.items():
+            self._client.set_experiment_tag(experiment_id, key, value)
 
 
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container may run as a user with no name
-        return "unknown"

@@ -8,15 +8,19 @@ from pathlib import Path
 import mlflow
 import yaml
 from mlflow import MlflowClient, pyfunc
-from mlflow.entities import LoggedModelOutput, RunInfo
+from mlflow.entities import LoggedModel, LoggedModelOutput, RunInfo
+from mlflow.exceptions import MlflowException
 from mlflow.models import Model
 
+_NAME = "policy"
 _ENVIRONMENT = "python_env.yaml"
 
 
 def log_model(client: MlflowClient, source: Path, run: RunInfo) -> str:
     """Returns its URI. `pyfunc.log_model` would do this, but first scans every installed package, which is slow."""
-    model = client.create_logged_model(run.experiment_id, "policy", source_run_id=run.run_id)
+    # One that was cut short, or has lost its files, is filled in: a registered version may point at it.
+    model = next((model for model in models_of(client, run) if model.name == _NAME), None)
+    model = model or client.create_logged_model(run.experiment_id, _NAME, source_run_id=run.run_id)
     description = Model(run_id=run.run_id, model_id=model.model_id)
     pyfunc.add_to_model(description, "reinforce_policy", data="policy.npz", code="code", python_env=_ENVIRONMENT)
     environment = {
@@ -30,10 +34,19 @@ def log_model(client: MlflowClient, source: Path, run: RunInfo) -> str:
         description.save(Path(folder, "MLmodel"))
         client.log_model_artifacts(model.model_id, folder)
     client.finalize_logged_model(model.model_id, "READY")
-    client.log_outputs(run.run_id, [LoggedModelOutput(model.model_id, step=0)])
+    outputs = client.get_run(run.run_id).outputs
+    if not outputs or all(output.model_id != model.model_id for output in outputs.model_outputs):
+        client.log_outputs(run.run_id, [LoggedModelOutput(model.model_id, step=0)])
     return str(model.model_uri)
 
 
-def delete_models(client: MlflowClient, run: RunInfo) -> None:
-    for model in client.search_logged_models([run.experiment_id], f"source_run_id = '{run.run_id}'"):
-        client.delete_logged_model(model.model_id)
+def models_of(client: MlflowClient, run: RunInfo) -> list[LoggedModel]:
+    return list(client.search_logged_models([run.experiment_id], f"source_run_id = '{run.run_id}'"))
+
+
+def is_registered(client: MlflowClient, run: RunInfo) -> bool:
+    """Whether a version in the model registry comes from this run. If the registry cannot be asked, one may."""
+    try:
+        return bool(client.search_model_versions(f"run_id = '{run.run_id}'"))
+    except MlflowException:
+        return True

@@ -8,7 +8,6 @@ from reinforce.config.schema import Role
 from reinforce.config.settings import SETTINGS
 from sweeps.tracking.records import log_axes, metric_name
 
-NOTE = "mlflow.note.content"
 VIEW = "mlflow.sharedViewState.sweep"
 LATER_STAGES = ("race1", "race2", "confirm")  # their scores are tags on the search trial's run
 _MODE = "?workflowType=machine_learning"  # without it the UI opens on its GenAI pages

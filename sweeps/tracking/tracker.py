@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from reinforce.errors import ReinforceError
+from sweeps.store.completeness import warn_of_missing_files
 from sweeps.store.folder import Store
 from sweeps.tracking.address import Address, environment, fail_fast
 
@@ -20,6 +21,10 @@ _CHILD_SETTINGS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # saves a request for each run
     "OPENBLAS_NUM_THREADS": "1",
 }
+
+
+class TrackingError(ReinforceError):
+    """MLflow could not be written, through no fault of the folder."""
 
 
 class Tracker:
@@ -86,12 +91,14 @@ class Tracker:
 
 def sync_now(store: Store) -> dict[str, str]:
     """Writes to MLflow whatever it lacks of this folder, and returns the links."""
-    store.manifest()  # refuses a newer format
+    store.manifest()  # a newer format or a damaged file is refused here, where it cannot be blamed on MLflow
+    store.verdict()
+    warn_of_missing_files(store)
     with contextlib.closing(_Child(request_timeout=30)) as child:
         child.order(sync=str(store.folder))
         kind, content = next(reply for reply in child.replies() if reply[0] != "started")
     if kind == "failed":
-        raise ReinforceError(content)
+        raise TrackingError(content)
     return dict(content)
 
 
@@ -107,7 +114,9 @@ class _Child:
             stderr=subprocess.DEVNULL,  # libraries log the URI, credentials and all
             bufsize=0,
             env=environment(**fail_fast(request_timeout)) | _CHILD_SETTINGS,
-            start_new_session=True,  # Ctrl-C is for the driver
+            # Ctrl-C is for the driver. POSIX ignores the second of these, and Windows the first.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         assert self._process.stdin and self._process.stdout
         self._orders, self._replies = self._process.stdin, self._process.stdout

@@ -5,20 +5,28 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import alembic.command
+import sqlalchemy
 from mlflow import MlflowClient
+from mlflow.store.db.utils import _get_alembic_config
+from mlflow.store.tracking.dbmodels import initial_models
 from running import SMALL_SWEEP
 
+from sweeps.store.folder import Store
+from sweeps.tracking import database, experiments, mirror, notes
 from sweeps.tracking.address import Address
 from sweeps.tracking.ui import is_ready
 
 # Stops after its first six trials, until the file `open` exists.
 GATED_SWEEP = (*SMALL_SWEEP, "env=gated_env:Gated-v0", "name=s", "workers=1", "report=false")
+TINY_SWEEP = ("gamma=0.5,0.9", "lr=0.00005", "episodes=20", "sweep.race_seeds=2", "sweep.confirm_seeds=2")
 
 
 def client(uri=None):
@@ -36,9 +44,39 @@ def runs(experiment, kind=None, uri=None):
     return client(uri).search_runs([found.experiment_id], f"tags.kind = '{kind}'" if kind else "")
 
 
+def write(store, wrap=lambda real: real):
+    """Runs the mirror in this process, which spares an import of MLflow."""
+    address = Address.current()
+    with database.connected(address) as real:
+        wrapped = wrap(real)
+        experiment = experiments.find_or_create(wrapped, store, database.artifact_location(address))
+        view = mirror.Mirror(wrapped, store, experiment)
+        list(view.survey())
+        list(view.conclude())
+    return view.links
+
+
+def written(results):
+    store = Store(results.folder)
+    write(store)
+    return store
+
+
+def banner(name):
+    return client().get_experiment_by_name(name).tags[notes.DESCRIPTION]
+
+
+def dump():
+    connection = sqlite3.connect("mlflow.db")
+    try:
+        return list(connection.iterdump())
+    finally:
+        connection.close()
+
+
 def assert_mirrored(store, experiment=None, uri=None):
     """MLflow has each trial of this finished sweep exactly once, with its scores and its whole curve, and no other."""
-    found = runs(experiment or store.name, uri=uri)
+    found = [run for run in runs(experiment or store.name, uri=uri) if run.data.tags["kind"] != "superseded"]
     trials = {trial.label: trial for trial in store.trials() if not trial.stage.startswith("race")}
     assert sorted(run.info.run_name for run in found) == sorted([*trials, "REPORT"])
     assert {run.info.status for run in found} <= {"FINISHED", "KILLED"}
@@ -54,6 +92,20 @@ def assert_mirrored(store, experiment=None, uri=None):
     assert shown == {key: float(f"{score:.6g}") for key, score in later.items()}
     winners = [int(run.data.tags["trial"]) for run in found if run.data.tags.get("mlflow.runColor") == "#e0282e"]
     assert winners == [store.verdict().best.trial]
+
+
+def make_old_database(uri):
+    """With one experiment, and the tables of MLflow 3.1: MLflow's own migrations are run up to that version."""
+    engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+    initial_models.Base.metadata.create_all(engine)
+    config = _get_alembic_config(uri)
+    with engine.begin() as connection:
+        config.attributes["connection"] = connection
+        alembic.command.upgrade(config, "bda7b8c39065")
+        row = "0, 'Default', 'mlruns/0', 'active'"
+        connection.exec_driver_sql(
+            f"INSERT INTO experiments (experiment_id, name, artifact_location, lifecycle_stage) VALUES ({row})"
+        )
 
 
 def wait_for(condition, seconds=120):

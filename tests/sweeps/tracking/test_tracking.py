@@ -4,7 +4,6 @@ import dataclasses
 import json
 import re
 import shutil
-import sqlite3
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace as Fields
@@ -14,45 +13,14 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 from mlflow.entities import ViewType
-from mlflow_support import assert_mirrored, client, experiment_names, runs
+from mlflow_support import TINY_SWEEP, assert_mirrored, banner, client, dump, experiment_names, runs, write, written
 from running import SMALL_SWEEP, sweep, train
 
 from sweeps.results import Results
 from sweeps.store.folder import Store
-from sweeps.tracking import database, descriptions, experiments, mirror, pages, records
+from sweeps.tracking import descriptions, notes, pages, records
 from sweeps.tracking.address import Address, environment
 from sweeps.tracking.tracker import sync_now
-
-TINY_SWEEP = ("gamma=0.5,0.9", "lr=0.00005", "episodes=20", "sweep.race_seeds=2", "sweep.confirm_seeds=2")
-
-
-def write(store, wrap=lambda real: real):
-    address = Address.current()
-    with database.connected(address) as real:
-        wrapped = wrap(real)
-        experiment = experiments.find_or_create(wrapped, store, database.artifact_location(address))
-        view = mirror.Mirror(wrapped, store, experiment)
-        list(view.survey())
-        list(view.conclude())
-    return view.links
-
-
-def written(results):
-    store = Store(results.folder)
-    write(store)
-    return store
-
-
-def banner(name):
-    return client().get_experiment_by_name(name).tags[pages.NOTE]
-
-
-def dump():
-    connection = sqlite3.connect("mlflow.db")
-    try:
-        return list(connection.iterdump())
-    finally:
-        connection.close()
 
 
 def artifact(run, name):
@@ -68,7 +36,7 @@ def test_a_sweep_is_one_experiment_with_a_run_for_each_trial():
         trial = store.trials("search")[int(run.data.tags["trial"])]
         assert {key: float(run.data.params[key]) for key in trial.params} == trial.params
         assert 10 ** run.data.metrics["x/log10_lr"] == pytest.approx(trial.params["lr"], rel=1e-4)
-        assert trial.command in run.data.tags[pages.NOTE]
+        assert trial.command in run.data.tags[notes.DESCRIPTION]
     first_line = MarkdownIt().render(banner("s").splitlines()[0])
     assert store.verdict().headline in re.sub("<.*?>", "", first_line)
 
@@ -124,7 +92,7 @@ def test_writing_twice_changes_nothing_but_a_rebuilt_report(monkeypatch):
     assert set(write(store)) == {"Charts", "Table"}
     assert runs("s", "trial")[0].data.params["lr"] == "0.00005"
     before = dump()
-    monkeypatch.setattr(mirror, "_PAGE", 1)  # so that the runs come in several replies
+    monkeypatch.setattr("sweeps.tracking.runs._PAGE", 1)  # so that the runs come in several replies
     write(store)
     assert dump() == before
     for text in ("first", "second"):
@@ -167,6 +135,7 @@ def test_dying_after_every_single_call_leaves_nothing_running_or_doubled():
     assert_mirrored(store)
     assert experiment_names() == ["s"]
     (model,) = client().search_logged_models([runs("s")[0].info.experiment_id])
+    assert len(client().get_run(model.source_run_id).outputs.model_outputs) == 1
     assert (model.model_uri, model.status) == (runs("s", "report")[0].data.tags["model_uri"], "READY")
 
 

@@ -9,17 +9,19 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
+import sqlalchemy
 from mlflow_support import (
     GATED_SWEEP,
     MlflowServer,
     assert_mirrored,
     client,
     experiment_names,
+    make_old_database,
     postgres,
     runs,
     wait_for,
 )
-from running import SMALL_SWEEP, command, start_command
+from running import SMALL_SWEEP, command, start_command, train
 
 from sweeps.store.folder import Store
 
@@ -106,3 +108,15 @@ def test_commands_share_a_new_postgresql_database(monkeypatch):
         refused = command("sync", env={"MLFLOW_TRACKING_URI": f"postgresql://ann:hunter2x@127.0.0.1:{port}/postgres"})
         assert refused.returncode == 1 and "password authentication failed" in refused.stderr
     assert_kept_secret("hunter2", [*texts, refused.stderr])
+
+
+def test_the_postgresql_database_of_an_older_mlflow_is_left_alone():
+    train("episodes=5")
+    with postgres("ann", "hunter2") as port:
+        uri = f"postgresql+psycopg2://ann:hunter2@127.0.0.1:{port}/postgres"
+        make_old_database(uri)
+        engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+        tables = sqlalchemy.inspect(engine).get_table_names()
+        refused = command("sync", env={"MLFLOW_TRACKING_URI": uri})
+        assert sqlalchemy.inspect(engine).get_table_names() == tables
+    assert refused.returncode == 1 and "older MLflow" in refused.stderr and "hunter2" not in refused.stderr
