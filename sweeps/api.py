@@ -39,12 +39,12 @@ def resume(name: str | None = None, *overrides: str, client: Any = None, **value
     """`reinforce resume`."""
     plan, store = plan_to_resume(_arguments((*filter(None, [name]), *overrides), values))
     with _without_secrets():
-        return Results(carry_out(plan, "", store=store, client=client)[0])
+        return Results(carry_out(plan, "", store=store, client=client)[0], trust=True)
 
 
-def load(name: str | Path | None = None) -> Results:
-    """Stored results, by name or by path; the latest by default."""
-    return Results.load(Store.find(name))
+def load(name: str | Path | None = None, *, trust: bool = False) -> Results:
+    """Stored results, by name or by path; the latest by default. `trust` lets any code that they name run."""
+    return Results.load(Store.find(name), trust=trust)
 
 
 def _arguments(overrides: tuple[str, ...], values: dict[str, Any]) -> list[str]:
@@ -98,4 +98,4 @@ def _without_secrets() -> Iterator[None]:
 def _run(kind: str, arguments: list[str], config_dir: str | Path | None, client: Any) -> Results:
     plan = make_plan(kind, arguments, Path(config_dir) if config_dir else None)
     command = shlex.join(["reinforce", kind, *(["--config-dir", str(config_dir)] if config_dir else []), *arguments])
-    return Results(carry_out(plan, command, client=client)[0])
+    return Results(carry_out(plan, command, client=client)[0], trust=True)

@@ -1,5 +1,6 @@
 """A finished sweep or training, for people and programs to read."""
 
+import logging
 import math
 from dataclasses import asdict
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 
 from reinforce.config.schema import FLAG, optional, whole
 from reinforce.errors import InputError, ReinforceError
-from sweeps.store.completeness import warn_of_missing_files
+from sweeps.store.completeness import is_whole, warn_of_missing_files
 from sweeps.store.folder import Store
 from sweeps.store.trial import Trial
 from sweeps.store.verdict import Winner
@@ -20,20 +21,25 @@ if TYPE_CHECKING:  # these are slow to import, and printing a summary needs neit
 
     from reinforce.export.saved import SavedPolicy
 
+log = logging.getLogger(__name__)
+
 
 class Results:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, *, trust: bool = False) -> None:
+        """With `trust`, any code that the folder names may run."""
         self.store, self.manifest = store, store.manifest()
+        self.trust = FLAG.check("trust", trust)
         verdict = store.verdict()
         if verdict is None:
             raise InputError(f"{store.name} is not finished. Continue it with `reinforce resume`.")
         self.verdict = verdict
+        self.changed_code: list[str] = []  # as of the last policy that was loaded
         self.missing: list[Path] = []  # files that the folder has lost, where `load` looked for them
 
     @staticmethod
-    def load(store: Store) -> "Results":
+    def load(store: Store, *, trust: bool = False) -> "Results":
         """For a folder that this process did not just finish. It warns of lost files, and goes on without them."""
-        results = Results(store)
+        results = Results(store, trust=trust)
         results.missing = warn_of_missing_files(store)
         return results
 
@@ -114,20 +120,50 @@ class Results:
         frame["episode"] = frame.groupby("seed").cumcount()
         return frame.assign(**{"return": runs["episodes.returns"], "length": runs["episodes.lengths"]})
 
-    def policy(self, seed: int | None = None) -> "SavedPolicy":
-        """The best run's policy, or that of another seed of the best setting."""
+    def policy(self, seed: int | None = None, *, trust: bool = False) -> "SavedPolicy":
+        """The best run's policy, or that of another seed of the best setting. It imports the code that it needs."""
+        from reinforce.sources.trust import foreign_names, require_trust_where_due
+
         best_run = self.verdict.best_run
         seed = optional(whole(0, 2**63)).check("seed", seed)
         trial = self.required_trial(best_run.key)
-        return self.store.policy(trial.key, best_run.seed if seed is None else seed)
+        saved = self.store.policy(trial.key, best_run.seed if seed is None else seed)
+        if not (FLAG.check("trust", trust) or self.trust):
+            require_trust_where_due(self.folder, foreign_names(saved.settings))
+        self._name_changed_code(saved)
+        self._require_spaces(saved)
+        return saved
 
-    def evaluate(self, episodes: int = 100, *, greedy: bool = False, seed: int | None = None) -> dict[str, Any]:
+    def _name_changed_code(self, saved: "SavedPolicy") -> None:
+        from reinforce.sources.digests import source_digests
+
+        before, now = self.manifest.code, source_digests([saved.settings])
+        # Other trials may have used more files than this one, so only this one's are compared.
+        changed = [file for file in now if before is not None and before.get(file) != now[file]]
+        if changed and changed != self.changed_code:
+            log.warning("%s changed since %s was trained: old weights meet new code.", ", ".join(changed), self.name)
+        if before is None and now:
+            log.info("%s has no record of its code, so a change to %s cannot be noticed.", self.name, ", ".join(now))
+        self.changed_code = changed
+
+    def _require_spaces(self, saved: "SavedPolicy") -> None:
+        from reinforce.export.shapes import exported_spaces, spaces_of
+
+        model = self.folder / "model" / "policy.npz"
+        if is_whole(model):
+            self.store.require_shapes(exported_spaces(model), spaces_of(saved.policy.task))
+        saved.check_layers()
+
+    def evaluate(
+        self, episodes: int = 100, *, greedy: bool = False, seed: int | None = None, trust: bool = False
+    ) -> dict[str, Any]:
         """Plays the policy on fresh episodes of the real environment: its `score`, 95% `interval` and `episodes`."""
         from sweeps.analysis.intervals import estimate
 
         episodes, greedy = whole(1, 10**7).check("episodes", episodes), FLAG.check("greedy", greedy)
-        found = estimate(self.policy(seed).returns(episodes, greedy=greedy))
-        return {"score": found.mean, "interval": found.interval, "episodes": episodes}
+        found = estimate(self.policy(seed, trust=trust).returns(episodes, greedy=greedy))
+        figures = {"score": found.mean, "interval": found.interval, "episodes": episodes}
+        return figures | {"changed_code": self.changed_code} if self.changed_code else figures
 
     def to_json(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -20,7 +20,8 @@ ALLOWED_IN = {
 # From the bottom up. Each part imports only those before it.
 ORDER = [
     *(f"reinforce.{part}" for part in ("errors", "config", "compiled", "arrays", "files", "state", "envs")),
-    *(f"reinforce.{part}" for part in ("policies", "rollouts", "learning", "algorithms", "training", "export")),
+    *(f"reinforce.{part}" for part in ("sources", "policies", "rollouts", "learning", "algorithms", "training")),
+    "reinforce.export",
     *(f"sweeps.{part}" for part in ("store", "config", "execution", "evaluators", "search", "analysis", "results")),
     *(f"sweeps.{part}" for part in ("tracking", "report", "driver", "api", "cli")),
 ]

@@ -45,7 +45,8 @@ def import_named(key: str, name: str) -> Any:
             f"{key} names {name}, an object that another Python process gave to the API. Pass it to the API again, "
             "or define it at the top level of a file, where any process can import it."
         )
-    _search_last(Path.cwd())
+    if not name.startswith(("gymnasium.", "reinforce.")):  # these need nothing of a folder that may be a stranger's
+        _search_last(Path.cwd())
     try:
         if source.endswith(".py"):
             module = _import_file(Path(source).expanduser().resolve())

@@ -13,34 +13,44 @@ from reinforce.export.inputs import read_batch
 from reinforce.export.plain_spaces import build_space
 
 
-def load(path: str) -> "ExportedPolicy":
-    """`path` is policy.npz."""
+def load(path: str, seed: int | None = None) -> "ExportedPolicy":
+    """`path` is policy.npz. `seed` makes sampled actions repeatable."""
     with np.load(path, allow_pickle=False) as archive:
         arrays = dict(archive)
-    return ExportedPolicy(json.loads(arrays.pop("header.json").tobytes()), arrays)
+    return ExportedPolicy(json.loads(arrays.pop("header.json").tobytes()), arrays, seed)
 
 
 _load_pyfunc = load  # what MLflow calls
 
 
 class ExportedPolicy:
-    def __init__(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    def __init__(self, header: dict[str, Any], arrays: dict[str, np.ndarray], seed: int | None = None) -> None:
         self.header, self.arrays = header, arrays
+        self.why_it_samples: str | None = header.get("why_it_samples")
+        self.greedy = self.why_it_samples is None  # what `predict` does unless it is told
+        self._random = np.random.default_rng(seed)
         self.observation_space = build_space(header["observation_space"], arrays)
         self.action_space = build_space(header["action_space"], arrays)
         self.outputs = int(arrays["factor.outputs"].sum())
         self.weights = {name.removeprefix("network."): a for name, a in arrays.items() if name.startswith("network.")}
         self.module = self._build_module() if header["module"] else None
 
-    def predict(self, model_input: Any, params: Any = None) -> Any:
-        """The greedy action for each observation of a batch: an array, or a list where actions are nested."""
+    def predict(self, model_input: Any, params: Any = None, *, greedy: bool | None = None) -> Any:
+        """An action for each observation of a batch: an array, or a list where actions are nested.
+
+        `greedy` asks for the likeliest action or for a sampled one. MLflow passes it within `params`.
+        """
+        if greedy is None:
+            greedy = (params or {}).get("greedy", self.greedy)
+        if not isinstance(greedy, bool | np.bool_):
+            raise ValueError(f"greedy must be True or False, not {greedy!r}.")
         observations, masks = read_batch(self.observation_space, model_input)
         outputs = self._forward(self._standardise(observations))
         if not np.isfinite(outputs).all():
             raise ValueError("The policy's outputs are not finite: it has diverged, or an observation is too large.")
         for row, mask in zip(outputs, masks, strict=True):
             self._mask(row, mask)
-        actions = to_actions(self.action_space, self._greedy(outputs))
+        actions = to_actions(self.action_space, self._actions(outputs, bool(greedy)))
         if isinstance(self.action_space, spaces.Dict | spaces.Tuple):
             return actions
         return np.array(actions, self.action_space.dtype)
@@ -85,14 +95,20 @@ class ExportedPolicy:
             raise ValueError(f"The action_mask {mask} allows no action.")
         outputs[mask == 0] = -np.inf
 
-    def _greedy(self, outputs: np.ndarray) -> np.ndarray:
+    def _actions(self, outputs: np.ndarray, greedy: bool) -> np.ndarray:
         """One column a factor, in the environment's own units."""
         kinds, firsts, sizes, center, scale, low, high = (
             self.arrays[f"factor.{name}"]
             for name in ("kind", "first_output", "outputs", "center", "scale", "low", "high")
         )
         actions = outputs[:, firsts].astype(np.float64)
-        actions = np.select([kinds == "bernoulli", kinds == "squashed"], [actions > 0, np.tanh(actions)], actions)
+        actions = np.where(kinds == "squashed", np.tanh(actions), actions)
+        is_flag, is_real = kinds == "bernoulli", np.isin(kinds, ("gaussian", "squashed"))
+        if not greedy:
+            actions[:, is_flag] += self._random.logistic(size=actions[:, is_flag].shape)
+            actions[:, is_real] = self._random.normal(actions[:, is_real], np.exp(self.arrays["log_spread"]))
+            outputs = outputs + self._random.gumbel(size=outputs.shape)  # the largest is then a draw from the softmax
+        actions[:, is_flag] = actions[:, is_flag] > 0
         for factor in np.flatnonzero(kinds == "categorical"):
             actions[:, factor] = outputs[:, firsts[factor] :][:, : sizes[factor]].argmax(axis=1)
         return np.clip(center + scale * actions, low, high)

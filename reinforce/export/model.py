@@ -6,6 +6,7 @@ MLmodel            so that `mlflow.pyfunc.load_model` takes the folder
 requirements.txt
 """
 
+import json
 import platform
 import shutil
 import uuid
@@ -37,11 +38,18 @@ flavors:
     data: policy.npz
     code: code
     python_version: {python}
+signature:
+  inputs: null
+  outputs: null
+  params: '[{{"name": "greedy", "type": "boolean", "default": {greedy}, "shape": null}}]'
+metadata:
+  greedy: {greedy}
+  why_it_samples: {why_it_samples}
 """
 
 
-def write_model(saved: SavedPolicy, folder: Path) -> None:
-    """The folder appears whole or not at all, in place of any earlier one."""
+def write_model(saved: SavedPolicy, folder: Path, why_it_samples: str | None = None) -> None:
+    """The folder appears whole or not at all, in place of any earlier one. Without a reason, `predict` is greedy."""
     code, packages = _loader_code(), {"gymnasium", "numpy"}
     if saved.settings.policy.name == "module":
         files, needed = user_code(module_form("policy.module", str(saved.settings.policy.module)))
@@ -52,11 +60,18 @@ def write_model(saved: SavedPolicy, folder: Path) -> None:
     # A local version, such as torch's +cpu, is on no index that pip knows.
     requirements = "".join(f"{name}=={version(name).partition('+')[0]}\n" for name in sorted(packages))
 
+    header, arrays = contents(saved.settings, saved.policy, saved.arrays)
+    description = _MLMODEL.format(
+        python=platform.python_version(),
+        greedy=json.dumps(why_it_samples is None),
+        why_it_samples=json.dumps(why_it_samples),
+    )
+
     new, old = (folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.partial") for _ in range(2))
     try:
-        write_arrays(new / "policy.npz", *contents(saved.settings, saved.policy, saved.arrays))
+        write_arrays(new / "policy.npz", header | {"why_it_samples": why_it_samples}, arrays)
         write_text(new / "requirements.txt", requirements)
-        write_text(new / "MLmodel", _MLMODEL.format(python=platform.python_version()))
+        write_text(new / "MLmodel", description)
         for name, source in code.items():
             with replacing(new / "code" / name) as file:
                 file.write(source)

@@ -1,5 +1,6 @@
 """A trained policy, apart from its training."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from reinforce.arrays import Arrays
 from reinforce.compiled.streams import Purpose, start_episode
+from reinforce.config.redaction import redact
 from reinforce.config.settings import Settings
 from reinforce.envs.actions import to_actions
 from reinforce.envs.masks import checked_mask
@@ -41,7 +43,27 @@ class SavedPolicy:
 
     @cached_property
     def state(self) -> State:
+        self.check_layers()
         return self.policy.restore(self.arrays) | {SEED: np.array([self.seed], np.int64)}
+
+    def check_layers(self) -> None:
+        """Kernels check no bounds, so weights must fit today's environment and module exactly."""
+        now = self.policy.layer_shapes
+        layers = {name: array for name, array in self.arrays.items() if name.startswith("policy.network.")}
+        then = {name.removeprefix("policy.network."): array.shape[1:] for name, array in layers.items()}
+        for name in then | now:
+            if then.get(name) != now.get(name):
+                raise InputError(
+                    f"The network's parameters are no longer those that were saved: {name} was {then.get(name)}, "
+                    f"and is {now.get(name)} now. Restore the environment's spaces or the module, or train again."
+                )
+
+    def tables(self) -> list[dict[str, Any]]:
+        """What the environment's `describe(policy)` says of this policy, as plain data."""
+        env = self.policy.task.env
+        if not hasattr(env, "describe"):
+            return []
+        return [_plain_table(table) for table in env.describe(self.policy.as_function(self.state))]
 
     def distribution(self, observations: Any, masks: Any = None) -> np.ndarray:
         """[observations, outputs]: the probability of each choice, or the mean of each real action."""
@@ -113,3 +135,18 @@ class SavedPolicy:
 
     def _diverged(self) -> ReinforceError:
         return ReinforceError(f"The policy of seed {self.seed} has diverged: its outputs are not finite.")
+
+
+def _plain_table(table: dict[str, Any]) -> dict[str, Any]:
+    columns = [redact(str(name)) for name in table["columns"]]
+    rows = [[_plain_cell(cell) for cell in row] for row in table["rows"]]
+    if any(len(row) != len(columns) for row in rows):
+        raise ValueError(f"describe() gave a row that does not fit the columns {columns}")
+    return {"title": redact(str(table["title"])), "columns": columns, "rows": rows}
+
+
+def _plain_cell(cell: Any) -> Any:
+    value = cell.item() if isinstance(cell, np.generic) else cell
+    if isinstance(value, float) and not math.isfinite(value):  # which JSON cannot hold
+        return None if math.isnan(value) else str(value)
+    return value if isinstance(value, int | float | None) else redact(str(value))

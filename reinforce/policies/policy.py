@@ -56,6 +56,10 @@ class Policy:
         self.fields = (self.weights, *self.normalizer.fields)
         self.acting_fields = (self.weights, self.normalizer.mean, self.normalizer.scale)  # all that acting reads
 
+    @property
+    def layer_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: array.shape for name, array in self.network.unpack(self.weights.new(1)[0]).items()}
+
     def init(self, state: State) -> None:
         """Draws each run's first weights from its seed."""
         weights = state[self.weights]

@@ -22,7 +22,9 @@ def training_verdict(ledger: Ledger, trial: Trial) -> Verdict:
     objective = ledger.evaluator.objective
     reference = ledger.evaluator.reference(ledger.plan.arms[0].settings({}))
     best = _winner(trial, trial.scores, reference, objective.sign)
-    return with_words(Verdict("train", objective, *_landmarks(reference), best, _best_run(ledger, trial)))
+    return with_words(
+        Verdict("train", objective, *_landmarks(reference), best, _for_export(ledger, _best_run(ledger, trial)))
+    )
 
 
 def sweep_verdict(ledger: Ledger, results: list[ArmResult]) -> Verdict:
@@ -30,7 +32,7 @@ def sweep_verdict(ledger: Ledger, results: list[ArmResult]) -> Verdict:
     leader = max(results, key=lambda result: result.evidence.estimate(result.winner.number))
     arms = [_findings(ledger, result, leader) for result in results]
     best = next(arm.best for arm in arms if arm.best.trial == leader.winner.number)
-    best_run = _with_evaluation(ledger, _best_run(ledger, leader.last_trial))
+    best_run = _for_export(ledger, _with_evaluation(ledger, _best_run(ledger, leader.last_trial)))
     landmarks = _landmarks(_reference(ledger, leader))
     return with_words(Verdict("sweep", ledger.evaluator.objective, *landmarks, best, best_run, arms))
 
@@ -118,3 +120,9 @@ def _with_evaluation(ledger: Ledger, run: BestRun) -> BestRun:
     found = estimate(returns)
     evaluation = Evaluation(found.mean, found.interval, len(returns), ledger.evaluator.objective.plays_greedily)
     return dataclasses.replace(run, evaluation=evaluation)
+
+
+def _for_export(ledger: Ledger, run: BestRun) -> BestRun:
+    if run.diverged:
+        return run
+    return dataclasses.replace(run, why_it_samples=ledger.evaluator.why_to_sample(ledger.store, run))

@@ -31,6 +31,8 @@ def _lines(verdict: Verdict) -> Iterator[Line]:
     if len(verdict.arms) > 1:
         yield from _arms(verdict)
     yield from _best_run(verdict)
+    if reason := verdict.best_run.why_it_samples:
+        yield "Exported model", f"Its predict samples actions, since {reason}."
 
 
 def _headline(verdict: Verdict) -> str:

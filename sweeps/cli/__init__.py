@@ -20,12 +20,15 @@ from sweeps.execution.output import outlive_readers
 COMMANDS = {
     "train": ("[FILE.yaml] [key=value ...]", "train one setting; comma lists make a grid sweep over just those keys"),
     "sweep": ("[FILE.yaml] [key=value ...]", "search, race and confirm, and print the verdict"),
-    "resume": ("[NAME] [workers=N] [cluster=ADDRESS] [sweep.trials=N]", "continue what was interrupted"),
+    "resume": (
+        "[NAME] [workers=N] [cluster=ADDRESS] [sweep.trials=N] [code_changed=harmless] [trust=true]",
+        "continue what was interrupted",
+    ),
     "evaluate": (
-        "[NAME] [episodes=N] [greedy=true] [seed=N] [gif=FILE] [window=true]",
+        "[NAME] [episodes=N] [greedy=true] [seed=N] [gif=FILE] [window=true] [trust=true]",
         "play the best policy in the real Gymnasium environment",
     ),
-    "report": ("[NAME ...]", "rebuild the report, or compare several"),
+    "report": ("[NAME ...] [trust=true]", "rebuild the report, or compare several"),
     "sync": ("[NAME]", "write to MLflow whatever is missing there"),
     "ui": ("[port=5000]", "start the MLflow UI on 127.0.0.1"),
 }

@@ -31,8 +31,9 @@ def evaluate(arguments: Namespace) -> Json:
     from sweeps.analysis.figures import with_interval
 
     name, overrides = name_and_overrides(arguments.words)
-    values = read_overrides(overrides, ["episodes", "greedy", "seed", "gif", "window"], "evaluate")
-    results, seed, greedy = Results.load(Store.find(name)), values.get("seed"), values.get("greedy", False)
+    values = read_overrides(overrides, ["episodes", "greedy", "seed", "gif", "window", "trust"], "evaluate")
+    results = Results.load(Store.find(name), trust=values.get("trust", False))
+    seed, greedy = values.get("seed"), values.get("greedy", False)
     gif, window = values.get("gif"), FLAG.check("window", values.get("window", False))
     figures = results.evaluate(values.get("episodes", 100), greedy=greedy, seed=seed)
     if not arguments.json:
@@ -54,8 +55,10 @@ def evaluate(arguments: Namespace) -> Json:
 def report(arguments: Namespace) -> Json:
     from sweeps.report import write_comparison, write_report
 
-    stores = [Store.find(name) for name in arguments.words or [None]]
-    summary = {"report": str(write_report(stores[0]))} if len(stores) == 1 else write_comparison(stores)
+    overrides = [word for word in arguments.words if word.startswith("trust=")]
+    trust = FLAG.check("trust", read_overrides(overrides, ["trust"], "report").get("trust", False))
+    stores = [Store.find(name) for name in arguments.words if name not in overrides] or [Store.find()]
+    summary = {"report": str(write_report(stores[0], trust=trust))} if len(stores) == 1 else write_comparison(stores)
     if not arguments.json:
         print(*summary.get("lines", []), summary["report"], sep="\n")
     return summary

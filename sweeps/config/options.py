@@ -53,8 +53,11 @@ class Options:
     track: bool = setting(True, FLAG, "write MLflow now; `reinforce sync` can do it later")
     report: bool = setting(True, FLAG, "write the report now; `reinforce report` can do it later")
     progress: bool = setting(True, FLAG, "show progress on standard error")
+    trust: bool = setting(False, FLAG, "let `resume` import code that lies inside the result's folder")
+    code_changed: str = setting("refuse", one_of("refuse", "harmless"), "harmless continues a result after an edit")
     sweep: SweepOptions = field(default_factory=SweepOptions)
 
 
 OPTIONS = Schema(Options)
-INCIDENTAL = ("name", "workers", "cluster", "track", "report", "progress")  # they change no result
+UNSTORED = ("cluster", "trust", "code_changed")  # they hold for one command, and a folder has no say in them
+INCIDENTAL = ("name", "workers", "track", "report", "progress", *UNSTORED)  # they change no result

@@ -13,7 +13,16 @@ from reinforce.config.schema import Flat, spell
 from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError
 from sweeps.config.interpolation import resolve
-from sweeps.config.options import INCIDENTAL, MOST_RUNS, MOST_SEEDS, MOST_TRIALS, OPTIONS, Options, SweepOptions
+from sweeps.config.options import (
+    INCIDENTAL,
+    MOST_RUNS,
+    MOST_SEEDS,
+    MOST_TRIALS,
+    OPTIONS,
+    UNSTORED,
+    Options,
+    SweepOptions,
+)
 from sweeps.config.overlay import overlay
 from sweeps.config.space import Choice, Space, corners, space_from_data, space_to_data
 from sweeps.store.trial import STAGES
@@ -78,6 +87,9 @@ class Plan:
     arms: list[Arm]
     arguments: list[str]  # those of the command that pin a setting
     search_arguments: list[str]  # those that shape the search
+
+    def structures(self) -> list[Settings]:
+        return [settings for arm in self.arms for settings in arm.structures()]
 
     def trial_numbers(self, arm: Arm) -> range:
         """Arms that sample take turns, so that a larger sweep renumbers nothing."""
@@ -162,7 +174,7 @@ class Plan:
             {"fixed": arm.fixed, "space": space_to_data(arm.space), "variants": [vars(v) for v in arm.variants]}
             for arm in self.arms
         ]
-        options = {key: value for key, value in OPTIONS.flatten(self.options).items() if key != "cluster"}
+        options = {key: value for key, value in OPTIONS.flatten(self.options).items() if key not in UNSTORED}
         return vars(self) | {"options": options, "arms": arms}
 
     @staticmethod
@@ -171,4 +183,5 @@ class Plan:
             Arm(arm["fixed"], space_from_data(arm["space"]), [Variant(**variant) for variant in arm["variants"]])
             for arm in data["arms"]
         ]
-        return Plan(data["kind"], OPTIONS.build(data["options"]), arms, data["arguments"], data["search_arguments"])
+        options = OPTIONS.build({key: value for key, value in data["options"].items() if key not in UNSTORED})
+        return Plan(data["kind"], options, arms, data["arguments"], data["search_arguments"])

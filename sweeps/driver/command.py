@@ -5,16 +5,20 @@ import logging
 import shlex
 import traceback
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from threadpoolctl import threadpool_limits
 
 from reinforce.errors import ReinforceError
 from sweeps.config.plan import Plan
-from sweeps.driver.folders import claim
 from sweeps.execution.progress import Progress
-from sweeps.store.folder import Store
+from sweeps.store.completeness import missing_files
+from sweeps.store.folder import OUTPUTS, Store
+from sweeps.store.verdict import Verdict
 from sweeps.tracking.tracker import Tracker
+
+if TYPE_CHECKING:
+    from sweeps.evaluators.population import PopulationEvaluator
 
 log = logging.getLogger(__name__)
 
@@ -28,26 +32,66 @@ def carry_out(
     """
     with contextlib.ExitStack() as stack:
         tracker = stack.enter_context(Tracker(enabled=plan.options.track))  # first: MLflow loads while the engine does
+        from sweeps.driver.folders import claim
+        from sweeps.driver.same_code import current_code, require_trust_for_plan, with_stored_names
         from sweeps.evaluators.population import PopulationEvaluator
 
+        if store:
+            require_trust_for_plan(store, plan)
+        elif plan.options.name and (named := Store(OUTPUTS / plan.options.name)).exists():
+            plan = with_stored_names(named, plan)
+        code = current_code(plan)
         stack.enter_context(threadpool_limits(1))  # the matrices are small, and sums must not depend on the cores
         evaluator = stack.enter_context(contextlib.closing(PopulationEvaluator(plan, client)))
-        store = stack.enter_context(claim(plan, command, evaluator.compiled, evaluator.objective.sign, store))
-        tracker.follow(store)
-        if store.is_finished():
-            log.info("%s is already finished, so nothing is trained. These are its stored results.", store.name)
+        store = stack.enter_context(claim(plan, command, evaluator, code, store))
+        if verdict := store.verdict():
+            _rebuild_lost_files(plan, store, evaluator, verdict)
+            tracker.follow(store)
         else:
-            progress = Progress(plan.total_runs(), shown=plan.options.progress)
-            with (
-                _saying_how_to_resume(plan, store),
-                contextlib.closing(progress),
-                evaluator.checkpointing(store, progress),
-            ):
-                from sweeps.driver.judging import judge
-
-                verdict = judge(plan, store, evaluator, progress)
-            store.save_verdict(verdict)
+            tracker.follow(store)
+            _finish(plan, store, evaluator)
         return store, _write_views(plan, store, tracker)
+
+
+def _finish(plan: Plan, store: Store, evaluator: "PopulationEvaluator") -> None:
+    from sweeps.driver.judging import write_best_setting
+    from sweeps.driver.same_code import with_code_changes
+
+    with _saying_how_to_resume(plan, store):
+        verdict = _judge(plan, store, evaluator)
+        write_best_setting(plan, store, verdict)
+        if not verdict.best_run.diverged:
+            evaluator.export(store, verdict.best_run)
+        store.save_verdict(with_code_changes(verdict, store.manifest()))
+
+
+def _rebuild_lost_files(plan: Plan, store: Store, evaluator: "PopulationEvaluator", verdict: Verdict) -> None:
+    """The verdict stays as it is."""
+    from sweeps.driver.judging import write_best_setting
+    from sweeps.driver.repairs import check_rebuilt
+
+    missing = missing_files(store)
+    if not missing:
+        log.info("%s is already finished, so nothing is trained. These are its stored results.", store.name)
+        return
+    log.info("Rebuilding what %s has lost: %s", store.name, ", ".join(path.name for path in missing))
+    if any(path.suffix == ".npz" for path in missing):
+        kept = set(store.keys())
+        with _saying_how_to_resume(plan, store):
+            again = _judge(plan, store, evaluator)
+        check_rebuilt(store, [store.trial_path(key) for key in sorted(set(store.keys()) - kept)], verdict, again)
+    if store.folder / "best.yaml" in missing:
+        write_best_setting(plan, store, verdict)
+    if store.folder / "model" in missing:
+        evaluator.export(store, verdict.best_run)
+
+
+def _judge(plan: Plan, store: Store, evaluator: "PopulationEvaluator") -> Verdict:
+    from sweeps.driver.judging import judge
+
+    progress = Progress(plan.total_runs(), shown=plan.options.progress)
+    with contextlib.closing(progress), evaluator.checkpointing(store, progress):
+        return judge(plan, store, evaluator, progress)
 
 
 @contextlib.contextmanager
@@ -69,7 +113,7 @@ def _write_views(plan: Plan, store: Store, tracker: Tracker) -> dict[str, str]:
         if plan.options.report:
             from sweeps.report import write_report
 
-            write_report(store)
+            write_report(store, trust=not store.tables.exists())  # the code was checked before it trained
         return tracker.finish()
     except BaseException as error:
         error.add_note(f"The results are saved. Write their views with: {store.command('resume')}")

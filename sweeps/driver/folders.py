@@ -14,6 +14,9 @@ import filelock
 
 from reinforce.errors import InputError, ReinforceError
 from sweeps.config.plan import Plan
+from sweeps.driver.repairs import recover_proposals, set_aside_damaged_files
+from sweeps.driver.same_code import checked_manifest, require_trust_for_trials, with_code_changes
+from sweeps.evaluators.population import PopulationEvaluator
 from sweeps.store import provenance
 from sweeps.store.folder import OUTPUTS, Store
 from sweeps.store.manifest import FORMAT, Manifest
@@ -22,7 +25,9 @@ log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
-def claim(plan: Plan, command: str, compiled: bool, sign: int, store: Store | None = None) -> Iterator[Store]:
+def claim(
+    plan: Plan, command: str, evaluator: PopulationEvaluator, code: dict[str, str], store: Store | None = None
+) -> Iterator[Store]:
     """Holds the folder's lock, which the system releases however the process ends."""
     try:
         store = store or Store(_make_folder(plan))
@@ -35,17 +40,17 @@ def claim(plan: Plan, command: str, compiled: bool, sign: int, store: Store | No
         raise ReinforceError(f"Cannot write to {OUTPUTS.absolute()}: {error.strerror or error}.") from error
     try:
         if store.exists():
-            _continue(store, plan, compiled)
+            _continue(store, plan, evaluator, code)
         else:
-            store.save_manifest(_new_manifest(plan, command, compiled, sign))
-        for leftover in (*store.folder.glob(".checkpoint*.partial"), *store.folder.glob("trials/.*.partial")):
+            store.save_manifest(_new_manifest(plan, command, evaluator, code))
+        for leftover in (*store.folder.glob(".checkpoint*.partial"), *store.folder.glob("*/.*.partial")):
             leftover.unlink()
         yield store
     finally:
         lock.release()
 
 
-def _new_manifest(plan: Plan, command: str, compiled: bool, sign: int) -> Manifest:
+def _new_manifest(plan: Plan, command: str, evaluator: PopulationEvaluator, code: dict[str, str]) -> Manifest:
     return Manifest(
         FORMAT,
         id=uuid.uuid4().hex,
@@ -54,10 +59,12 @@ def _new_manifest(plan: Plan, command: str, compiled: bool, sign: int) -> Manife
         kind="train" if plan.kind == "train" else "sweep",
         command=command,
         env=plan.arms[0].structures()[0].env.id,
-        compiled=compiled,
-        sign=sign,
+        compiled=evaluator.compiled,
+        sign=evaluator.objective.sign,
         versions=provenance.versions(),
         plan=plan.to_data(),
+        code=code,
+        shapes=evaluator.shapes,
     )
 
 
@@ -80,7 +87,7 @@ def _make_folder(plan: Plan) -> Path:
     return folder
 
 
-def _continue(store: Store, plan: Plan, compiled: bool) -> None:
+def _continue(store: Store, plan: Plan, evaluator: PopulationEvaluator, code: dict[str, str]) -> None:
     manifest = store.manifest()
     stored = Plan.from_data(manifest.plan)
     before, now = stored.identity(), plan.identity()
@@ -96,11 +103,21 @@ def _continue(store: Store, plan: Plan, compiled: bool) -> None:
         )
     if grows and all(arm.is_grid for arm in plan.arms):
         raise InputError(f"{store.name} tries a fixed set of settings, so sweep.trials cannot extend it.")
+    set_aside_damaged_files(store)
+    require_trust_for_trials(store, plan)
+    current = checked_manifest(store, plan, code, evaluator.shapes)
     if differing := provenance.differences(manifest.versions, provenance.numerics()):
         log.warning("%s was started on another setup (%s), so it may not replay exactly.", store.name, differing)
-    if compiled != manifest.compiled:
+    if evaluator.compiled != manifest.compiled:
         log.warning("%s was started on the other engine, so it will not replay exactly.", store.name)
     if grows:
         store.reopen()
         command = re.sub(r" sweep\.trials=\S+", "", manifest.command) + f" sweep.trials={plan.options.sweep.trials}"
-        store.save_manifest(dataclasses.replace(manifest, plan=plan.to_data(), command=command))
+        current = dataclasses.replace(current, plan=plan.to_data(), command=command)
+    recover_proposals(store, plan)
+    verdict = store.verdict()
+    if verdict is None:
+        store.save_manifest(current)
+    elif current.code_changes != manifest.code_changes:
+        store.save_verdict(with_code_changes(verdict, current))
+        store.save_manifest(current)

@@ -15,17 +15,18 @@ from sweeps.store.verdict import Verdict
 
 
 def judge(plan: Plan, store: Store, evaluator: Evaluator, progress: Progress) -> Verdict:
-    """Trains what the folder lacks, and writes the winner's files."""
+    """Trains what the folder lacks."""
     ledger = Ledger(plan, store, evaluator, progress)
     if plan.kind == "train":
-        verdict = training_verdict(ledger, run_training(ledger))
-    else:
-        results = run_sweep(ledger)
-        progress.stage("playing the best run")
-        verdict = sweep_verdict(ledger, results)
+        return training_verdict(ledger, run_training(ledger))
+    results = run_sweep(ledger)
+    progress.stage("playing the best run")
+    verdict = sweep_verdict(ledger, results)
+    if not store.is_finished():
         write_journal(store, results, evaluator.objective.sign)
+    return verdict
+
+
+def write_best_setting(plan: Plan, store: Store, verdict: Verdict) -> None:
     config = SETTINGS.nest(verdict.best.settings) | {"sweep": {"objective": plan.options.sweep.objective}}
     write_text(store.folder / "best.yaml", to_yaml(config))
-    if not verdict.best_run.diverged:
-        evaluator.export(store, verdict.best_run)
-    return verdict

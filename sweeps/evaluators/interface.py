@@ -78,6 +78,10 @@ class Evaluator(ABC):
         """The returns of this run's final policy on fresh episodes, where runs leave a policy."""
         return None
 
+    def why_to_sample(self, store: Store, run: BestRun) -> str | None:
+        """Why this run's exported policy should sample its actions. None if it may act greedily."""
+        return None
+
     def export(self, store: Store, run: BestRun) -> None:
         """Writes this run's final policy into the folder, where runs leave a policy."""
         return None

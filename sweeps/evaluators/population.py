@@ -14,9 +14,12 @@ from reinforce.envs.registry import find_spec
 from reinforce.envs.task import Task, inspect
 from reinforce.errors import InputError, ReinforceError, RunFailure, UserCodeError
 from reinforce.export.model import write_model
+from reinforce.export.shapes import shapes_of
+from reinforce.sources.trust import foreign_names
 from reinforce.training.evaluation import play_randomly
 from reinforce.training.trainer import Run
 from sweeps.config.plan import Plan
+from sweeps.evaluators.greedy import why_to_sample
 from sweeps.evaluators.interface import MIDWAY, Evaluator, Outcome, Proposal, Pruner, Reference, best_seed_index
 from sweeps.evaluators.scoring import RETURN_OBJECTIVES, find_objective, penalised_scores, raw_scores
 from sweeps.execution.checkpoint import RunId, episode_arrays
@@ -25,6 +28,7 @@ from sweeps.execution.progress import Progress
 from sweeps.execution.scheduler import Scheduler, chunk_limit
 from sweeps.execution.work import Context, trainer_for
 from sweeps.store.folder import Store
+from sweeps.store.playback import record_playback
 from sweeps.store.verdict import BestRun
 
 _STAGES_THAT_KEEP_EVERY_POLICY = ("train", "confirm")
@@ -35,7 +39,7 @@ class PopulationEvaluator(Evaluator):
 
     def __init__(self, plan: Plan, client: Any = None) -> None:
         self._plan = plan
-        structures = [settings for arm in plan.arms for settings in arm.structures()]
+        structures = plan.structures()
         self._context = _context(plan, structures)
         self.compiled = True
         for settings in reversed(structures):
@@ -47,6 +51,7 @@ class PopulationEvaluator(Evaluator):
                 raise InputError(
                     "Algorithms are compared at equal environment steps. Give a budget such as steps=100000."
                 )
+        self.shapes = shapes_of(trainer_for(settings, self._context).policy for settings in structures)
         self.can_prune = self.objective.name in RETURN_OBJECTIVES
         self._references: dict[tuple[Task, int | None, int | None], Reference] = {}
         self._executor = _executor(plan, client, self._context, structures)
@@ -101,8 +106,17 @@ class PopulationEvaluator(Evaluator):
     def play(self, store: Store, run: BestRun, episodes: int) -> np.ndarray:
         return store.policy(run.key, run.seed).returns(episodes, greedy=self.objective.plays_greedily)
 
+    def why_to_sample(self, store: Store, run: BestRun) -> str | None:
+        if self.objective.plays_greedily:
+            return None
+        episodes = int(store.runs(run.key, "played.episodes")["played.episodes"].sum())
+        return why_to_sample(store, run, episodes)
+
     def export(self, store: Store, run: BestRun) -> None:
-        write_model(store.policy(run.key, run.seed), store.folder / "model")
+        saved = store.policy(run.key, run.seed)
+        write_model(saved, store.folder / "model", run.why_it_samples)
+        if foreign_names(saved.settings):  # `report` may not run this code later
+            record_playback(store, saved, greedy=self.objective.plays_greedily)
 
     def _train(self, proposals: Sequence[Proposal], until: float) -> Iterator[tuple[Proposal, Arrays]]:
         """Yields each proposal with its runs' arrays, once all its seeds have spent the share `until` of the budget."""

@@ -131,9 +131,17 @@ def _cautions(sides: list[_Side]) -> list[str]:
         cautions.append(f"They differ in {', '.join(task)}, so the scores may not measure the same task.")
     if "episodes" in differing or "steps" in differing:
         cautions.append("Their training budgets differ.")
+    if edited := _edited_code(sides):
+        cautions.append(f"They were made with different versions of {', '.join(edited)}.")
     if diverged:
         cautions.append(f"Seeds of {', '.join(diverged)} diverged, and count against it.")
     return cautions
+
+
+def _edited_code(sides: list[_Side]) -> list[str]:
+    codes = [side.results.manifest.code or {} for side in sides]
+    files = sorted({file for code in codes for file in code})
+    return [file for file in files if len({code[file] for code in codes if file in code}) > 1]
 
 
 def _sections(sides: list[_Side], pairs: list[Difference], names: list[str]) -> list[Section]:

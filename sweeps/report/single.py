@@ -29,13 +29,13 @@ log = logging.getLogger(__name__)
 _RIVALS = 3
 
 
-def write_report(store: Store) -> Path:
+def write_report(store: Store, *, trust: bool = False) -> Path:
     """Writes report.html, trials.csv, curves.csv and, where the environment can be drawn, policy.gif."""
     if not store.is_finished():
         path = _write_unfinished(store)
         if not store.is_finished():  # or else it finished meanwhile, and we may have overwritten its report
             return path
-    results = Results.load(store)
+    results = Results.load(store, trust=trust)
     verdict = results.verdict
     curves = _write_spreadsheets(store, results.records)
     is_sweep = verdict.kind == "sweep"

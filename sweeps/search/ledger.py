@@ -2,18 +2,31 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from reinforce.config.schema import Flat
 from sweeps.config.plan import Plan
 from sweeps.evaluators.interface import Evaluator, Outcome, Proposal, Pruner
 from sweeps.execution.progress import Progress
 from sweeps.store.folder import Store
-from sweeps.store.trial import Trial
+from sweeps.store.trial import Trial, trial_key
 
 
 class Ledger:
     def __init__(self, plan: Plan, store: Store, evaluator: Evaluator, progress: Progress) -> None:
         self.plan, self.store, self.evaluator, self.progress = plan, store, evaluator, progress
+        self._proposed = store.proposals()
+
+    def proposed(self, numbers: Sequence[int], propose: Callable[[], list[Flat]]) -> list[Flat]:
+        """The params of these search trials, stored before they train. Stored ones hold, whatever `propose` says."""
+        keys = [trial_key("search", number) for number in numbers]
+        unknown = [key for key in keys if key not in self._proposed]
+        if unknown:
+            fresh = dict(zip(keys, propose(), strict=True))
+            new = {key: self.store.trial(key).params if self.store.has(key) else fresh[key] for key in unknown}
+            self.store.save_proposals(new)
+            self._proposed |= new
+        return [self._proposed[key] for key in keys]
 
     def trials(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> list[Trial]:
         """In the order of the proposals."""

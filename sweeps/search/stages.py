@@ -60,7 +60,7 @@ class _Stages:
     def _search_grid(self) -> list[Trial]:
         numbers, seeds = self._plan.trial_numbers(self._arm), self._options.seeds
         self._announce(f"trying a grid of {len(numbers)} settings on {seeds} seeds each")
-        grid = zip(numbers, self._arm.grid(), strict=True)
+        grid = zip(numbers, self._ledger.proposed(numbers, self._arm.grid), strict=True)
         return self._ledger.trials([self._propose("search", number, params, seeds) for number, params in grid])
 
     def _search_in_waves(self) -> list[Trial]:
@@ -70,14 +70,16 @@ class _Stages:
         trials: list[Trial] = []
         for wave in waves(len(numbers), options):
             self._announce(f"searching, trials {wave.start + 1} to {wave.stop} of {len(numbers)}")
-            proposals = [
-                self._propose("search", numbers[index], self._arm.applicable(params), options.seeds)
-                for index, params in zip(wave, sampler.ask(wave), strict=True)
-            ]
+            proposals = self._propose_wave(sampler, wave)
             finished = self._ledger.trials(proposals, median_pruner(trials, self._sign) if prunes else None)
             sampler.tell(finished)
             trials += finished
         return trials
+
+    def _propose_wave(self, sampler: Sampler, wave: range) -> list[Proposal]:
+        numbers = self._plan.trial_numbers(self._arm)[wave.start : wave.stop]
+        params = self._ledger.proposed(numbers, lambda: list(map(self._arm.applicable, sampler.ask(wave))))
+        return [self._propose("search", *trial, self._options.seeds) for trial in zip(numbers, params, strict=True)]
 
     def _race(self, search: list[Trial]) -> tuple[list[Trial], Evidence, Trial]:
         """Returns the race's trials, the evidence after it, and the winner's search trial."""

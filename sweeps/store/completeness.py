@@ -37,7 +37,7 @@ def missing_files(store: Store) -> list[Path]:
     missing = [store.trial_path(key) for key in sorted(set(expected) - set(whole))]
     if not _holds_settings(store.folder / "best.yaml"):
         missing.append(store.folder / "best.yaml")
-    if not verdict.best_run.diverged and not _holds_model(store.folder / "model"):
+    if not verdict.best_run.diverged and not _holds_model(store.folder / "model", manifest.model_files):
         missing.append(store.folder / "model")
     return missing
 
@@ -69,6 +69,8 @@ def _holds_settings(path: Path) -> bool:
         return False
 
 
-def _holds_model(folder: Path) -> bool:
+def _holds_model(folder: Path, listed: list[str]) -> bool:
+    if not all((folder / name).is_file() for name in listed):
+        return False
     texts = [folder / name for name in _MODEL_TEXTS]
     return is_whole(folder / "policy.npz") and all(path.is_file() and path.stat().st_size for path in texts)

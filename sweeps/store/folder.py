@@ -1,6 +1,7 @@
 """The folder of one sweep or training. These files are the truth; MLflow and the report are views of them.
 
     manifest.json            what was asked, by which command, with which versions
+    proposals/<key>.json     the searched values of a wave of trials, written before they train
     trials/<stage>-<n>.npz   one setting's seeds at one stage: a JSON header, and arrays with the seed as first axis
     checkpoint.npz           unfinished runs; gone at the end
     verdict.json             written last, so it marks the folder as finished
@@ -9,6 +10,7 @@ Everything is plain data, and every file appears whole or not at all.
 """
 
 import dataclasses
+import re
 import shlex
 import shutil
 from collections.abc import Container
@@ -19,6 +21,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import msgspec
 
 from reinforce.arrays import Arrays, select
+from reinforce.config.schema import Flat
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError, ReinforceError, suggest
 from reinforce.files import read_arrays, read_json, write_arrays, write_json, writing
@@ -32,8 +35,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 OUTPUTS = Path("outputs")
+_KEY = re.compile(rf"({'|'.join(STAGES)})-([0-9]{{5}}|[1-9][0-9]{{5,}}|\?{{5}})")
 _REPORT = ("report.html", "trials.csv", "curves.csv")
-_VIEWS = ("best.yaml", "optuna.journal", *_REPORT, "policy.gif")
+_VIEWS = ("best.yaml", "optuna.journal", *_REPORT, "policy.gif", "tables.json")
 
 
 class Store:
@@ -41,6 +45,8 @@ class Store:
         self.folder = Path(folder).absolute()
         self.name = self.folder.name
         self.checkpoint = self.folder / "checkpoint.npz"
+        self.tables = self.folder / "tables.json"
+        self.gif = self.folder / "policy.gif"
 
     @staticmethod
     def find(name: str | Path | None = None) -> "Store":
@@ -85,7 +91,28 @@ class Store:
         return _typed(manifest, Manifest, self.folder / "manifest.json")
 
     def save_manifest(self, manifest: Manifest) -> None:
-        write_json(self.folder / "manifest.json", dataclasses.asdict(manifest))
+        write_json(self.folder / "manifest.json", dataclasses.asdict(manifest) | {"format": FORMAT})
+
+    def require_shapes(self, before: dict[str, str], now: dict[str, str]) -> None:
+        for part in before:
+            if before[part] != now[part]:
+                raise InputError(
+                    f"The {part} has changed since {self.name} was trained, so its weights no longer fit.\n"
+                    f"  then: {before[part]}\n  now:  {now[part]}\nRestore it, or train again under another name."
+                )
+
+    def proposals(self) -> dict[str, Flat]:
+        """By the key of their trial. Those of a damaged file count as never made."""
+        found: dict[str, Flat] = {}
+        for path in sorted(self.folder.glob("proposals/*.json")):
+            with suppress(ReinforceError):
+                found |= _typed(read_json(path), dict[str, Flat], path)
+        return found
+
+    def save_proposals(self, proposals: dict[str, Flat]) -> None:
+        """Takes only those that are not stored yet."""
+        if proposals:
+            write_json(self.folder / "proposals" / f"{min(proposals)}.json", proposals)
 
     def keys(self) -> list[str]:
         """Of the finished trials, in the order of stages and numbers."""
@@ -137,10 +164,12 @@ class Store:
         return read_json(self.folder / "verdict.json") if self.is_finished() else None
 
     def save_verdict(self, verdict: Verdict) -> None:
-        """The manifest first gets each trial's score, by which a lost trial is noticed and a rebuilt one is checked."""
-        scores = {trial.key: trial.score for trial in self.trials()}
-        self.save_manifest(dataclasses.replace(self.manifest(), trial_scores=scores))
+        """The manifest first lists what the folder holds, so that a loss is noticed and a rebuilt trial checked."""
         if not self.is_finished():
+            scores = {trial.key: trial.score for trial in self.trials()}
+            model = self.folder / "model"
+            files = sorted(path.relative_to(model).as_posix() for path in model.rglob("*") if path.is_file())
+            self.save_manifest(dataclasses.replace(self.manifest(), trial_scores=scores, model_files=files))
             with writing(self.folder):
                 for name in _REPORT:  # it says that the folder is unfinished
                     (self.folder / name).unlink(missing_ok=True)
@@ -155,6 +184,8 @@ class Store:
             shutil.rmtree(self.folder / "model", ignore_errors=True)
 
     def trial_path(self, key: str) -> Path:
+        if not _KEY.fullmatch(key):  # a stored key must not lead to a file that `keys` does not list
+            raise ReinforceError(f"{self.folder} is damaged: it names a trial {key!r}.")
         return self.folder / "trials" / f"{key}.npz"
 
 

@@ -1,11 +1,19 @@
-"""What `manifest.json` holds: what was asked, by which command, with which versions."""
+"""What `manifest.json` holds: what was asked, by which command, with which code and versions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sweeps.store.verdict import Kind
 
-FORMAT = 1
+FORMAT = 2
+
+
+@dataclass(frozen=True)
+class CodeChange:
+    """One that the user declared harmless."""
+
+    files: list[str]
+    trials: int  # how many were stored by then
 
 
 @dataclass(frozen=True)
@@ -21,4 +29,9 @@ class Manifest:
     sign: int  # -1 where a lower score is better
     versions: dict[str, str]
     plan: dict[str, Any]  # `Plan.to_data`
+    # Format 1 has none of these.
+    code: dict[str, str] | None = None  # `source_digests`
+    shapes: dict[str, str] | None = None  # `shapes_of`
+    code_changes: list[CodeChange] = field(default_factory=list)
+    model_files: list[str] = field(default_factory=list)
     trial_scores: dict[str, float | None] | None = None  # by key, of the trials behind the verdict

@@ -120,6 +120,7 @@ class BestRun:
     score: float
     diverged: bool
     evaluation: Evaluation | None = None
+    why_it_samples: str | None = None  # None where its exported model acts greedily
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,10 @@ def log_model(client: MlflowClient, source: Path, run: RunInfo) -> str:
     # One that was cut short, or has lost its files, is filled in: a registered version may point at it.
     model = next((model for model in models_of(client, run) if model.name == _NAME), None)
     model = model or client.create_logged_model(run.experiment_id, _NAME, source_run_id=run.run_id)
-    description = Model(run_id=run.run_id, model_id=model.model_id)
+    exported = Model.load(source / "MLmodel")  # its signature lets `predict` be asked for greedy or sampled actions
+    description = Model(
+        run_id=run.run_id, model_id=model.model_id, signature=exported.signature, metadata=exported.metadata
+    )
     pyfunc.add_to_model(description, "reinforce_policy", data="policy.npz", code="code", python_env=_ENVIRONMENT)
     environment = {
         "python": platform.python_version(),

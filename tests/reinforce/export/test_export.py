@@ -214,3 +214,20 @@ def test_the_folder_carries_the_users_files(project):
     observations, _, actions, _ = greedy_steps(saved)
     assert predict_elsewhere(project, observations, ["reinforce", "numba"]) == actions
     assert required(project) == ["PyYAML", "gymnasium", "numpy", "torch"]
+
+
+@pytest.mark.parametrize("kind", ["nested", "masked_dials"])
+def test_the_model_samples_as_the_engine_does(kind, project):
+    saved = trained(KINDS[kind])
+    (observation, *_), (mask, *_), _, _ = greedy_steps(saved)
+    write_model(saved, project / "model")
+    row = observation if mask is None else {"observation": observation, "action_mask": mask}
+    sides = (
+        loader.load(project / "model/policy.npz", seed=0).predict([row] * 1500, greedy=False),
+        [saved.act(observation, mask) for _ in range(1500)],
+    )
+    space = saved.policy.task.action_space
+    found, expected = (np.array([gym.spaces.flatten(space, action) for action in side], float) for side in sides)
+    tolerance = 0.15 * expected.std(axis=0)
+    assert (abs(found.mean(axis=0) - expected.mean(axis=0)) <= tolerance).all()
+    assert (abs(found.std(axis=0) - expected.std(axis=0)) <= tolerance).all()

@@ -93,7 +93,7 @@ def test_an_exception_stops_the_sweep_and_it_resumes_after_the_fix(project, caps
 
 
 def test_a_full_disk_gives_a_clear_error_and_corrupts_nothing(monkeypatch):
-    writes, sync = iter(range(5)), os.fsync
+    writes, sync = iter(range(6)), os.fsync
 
     def fill_up(file):
         if next(writes, None) is None:

@@ -163,8 +163,7 @@ def test_a_report_is_rebuilt_when_the_environment_is_gone():
     results = sweep(*DOORS, *SMALL_SWEEP[1:])
     before = report_of(results).sections
     done = command("report", env={"PYTHONPATH": ""})
-    assert done.returncode == 0 and "report_envs" in done.stderr
-    del before[f"Doors {MARKUP}"]
+    assert done.returncode == 0 and "report_envs" not in done.stderr
     assert Report(results.folder / "report.html").sections.keys() == before.keys()
     assert (results.folder / "policy.gif").exists()
 

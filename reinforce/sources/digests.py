@@ -1,0 +1,104 @@
+"""Digests of the user's code, by which a result knows what made it."""
+
+import ast
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.metadata import packages_distributions, version
+from pathlib import Path
+from typing import Any
+
+from gymnasium.envs.registration import EnvSpec
+
+from reinforce.config.imports import IN_PROCESS, import_named
+from reinforce.config.settings import Settings
+from reinforce.envs.registry import find_spec
+from reinforce.sources.definitions import Definition
+from reinforce.sources.loaded import stale_files
+from reinforce.sources.modules import code_names, find_sources, module_of, parse
+
+STALE = "edited since it was imported"  # in place of a digest
+_LIBRARIES = {"gymnasium", "numpy", "torch"}  # another version of these only makes replay inexact
+
+
+def source_digests(settings_list: Iterable[Settings]) -> dict[str, str]:
+    """Imports the code that these settings name. The keys do not depend on where the project lies:
+
+    `envs/maze.py`                   a file of the user's; STALE if this process holds an older module of it
+    `Maze (in a script or notebook)` a definition without a file
+    `package minigrid`               the version of an installed package that the settings name
+    """
+    found: dict[str, set[str]] = defaultdict(set)
+    named, used = set(), set()
+    for key, name in dict.fromkeys(pair for settings in settings_list for pair in code_names(settings)):
+        for label, code in _parts(key, name):
+            if isinstance(code, str):
+                named.add(code)
+            else:
+                definition = Definition(code)
+                found[f"{label} (in a script or notebook)"].add(_digest(definition.text.encode()))
+                used |= definition.modules
+    sources = find_sources(sorted(named | used))
+    by_file = {path: _file_digest(path) for path in sources.files}
+    by_file |= dict.fromkeys(stale_files(by_file), STALE)
+    for path, key in sources.files.items():
+        found[key].add(by_file[path])
+    digests = {key: STALE if STALE in parts else "+".join(sorted(parts)) for key, parts in sorted(found.items())}
+    return digests | _versions(sources.packages & {module.partition(".")[0] for module in named})
+
+
+def changed(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    return sorted(key for key in {*before, *now} if before.get(key) != now.get(key))
+
+
+def _parts(key: str, name: str) -> Iterator[tuple[str, Any]]:
+    """What stands behind a name: each a module's name, or an object that has no file, with a label for it."""
+    module = module_of(key, name) or ""
+    if key != "env":
+        import_named(key, name)
+    if module.partition(".")[0] in (IN_PROCESS, "__main__") and not re.search(r"-v\d+$", name):
+        label = re.sub(r"^\w+[.:]|_[0-9a-f]{8}$", "", name)  # without the suffix that tells definitions apart
+        yield label, import_named(key, name)
+        return
+    if module and module != "__main__":
+        yield name, module
+    if key == "env":
+        yield from _registered(find_spec(name), has_file=module not in ("", "__main__"))
+
+
+def _registered(spec: EnvSpec, *, has_file: bool) -> Iterator[tuple[str, Any]]:
+    entry = spec.entry_point
+    for name in (entry, *(wrapper.entry_point for wrapper in spec.additional_wrappers)):
+        module = name.rpartition(":")[0] if isinstance(name, str) else getattr(name, "__module__", None)
+        if module and module != "__main__":
+            yield spec.id, module
+    if not has_file and not is_stock(spec):  # nothing tells which file registered it, so the entry itself counts
+        code = import_named("env", entry) if isinstance(entry, str) and entry.startswith("__main__:") else entry
+        yield spec.id, (code, spec.kwargs, spec.max_episode_steps)
+
+
+def is_stock(spec: EnvSpec) -> bool:
+    """Whether Gymnasium or this package provides the environment."""
+    return str(spec.entry_point).startswith(("gymnasium.", "reinforce.")) and not spec.additional_wrappers
+
+
+def _file_digest(path: Path) -> str:
+    """Comments, docstrings, blank lines and line ends play no part."""
+    tree = parse(path)
+    if tree is None:
+        return _digest(path.read_bytes())
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return _digest(ast.unparse(tree).encode(errors="backslashreplace"))
+
+
+def _versions(packages: set[str]) -> dict[str, str]:
+    providers = sorted(packages - _LIBRARIES)
+    distributions = packages_distributions() if providers else {}  # which is slow
+    return {f"package {name}": version(name) for package in providers for name in distributions.get(package, ())}
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

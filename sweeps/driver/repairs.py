@@ -1,0 +1,94 @@
+"""Mends a folder that lacks something: lost files, or the proposals behind its checkpoint."""
+
+import logging
+from pathlib import Path
+
+from reinforce.arrays import Arrays
+from reinforce.config.schema import Flat
+from reinforce.errors import InputError, ReinforceError
+from reinforce.files import writing
+from sweeps.config.plan import Arm, Plan
+from sweeps.config.space import Choice
+from sweeps.execution.checkpoint import load_checkpoint, save_checkpoint
+from sweeps.store.completeness import is_whole
+from sweeps.store.folder import Store
+from sweeps.store.verdict import Verdict
+
+log = logging.getLogger(__name__)
+
+
+def set_aside_damaged_files(store: Store) -> None:
+    """They then count as lost, and are made again."""
+    damaged = [path for path in map(store.trial_path, store.keys()) if not is_whole(path)]
+    try:
+        store.verdict()
+    except ReinforceError:
+        damaged.append(store.folder / "verdict.json")
+    for path in damaged:
+        log.warning("%s is damaged, and is set aside as %s.damaged.", path, path.name)
+        with writing(path):
+            path.replace(path.with_name(f"{path.name}.damaged"))
+
+
+def recover_proposals(store: Store, plan: Plan) -> None:
+    """Format 1 stored no proposals, but a run's state holds its batchable values.
+
+    A run whose proposal cannot be told is dropped from the checkpoint, and trained again.
+    """
+    records, known = load_checkpoint(store.checkpoint), store.proposals()
+    unknown = {key for key, _ in records if key.startswith("search") and key not in known and not store.has(key)}
+    recovered: dict[str, Flat] = {}
+    for (key, _), record in records.items():
+        if key in unknown and key not in recovered:
+            params = _proposal(plan, int(key.partition("-")[2]), record.state)
+            if params is not None:
+                recovered[key] = params
+    if lost := unknown - recovered.keys():
+        log.warning("The checkpoint does not tell the settings of %s, so they start again.", ", ".join(sorted(lost)))
+        save_checkpoint(store.checkpoint, {run: record for run, record in records.items() if run[0] not in lost})
+    store.save_proposals(recovered)
+
+
+def _proposal(plan: Plan, number: int, state: Arrays) -> Flat | None:
+    for arm in plan.arms:
+        if number in (numbers := plan.trial_numbers(arm)):
+            return arm.grid()[numbers.index(number)] if arm.is_grid else _params_in(state, arm)
+    return None
+
+
+def _params_in(state: Arrays, arm: Arm) -> Flat | None:
+    params = {}
+    for key, dimension in arm.space.items():
+        if key not in arm.structures()[0].batchable or key not in state:  # a run that has stopped holds none
+            return None
+        value = state[key].item()
+        if isinstance(dimension, Choice):
+            params[key] = next((choice for choice in dimension.values if choice == value), value)
+        else:
+            params[key] = int(value) if dimension.integer else value
+    try:
+        return arm.applicable(params)
+    except InputError:
+        return None
+
+
+def check_rebuilt(store: Store, rebuilt: list[Path], stored: Verdict, again: Verdict) -> None:
+    """A trial that came out differently is removed again, so that the folder never contradicts its verdict."""
+    expected = store.manifest().trial_scores
+    if expected is not None:
+        wrong = [store.trial_path(t.key) for t in store.trials() if (t.key, t.score) not in expected.items()]
+    else:
+        wrong = [] if _winners(stored) == _winners(again) else rebuilt
+    with writing(store.folder):
+        for path in wrong:
+            path.unlink()
+    if wrong:
+        raise ReinforceError(
+            f"{', '.join(path.name for path in wrong)} came out differently this time, and was not kept. The verdict "
+            f"of {store.name} stands. To judge anew, delete {store.folder / 'verdict.json'} and resume."
+        )
+
+
+def _winners(verdict: Verdict) -> list[tuple[object, ...]]:
+    winners = [verdict.best, *(arm.best for arm in verdict.arms)]
+    return [(best.key, best.params, best.score, best.tuning_score, best.race_score) for best in winners]

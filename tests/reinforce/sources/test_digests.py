@@ -1,0 +1,103 @@
+"""A digest changes with what the code does, and with nothing else."""
+
+import importlib
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+from own_code import FILES, edit, write
+
+from reinforce.config.imports import name_of
+from reinforce.config.settings import Settings
+from reinforce.sources.digests import STALE, changed, source_digests
+
+LEVERS = {"env.id": "levers:OwnLevers-v0"}
+
+
+def digests(flat=LEVERS):
+    return source_digests([Settings.of(flat)])
+
+
+def test_stock_code_has_no_digest():
+    assert digests({"env.wrappers": ["gymnasium.wrappers.TimeAwareObservation"]}) == {}
+    assert digests({"env.id": "reinforce/Tetris-v0"}) == {}
+
+
+def test_every_imported_file_counts_wherever_the_project_lies(own_project, monkeypatch):
+    write({"unrelated.py": "", "wrap.py": "def same(env): return __import__('late') and env", "late.py": ""})
+    write({"nets/small.py": "import beside\nNet = None", "nets/beside.py": ""})
+    flat = LEVERS | {"env.wrappers": ["wrap.same"], "policy": "module", "policy.module": "nets/small.py:Net"}
+    assert set(digests(flat)) == {*FILES, "wrap.py", "late.py", "small.py", "beside.py"}
+
+    here = digests()
+    own_project()
+    write(FILES, "moved")
+    sys.path.remove(str(Path.cwd()))
+    monkeypatch.chdir("moved")
+    assert digests() == here
+
+
+def test_only_an_edit_of_the_code_counts(own_project):
+    before = digests()
+    edit("levers.py", '"""Two levers."""', '"""Levers."""\n# a comment\n\n')
+    edit("parts/rates.py", "\n", "\nif __name__ == '__main__':\n    print(RATE)\n")
+    Path("levers.py").write_bytes(Path("levers.py").read_bytes().replace(b"\n", b"\r\n"))
+    assert digests() == before
+    edit("parts/rates.py", "1.0", "2.0")
+    assert changed(before, digests()) == ["parts/rates.py"]
+
+
+def test_an_installed_provider_counts_by_its_version():
+    found = digests({"env.wrappers": ["yaml.safe_load"]})
+    assert found == {"package PyYAML": version("PyYAML")}
+
+
+@pytest.mark.parametrize("was_digested", [False, True])
+@pytest.mark.parametrize(("old", "new"), [("SIZE = 2", "SIZE = 3"), ("pay(action)", "-pay(action)")])
+def test_a_module_older_than_its_file_is_stale_until_it_is_reloaded(old, new, was_digested, own_project):
+    sys.path.append(str(Path.cwd()))
+    module = importlib.import_module("levers")
+    if was_digested:
+        digests()
+    edit("levers.py", old, new)
+    assert digests()["levers.py"] == STALE
+    with pytest.warns(UserWarning, match="Overriding"):
+        importlib.reload(module)
+    assert STALE not in digests().values()
+
+
+CELLS = """
+import gymnasium as gym
+from parts.pay import pay
+SCALES, UNRELATED, seen = [1, 2], 5, []
+def scaled(reward):
+    return SCALES[0] * reward
+class Wrapper(gym.RewardWrapper):
+    bonus = 0
+    def reward(self, reward):
+        seen.append(reward)
+        return scaled(pay(reward)) + self.bonus
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "counts"),
+    [
+        ("5, []", "6, [1]", False),
+        ("    bonus = 0", '    """Pays."""\n\n    # none\n    bonus = 0', False),
+        ("[1, 2]", "[3, 2]", True),
+        ("] * reward", "] + reward", True),
+        ("bonus = 0", "bonus = 1", True),
+    ],
+)
+def test_a_notebooks_class_counts_with_what_it_uses(old, new, counts, own_project):
+    def run(cells):
+        namespace = {"__name__": "__main__"}
+        exec(cells, namespace)
+        return digests({"env.wrappers": [name_of(namespace["Wrapper"])]})
+
+    sys.path.append(str(Path.cwd()))
+    before = run(CELLS)
+    assert "parts/rates.py" in before and old in CELLS
+    assert changed(before, run(CELLS.replace(old, new))) == ["Wrapper (in a script or notebook)"] * counts
