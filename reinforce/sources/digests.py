@@ -1,7 +1,9 @@
 """Digests of the user's code, by which a result knows what made it."""
 
 import ast
+import functools
 import hashlib
+import inspect
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,11 +11,12 @@ from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from reinforce.config.imports import IN_PROCESS, import_named
 from reinforce.config.settings import Settings
-from reinforce.envs.registry import find_spec
+from reinforce.envs import registry
 from reinforce.sources.definitions import Definition
 from reinforce.sources.loaded import stale_files
 from reinforce.sources.modules import code_names, find_sources, module_of, parse
@@ -64,7 +67,7 @@ def _parts(key: str, name: str) -> Iterator[tuple[str, Any]]:
     if module and module != "__main__":
         yield name, module
     if key == "env":
-        yield from _registered(find_spec(name), has_file=module not in ("", "__main__"))
+        yield from _registered(registry.find_spec(name), has_file=module not in ("", "__main__"))
 
 
 def _registered(spec: EnvSpec, *, has_file: bool) -> Iterator[tuple[str, Any]]:
@@ -79,8 +82,15 @@ def _registered(spec: EnvSpec, *, has_file: bool) -> Iterator[tuple[str, Any]]:
 
 
 def is_stock(spec: EnvSpec) -> bool:
-    """Whether Gymnasium or this package provides the environment."""
-    return str(spec.entry_point).startswith(("gymnasium.", "reinforce.")) and not spec.additional_wrappers
+    """Whether Gymnasium or this package registered the environment. A user may give their classes other arguments."""
+    is_theirs = str(spec.entry_point).startswith(("gymnasium.", "reinforce.")) and not spec.additional_wrappers
+    return is_theirs and f'"{spec.id}"' in _stock_registrations()
+
+
+@functools.cache
+def _stock_registrations() -> str:
+    """The registry does not record who made an entry, so this is the source that makes the stock ones."""
+    return inspect.getsource(gymnasium.envs) + inspect.getsource(registry)
 
 
 def _file_digest(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import logging
 import sys
 import time
 from collections import defaultdict
@@ -15,7 +16,8 @@ from typing import Any
 from reinforce.sources.definitions import code_objects, instructions
 from reinforce.sources.modules import parse
 
-_STARTED = time.time()
+# When `logging` was imported, which is about when the process started. This module may be imported much later.
+_STARTED = time.time() - logging.makeLogRecord({}).relativeCreated / 1000
 # A file's digest when its module was first seen here. Reloading a module gives it another spec.
 _first_seen: dict[Path, tuple[Any, str]] = {}
 

@@ -1,10 +1,12 @@
 """A digest changes with what the code does, and with nothing else."""
 
+import dataclasses
 import importlib
 import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 from own_code import FILES, edit, write
 
@@ -22,6 +24,15 @@ def digests(flat=LEVERS):
 def test_stock_code_has_no_digest():
     assert digests({"env.wrappers": ["gymnasium.wrappers.TimeAwareObservation"]}) == {}
     assert digests({"env.id": "reinforce/Tetris-v0"}) == {}
+
+
+def test_a_scripts_arguments_to_a_stock_class_count(monkeypatch):
+    def with_map(rows):
+        spec = dataclasses.replace(gym.spec("FrozenLake-v1"), id="OwnLake-v0", kwargs={"desc": rows})
+        monkeypatch.setitem(gym.registry, spec.id, spec)
+        return digests({"env.id": spec.id})
+
+    assert changed(with_map(["SG"]), with_map(["SFG"])) == ["OwnLake-v0 (in a script or notebook)"]
 
 
 def test_every_imported_file_counts_wherever_the_project_lies(own_project, monkeypatch):
