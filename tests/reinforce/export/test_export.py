@@ -216,10 +216,11 @@ def test_the_folder_carries_the_users_files(project):
     assert required(project) == ["PyYAML", "gymnasium", "numpy", "torch"]
 
 
-@pytest.mark.parametrize("kind", ["nested", "masked_dials"])
+@pytest.mark.parametrize("kind", ["nested", "scorer"])
 def test_the_model_samples_as_the_engine_does(kind, project):
     saved = trained(KINDS[kind])
-    (observation, *_), (mask, *_), _, _ = greedy_steps(saved)
+    observation = greedy_steps(saved)[0][0]
+    mask = np.array([1, 0, 1, 1, 0]) if saved.policy.task.masked else None
     write_model(saved, project / "model")
     row = observation if mask is None else {"observation": observation, "action_mask": mask}
     sides = (
