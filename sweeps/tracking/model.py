@@ -21,7 +21,8 @@ def log_model(client: MlflowClient, source: Path, run: RunInfo) -> str:
     # One that was cut short, or has lost its files, is filled in: a registered version may point at it.
     model = next((model for model in models_of(client, run) if model.name == _NAME), None)
     model = model or client.create_logged_model(run.experiment_id, _NAME, source_run_id=run.run_id)
-    exported = Model.load(source / "MLmodel")  # its signature lets `predict` be asked for greedy or sampled actions
+    # Its signature lets `predict` be asked for greedy or sampled actions. `Model.load` would take the path for a URI.
+    exported = Model.from_dict(yaml.safe_load((source / "MLmodel").read_bytes()))
     description = Model(
         run_id=run.run_id, model_id=model.model_id, signature=exported.signature, metadata=exported.metadata
     )
