@@ -41,7 +41,7 @@ def driver_costs():
         spent = dict.fromkeys(("training", "sampler"), 0.0)
         with (
             empty_folder(),
-            _timing("sweeps.execution.executors.perform", spent, "training"),
+            _timing("sweeps.execution.chunks._Training._train", spent, "training"),
             _timing("sweeps.search.sampler.Sampler.ask", spent, "sampler"),
         ):
             began = time.perf_counter()

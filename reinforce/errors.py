@@ -1,7 +1,9 @@
 """Failures that the user can act on. Each message names the cause and the fix."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class ReinforceError(Exception):
@@ -24,12 +26,24 @@ class UserCodeError(ReinforceError):
         return self.message
 
 
+class ContractError(Exception):
+    """An environment broke a rule of Gymnasium's, or ours. The message completes 'The environment ...'."""
+
+
 class RunFailure(Exception):
     """Raised by code that knows a run's index but not its seed. A caller turns it into a UserCodeError."""
 
     def __init__(self, message: str, run: int) -> None:
         super().__init__(message)
         self.run = run
+
+
+def user_traceback(error: BaseException) -> str:
+    """From where this package called the user's code, so that it reads the same wherever the run trained."""
+    entry = error.__traceback__
+    while entry and entry.tb_next and Path(entry.tb_frame.f_code.co_filename).is_relative_to(Path(__file__).parent):
+        entry = entry.tb_next
+    return "".join(traceback.format_exception(type(error), error, entry)).rstrip()
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

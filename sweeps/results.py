@@ -83,13 +83,10 @@ class Results:
         frames = []
         for trial in self.records:
             runs = self.store.runs(trial.key, "seed", "diverged", "played.", "solved_at", "measure.")
-            columns = {name.rpartition(".")[2]: array for name, array in runs.items()} | {
-                "score": trial.scores or np.nan
-            }
-            labels = {"stage": trial.stage, "trial": trial.number} | {
-                k: [v] * len(trial.seeds) for k, v in trial.params.items()
-            }
-            frames.append(pd.DataFrame(labels | columns))
+            columns = {name.rpartition(".")[2]: array for name, array in runs.items()}
+            results = {"failed": trial.failed, "score": trial.scores or np.nan}
+            params = {key: [value] * len(trial.seeds) for key, value in trial.params.items()}
+            frames.append(pd.DataFrame({"stage": trial.stage, "trial": trial.number, **params, **columns, **results}))
         return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
     @property
@@ -199,13 +196,14 @@ class Results:
     def _runs_json(self) -> list[dict[str, Any]]:
         trial = self.required_trial(self.verdict.best.key)
         runs = self.store.runs(trial.key, "diverged", "played.episodes", "episodes.", "measure.")
+        states = trial.run_states(runs["diverged"])
         ends = runs["played.episodes"].cumsum()[:-1]
         returns, lengths = np.split(runs["episodes.returns"], ends), np.split(runs["episodes.lengths"], ends)
         measures = {name.removeprefix("measure."): runs[name].tolist() for name in runs if name.startswith("measure.")}
         return [
             {
                 "seed": seed,
-                "state": "diverged" if runs["diverged"][run] else "complete",
+                "state": states[run],
                 "score": trial.scores[run],
                 "returns": returns[run].tolist(),
                 "lengths": lengths[run].tolist(),

@@ -14,12 +14,13 @@ ALLOWED_IN = {
     "mlflow": ("sweeps/tracking/",),
     "optuna": ("sweeps/search/",),
     "hydra": ("sweeps/config/",),
-    "distributed": ("sweeps/execution/cluster.py",),
+    "distributed": ("sweeps/execution/cluster.py", "sweeps/execution/hosts.py"),
     "sweeps": ("sweeps/",),
 }
 # From the bottom up. Each part imports only those before it.
 ORDER = [
-    *(f"reinforce.{part}" for part in ("errors", "config", "compiled", "arrays", "files", "state", "envs")),
+    *(f"reinforce.{part}" for part in ("errors", "generators", "config", "compiled", "arrays", "files")),
+    *(f"reinforce.{part}" for part in ("state", "isolation", "envs")),
     *(f"reinforce.{part}" for part in ("sources", "policies", "rollouts", "learning", "algorithms", "training")),
     "reinforce.export",
     *(f"sweeps.{part}" for part in ("store", "config", "execution", "evaluators", "search", "analysis", "results")),

@@ -21,5 +21,5 @@ if __name__ == "__main__":
             draw_quartiles(axes, results, "exploitability", label)
         axes.set(xlabel="Hands", ylabel="Exploitability (median, quartiles)", xscale="log", yscale="log")
     saved = trained["experiment=poker"].policy(seed=0)
-    (table,) = saved.policy.task.env.describe(saved.distribution)
+    (table,) = saved.tables()
     print(f"Seed 0: {table['title']}", *table["rows"], sep="\n")

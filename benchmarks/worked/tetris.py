@@ -35,7 +35,7 @@ if __name__ == "__main__":
     lines = results.runs.score.sum() * results.manifest.plan["options"]["sweep.evaluation_episodes"]
     print(f"The games that scored them cleared {lines:,.0f} lines, at 2.5 placements a line")
     print("Fresh seeds, played greedily:", np.sort(runs["score"]).round(), results.best)
-    print(*best.policy.task.env.describe(best.distribution)[0]["rows"], sep="\n")
+    print(*best.tables()[0]["rows"], sep="\n")
     play("BCTS", with_bcts_weights(best))
     learned = play("Learned", best)
     record_gif(best, IMAGES / "tetris.gif", greedy=True)

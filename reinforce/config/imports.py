@@ -7,6 +7,7 @@ import functools
 import hashlib
 import importlib.util
 import inspect
+import pickle
 import pkgutil
 import re
 import sys
@@ -21,6 +22,7 @@ IN_PROCESS = "in_process"
 
 # Lambdas, partials, and whatever a notebook, a script or a function defines. Another process needs a copy of this.
 in_process_objects: dict[str, Any] = {}
+_searched_folders: list[Path] = []  # those that were added to the import path
 
 
 class _InProcessModule(ModuleType):
@@ -47,14 +49,21 @@ def import_named(key: str, name: str) -> Any:
         )
     if not name.startswith(("gymnasium.", "reinforce.")):  # these need nothing of a folder that may be a stranger's
         _search_last(Path.cwd())
+    from reinforce.generators import seeded  # NumPy is slow to import, and most commands name no code
+
     try:
-        if source.endswith(".py"):
-            module = _import_file(Path(source).expanduser().resolve())
-            return functools.reduce(getattr, attribute.split("."), module) if attribute else module
-        return pkgutil.resolve_name(name)
+        with seeded(0):  # a module may draw while it is imported
+            return _import(source, attribute, name)
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         where = "" if source.endswith(".py") else " It must be installed or lie in the current folder."
         raise InputError(f"{key} names {name}, which cannot be imported: {error}.{where}") from error
+
+
+def _import(source: str, attribute: str, name: str) -> Any:
+    if source.endswith(".py"):
+        module = _import_file(Path(source).expanduser().resolve())
+        return functools.reduce(getattr, attribute.split("."), module) if attribute else module
+    return pkgutil.resolve_name(name)
 
 
 def name_of(code: Any) -> str:
@@ -75,6 +84,25 @@ def module_form(key: str, name: str) -> str:
     """`path/file.py:Name` as `module:Name`, for where the file lies on the import path. Other names stay."""
     source, _, attribute = name.rpartition(":")
     return f"{import_named(key, source).__name__}:{attribute}" if source.endswith(".py") else name
+
+
+def pack(value: Any) -> bytes:
+    """For `unpack` in another process, which can then find the user's code as this one does."""
+    import cloudpickle
+
+    return pickle.dumps((_searched_folders, cloudpickle.dumps((in_process_objects, value))))
+
+
+def unpack(packed: bytes) -> Any:
+    from reinforce.generators import seeded
+
+    folders, content = pickle.loads(packed)
+    for folder in folders:
+        _search_last(folder)
+    with seeded(0):
+        objects, value = pickle.loads(content)
+    in_process_objects.update(objects)
+    return value
 
 
 def _definition(code: Any) -> str:
@@ -103,6 +131,7 @@ def _digest(text: str) -> str:
 def _search_last(folder: Path) -> None:
     if str(folder) not in sys.path:
         sys.path.append(str(folder))  # last, so that a stray file there cannot shadow a library
+        _searched_folders.append(folder)
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -123,6 +152,9 @@ def _import_file(path: Path) -> ModuleType:
         except BaseException:
             del sys.modules[name]
             raise
+        import cloudpickle
+
+        cloudpickle.register_pickle_by_value(sys.modules[name])  # no other process can import it by this name
     return sys.modules[name]
 
 

@@ -57,6 +57,8 @@ class EnvSettings:
         (), list_of(WRAPPER, "[gymnasium.wrappers.TimeAwareObservation]"), "wrappers, innermost first"
     )
     compiled: bool = setting(True, FLAG, "use the compiled twin where there is one")
+    masks: bool = setting(True, FLAG, "heed the action masks that it offers")
+    together: bool = setting(True, FLAG, "let runs share a process, unless they are seen to affect each other")
     solved_above: float | None = setting(None, optional(number()), "return that counts as solved; null: Gymnasium's")
 
 

@@ -1,9 +1,22 @@
 """Rows of numbers as members of an action space. Exported policies carry a copy, so this needs only Gymnasium."""
 
+import functools
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+
+
+class Choice(int):
+    """An action of a Discrete. It serves environments that expect Python's int, and those that call NumPy's `item`."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(np.int64(self), name)
+
+
+_choice = functools.lru_cache(4096)(Choice)
 
 
 def to_actions(space: spaces.Space[Any], commands: np.ndarray) -> list[Any]:
@@ -14,7 +27,7 @@ def to_actions(space: spaces.Space[Any], commands: np.ndarray) -> list[Any]:
 def _take(space: Any, commands: np.ndarray, at: int) -> tuple[list[Any], int]:
     if isinstance(space, spaces.Discrete):
         choices = commands[:, at].astype(space.dtype)
-        return (choices.tolist() if space.dtype == np.int64 else list(choices)), at + 1
+        return (list(map(_choice, choices.tolist())) if space.dtype == np.int64 else list(choices)), at + 1
     if isinstance(space, spaces.Dict | spaces.Tuple):
         columns = []
         for part in space.values() if isinstance(space, spaces.Dict) else space:

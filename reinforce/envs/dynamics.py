@@ -55,6 +55,7 @@ class CompiledEnv(gym.Env[Any, Any]):
     ) -> None:
         self.dynamics, self.render_mode, self.terms = dynamics, render_mode, terms
         self.observation_space, self.action_space = observation_space, action_space
+        self.masked = masked
         self.state = dynamics.new_state()
         self._size = gym.spaces.flatdim(observation_space)
         self._choices = gym.spaces.flatdim(action_space) if masked else 0

@@ -1,56 +1,128 @@
 """Makes the Gymnasium environment that the settings describe."""
 
+import contextlib
+import copy
 import dataclasses
+import re
 import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from reinforce.config.imports import import_named
 from reinforce.config.settings import EnvSettings
+from reinforce.envs.contract import SHIMMY
+from reinforce.envs.mask_sources import with_method_mask, with_observation_mask
 from reinforce.envs.registry import find_spec
-from reinforce.errors import InputError
+from reinforce.errors import InputError, ReinforceError, user_traceback
+from reinforce.isolation.supervision import supervisor
 
-DEFAULT_MAX_STEPS = 10_000
+_STOCK_PACKAGES = ("gymnasium.", "reinforce.")
 
-# These learn across episodes. That would leak from run to run, and be missing from checkpoints and saved policies.
-_STATEFUL_WRAPPERS = {
+# A saved policy would lack the statistics of these, and returns would change their scale as a run goes.
+_NORMALISING_WRAPPERS = {
     gym.wrappers.NormalizeObservation: "normalize_observations=true",
     gym.wrappers.NormalizeReward: "normalize_advantages=true",
 }
 
 
-def time_limit(settings: EnvSettings, spec: EnvSpec) -> int:
-    return settings.max_steps or spec.max_episode_steps or DEFAULT_MAX_STEPS
+@dataclass(frozen=True, eq=False)
+class Blueprint:
+    """All that a process needs to make the environment, even one that is registered elsewhere."""
+
+    settings: EnvSettings
+    spec: EnvSpec
+
+    @staticmethod
+    def of(settings: EnvSettings) -> "Blueprint":
+        if "max_episode_steps" in settings.kwargs:  # `gym.make` would take it, and the task would not know
+            raise InputError("Set the time limit with env.max_steps, not with env.kwargs.max_episode_steps.")
+        return Blueprint(settings, find_spec(settings.id))
+
+    @property
+    def time_limit(self) -> int | None:
+        return self.settings.max_steps or self.spec.max_episode_steps
+
+    def makers(self) -> list[Any]:
+        """The class or factory, and then the wrappers. This imports their modules, and makes nothing."""
+        if source := self.settings.id.rpartition(":")[0]:
+            import_named("env", source)
+        with self._explained():
+            entry_points = [self.spec.entry_point, *(each.entry_point for each in self.spec.additional_wrappers)]
+            registered = [load_env_creator(each) if isinstance(each, str) else each for each in entry_points]
+        return registered + [import_named("env.wrappers", each["_target_"]) for each in self.settings.wrappers]
+
+    @cached_property
+    def is_stock(self) -> bool:
+        """Whether it is made of Gymnasium's code and ours alone, with no method replaced."""
+        makers = self.makers()
+        methods = [held for maker in makers for held in getattr(maker, "__dict__", {}).values() if callable(held)]
+        if not all(isinstance(maker, type) for maker in makers):
+            return False
+        return all(str(getattr(code, "__module__", "")).startswith(_STOCK_PACKAGES) for code in makers + methods)
+
+    def make(self, max_steps: int, render_mode: str | None = None, innermost: Any = None) -> gym.Env[Any, Any]:
+        """`innermost` is a wrapper that goes directly around the class or factory."""
+        arguments = copy.deepcopy(self.settings.kwargs)  # an environment may use up a list that it is given
+        if render_mode:
+            arguments["render_mode"] = render_mode
+        lean = dataclasses.replace(
+            self.spec, order_enforce=False, disable_env_checker=True, max_episode_steps=max_steps
+        )
+        with self._explained():
+            env = gym.make(lean, **arguments)
+        if innermost:
+            time_limit = next(layer for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit))
+            time_limit.env = innermost(time_limit.env)
+        if self.settings.masks:
+            env = with_observation_mask(env)  # before a wrapper flattens the observation
+        for wrapper in self.settings.wrappers:
+            env = _wrap(env, **copy.deepcopy(wrapper))
+        _refuse_normalising(env)
+        if self.settings.masks:
+            env = with_method_mask(with_observation_mask(env))
+        if self.settings.wrappers:  # a wrapper may ignore the inner limit
+            env = gym.wrappers.TimeLimit(env, max_steps)
+        return env
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Box2D's, and old ids'
+                yield
+        except Exception as error:
+            if supervisor().in_process:
+                raise
+            raise InputError(self._explanation(error)) from None
+
+    def _explanation(self, error: Exception) -> str:
+        name, cause = self.settings.id, str(error).partition(" was raised from")[0]
+        if isinstance(error, gym.error.DependencyNotInstalled):
+            extra = next((extra for extra in ("box2d", "mujoco") if extra in str(self.spec.entry_point)), None)
+            fix = f'Install it with: pip install "gymnasium[{extra}]"' if extra else cause
+            return f"env={name} needs a package that is not installed. {fix}"
+        if isinstance(error, ImportError):  # ids that Gymnasium has retired raise this too
+            return f"env={name} cannot be made: {cause}"
+        if isinstance(error, TypeError) and "gymnasium.Env" in cause:
+            return f"env={name} does not give a subclass of gymnasium.Env. {SHIMMY}"
+        if missing := re.search(r"missing \d+ required [\w-]+ arguments?: '(\w+)'.*", cause):
+            return f"env={name} is {missing[0]}. Give each as in env.kwargs.{missing[1]}=VALUE."
+        is_about_arguments = isinstance(error, TypeError | KeyError | ValueError | AssertionError | ReinforceError)
+        if self.settings.kwargs and is_about_arguments:
+            return f"{name} refused env.kwargs={self.settings.kwargs}: {cause}"
+        return f"env={name} cannot be made:\n{user_traceback(error)}"
 
 
-def make_env(settings: EnvSettings, render_mode: str | None = None) -> gym.Env[Any, Any]:
-    if "max_episode_steps" in settings.kwargs:  # `gym.make` would take it, behind the back of the buffers
-        raise InputError("Set the time limit with env.max_steps, not with env.kwargs.max_episode_steps.")
-    spec = find_spec(settings.id)
-    limit = time_limit(settings, spec)
-    rendering: dict[str, Any] = {"render_mode": render_mode} if render_mode else {}
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # Box2D's import, and older versions of an id
-            lean = dataclasses.replace(spec, order_enforce=False, disable_env_checker=True, max_episode_steps=limit)
-            env = gym.make(lean, **settings.kwargs | rendering)
-    except gym.error.DependencyNotInstalled as error:
-        extra = next((extra for extra in ("box2d", "mujoco") if extra in str(spec.entry_point)), None)
-        fix = f'Install it with: pip install "gymnasium[{extra}]"' if extra else str(error)
-        raise InputError(f"env={settings.id} needs a package that is not installed. {fix}") from error
-    except ImportError as error:  # ids that Gymnasium has retired raise this
-        raise InputError(f"env={settings.id} cannot be made: {error}") from error
-    except (TypeError, KeyError, ValueError, AssertionError) as error:
-        if not settings.kwargs:
-            raise
-        cause = str(error).partition(" was raised from")[0]
-        raise InputError(f"{settings.id} refused env.kwargs={settings.kwargs}: {cause}") from error
-    for wrapper in settings.wrappers:
-        env = _wrap(env, **wrapper)
-    _refuse_memory(env)
-    return gym.wrappers.TimeLimit(env, limit) if settings.wrappers else env  # a wrapper may ignore the inner limit
+def layers(env: gym.Env[Any, Any]) -> Iterator[Any]:
+    """The wrappers from the outside in, and then the environment itself."""
+    while isinstance(env, gym.Wrapper):
+        yield env
+        env = env.env
+    yield env
 
 
 def _wrap(env: gym.Env[Any, Any], /, _target_: str, **arguments: Any) -> gym.Env[Any, Any]:
@@ -64,12 +136,11 @@ def _wrap(env: gym.Env[Any, Any], /, _target_: str, **arguments: Any) -> gym.Env
     return wrapped
 
 
-def _refuse_memory(env: gym.Env[Any, Any]) -> None:
-    while isinstance(env, gym.Wrapper):
-        for wrapper, replacement in _STATEFUL_WRAPPERS.items():
-            if isinstance(env, wrapper):
+def _refuse_normalising(env: gym.Env[Any, Any]) -> None:
+    for layer in layers(env):
+        for wrapper, replacement in _NORMALISING_WRAPPERS.items():
+            if isinstance(layer, wrapper):
                 raise InputError(
-                    f"The environment is wrapped in {type(env).__name__}, whose statistics would be shared between "
-                    f"runs and lost from the saved policy. Use {replacement} instead."
+                    f"The environment is wrapped in {type(layer).__name__}, whose statistics would be lost from the "
+                    f"saved policy and its scores. Use {replacement} instead."
                 )
-        env = env.env

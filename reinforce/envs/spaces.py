@@ -1,6 +1,6 @@
 """Gymnasium's spaces as flat rows of numbers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -44,14 +44,6 @@ def leaves(space: spaces.Space[Any], role: str) -> Iterator[Any]:
             f"The {role} space holds {space}, which is not an array of fixed size. Box, Discrete, MultiDiscrete and "
             "MultiBinary work, also nested in Dict and Tuple. Convert it with a wrapper (env.wrappers)."
         )
-
-
-def observation_writer(space: spaces.Space[Any]) -> Callable[[np.ndarray, int, Any], None]:
-    """write(rows, index, observation) copies an observation as `gymnasium.spaces.flatten` lays it out."""
-    if isinstance(space, spaces.Box) and len(space.shape) == 1:
-        return np.ndarray.__setitem__
-    flatten = spaces.flatten.dispatch(type(space))
-    return lambda rows, index, observation: rows.__setitem__(index, flatten(space, observation))
 
 
 def action_factors(space: spaces.Space[Any]) -> np.ndarray:

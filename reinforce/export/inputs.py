@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from reinforce.envs.actions import to_actions
-
 _OBSERVATION, _MASK = "observation", "action_mask"
 
 
@@ -23,7 +21,7 @@ def read_batch(space: spaces.Space[Any], batch: Any) -> tuple[np.ndarray, list[n
         if any(np.isscalar(column) for column in batch.values()):
             raise ValueError("`predict` takes a batch, such as [observation].")
         batch = [dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)]
-    low, high = (np.concatenate(bounds) for bounds in zip(*_bounds(space), strict=True))
+    low, high = (np.concatenate(bounds) for bounds in zip(*map(_bounds, _leaves(space)), strict=True))
     rows, masks = np.empty((len(batch), len(low))), []
     for index, row in enumerate(batch):
         observation, mask = _split(space, row)
@@ -37,8 +35,21 @@ def read_batch(space: spaces.Space[Any], batch: Any) -> tuple[np.ndarray, list[n
             raise ValueError(f"{numbers} is no observation of {space}.")
         rows[index] = numbers
         masks.append(_numbers(mask))
-    flat = [spaces.flatten(space, member) for member in to_actions(space, rows)]
-    return np.array(flat, np.float32).reshape(len(rows), spaces.flatdim(space)), masks
+    return _one_hot_choices(space, rows), masks
+
+
+def _one_hot_choices(space: spaces.Space[Any], rows: np.ndarray) -> np.ndarray:
+    """The numbers of a Box stay as they are, as in training: a cast to its dtype could drop their fractions."""
+    columns, at = [], 0
+    for leaf in _leaves(space):
+        if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+            for low, high in zip(*_bounds(leaf), strict=True):
+                columns.append(np.rint(rows[:, at, None]) == np.arange(low, int(high) + 1))
+                at += 1
+        else:
+            columns.append(rows[:, at : at + spaces.flatdim(leaf)])
+            at += spaces.flatdim(leaf)
+    return np.concatenate(columns, axis=1).astype(np.float32)
 
 
 def _split(space: spaces.Space[Any], row: Any) -> tuple[Any, list[Any]]:
@@ -71,13 +82,17 @@ def _numbers(value: Any, space: Any = None) -> np.ndarray:
     return np.concatenate([np.empty(0), *parts])
 
 
-def _bounds(space: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The lowest and highest value of each number. A Box's are left open, since environments often overstep them."""
+def _leaves(space: Any) -> Iterator[Any]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for part in space.values() if isinstance(space, spaces.Dict) else space:
-            yield from _bounds(part)
-    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        choices = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        yield np.ravel(space.start), np.ravel(space.start + (choices - 1))
+            yield from _leaves(part)
     else:
-        yield np.full(spaces.flatdim(space), -np.inf), np.full(spaces.flatdim(space), np.inf)
+        yield space
+
+
+def _bounds(leaf: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and highest of each choice. A Box's are left open, since environments often overstep them."""
+    if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+        choices = leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec
+        return np.ravel(leaf.start), np.ravel(leaf.start + (choices - 1))
+    return np.full(spaces.flatdim(leaf), -np.inf), np.full(spaces.flatdim(leaf), np.inf)

@@ -1,6 +1,8 @@
 """Shows a saved policy at play in the real Gymnasium environment: as a GIF, or in a window."""
 
 import contextlib
+import functools
+import io
 import math
 import os
 import sys
@@ -14,7 +16,7 @@ import numpy as np
 from PIL import Image
 
 from reinforce.compiled.streams import Purpose
-from reinforce.envs.making import make_env
+from reinforce.envs.instance import Instance
 from reinforce.errors import InputError, ReinforceError, RunFailure, UserCodeError
 from reinforce.export.saved import SavedPolicy
 from reinforce.files import replacing
@@ -33,32 +35,53 @@ _OFF_SCREEN = _NO_GREETING | {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "du
 
 def record_gif(saved: SavedPolicy, path: Path, *, greedy: bool = False) -> None:
     """The first episode of `saved.returns`, at its natural speed, or as much of it as MOST_FRAMES hold."""
-    with _variables(_OFF_SCREEN), _rendering_env(saved, "rgb_array") as env:
-        camera = _Camera(env)
-        _play(saved, gym.wrappers.TimeLimit(camera, (MOST_FRAMES - 1) * camera.stride), 1, greedy)
-    first, *rest = camera.frames
-    durations = [camera.frame_ms] * len(rest) + [_FINAL_PAUSE_MS]
+    _require_drawable(saved, "rgb_array")
+    gif = saved.call_isolated(functools.partial(_gif, saved, greedy))
     with replacing(path) as file:
-        first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False)
+        file.write(gif)
 
 
 def show_window(saved: SavedPolicy, *, episodes: int = 3, greedy: bool = False) -> None:
-    with _variables(_NO_GREETING), _rendering_env(saved, "human") as env, contextlib.suppress(_WindowClosed):
-        _play(saved, _Window(env), episodes, greedy)
+    _require_drawable(saved, "human")
+    saved.call_isolated(functools.partial(_show, saved, episodes, greedy))
 
 
-def _play(saved: SavedPolicy, env: gym.Env[Any, Any], episodes: int, greedy: bool) -> None:
+def _require_drawable(saved: SavedPolicy, mode: str) -> None:
+    if not {mode, "rgb_array"} & set(saved.policy.task.render_modes):  # Gymnasium can show any array
+        raise InputError(f"env={saved.settings.env.id} cannot be drawn: its metadata lists no render mode 'rgb_array'.")
+
+
+def _gif(saved: SavedPolicy, greedy: bool) -> bytes:
+    with _variables(_OFF_SCREEN), _rendering_instance(saved, "rgb_array") as instance:
+        camera = _Camera(instance.env)
+        instance.env = gym.wrappers.TimeLimit(camera, (MOST_FRAMES - 1) * camera.stride)
+        _play(saved, instance, 1, greedy)
+    first, *rest = camera.frames
+    durations = [camera.frame_ms] * len(rest) + [_FINAL_PAUSE_MS]
+    gif = io.BytesIO()
+    first.save(gif, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False)
+    return gif.getvalue()
+
+
+def _show(saved: SavedPolicy, episodes: int, greedy: bool) -> None:
+    with _variables(_NO_GREETING), _rendering_instance(saved, "human") as instance, contextlib.suppress(_WindowClosed):
+        instance.env = _Window(instance.env)
+        _play(saved, instance, episodes, greedy)
+
+
+def _play(saved: SavedPolicy, instance: Instance, episodes: int, greedy: bool) -> None:
     rollout = GymnasiumRollout(saved.policy, Quota(episodes=1), Purpose.FINAL_EVALUATION, greedy=greedy)
-    rollout.envs.append(env)
     state = acting_copies(saved.policy, saved.state, run=0, count=1)
     for episode in range(episodes):
         state[PLAYED_EPISODES][0] = episode
         try:
-            rollout.collect(state, Quotas(np.array([1]), np.array([UNLIMITED])))
+            rollout.collect(state, Quotas(np.array([1]), np.array([UNLIMITED])), [instance])
         except RunFailure as failure:
-            if isinstance(missing := failure.__cause__, gym.error.DependencyNotInstalled):
-                raise InputError(f"Drawing {saved.settings.env.id} needs another package: {missing}") from None
-            raise UserCodeError(str(failure), saved.seed) from None
+            instance.failure = str(failure)
+        if isinstance(instance.error, gym.error.DependencyNotInstalled):
+            raise InputError(f"Drawing {saved.settings.env.id} needs another package: {instance.error}")
+        if instance.failure:
+            raise UserCodeError(instance.failure, saved.seed)
         if state[DIVERGED][0]:
             raise ReinforceError(f"The policy of seed {saved.seed} has diverged: its outputs are not finite.")
 
@@ -122,15 +145,13 @@ class _Window(gym.Wrapper[Any, Any, Any, Any]):
 
 
 @contextlib.contextmanager
-def _rendering_env(saved: SavedPolicy, mode: str) -> Iterator[gym.Env[Any, Any]]:
-    name, unwrapped = saved.settings.env.id, saved.policy.task.env
-    if not {mode, "rgb_array"} & set(unwrapped.metadata.get("render_modes", ())):  # Gymnasium can show any array
-        raise InputError(f"env={name} cannot be drawn: its metadata lists no render mode 'rgb_array'.")
+def _rendering_instance(saved: SavedPolicy, mode: str) -> Iterator[Instance]:
+    name = saved.settings.env.id
     try:
-        if hasattr(unwrapped, "mujoco_renderer"):
-            _check_opengl(mode)
-        with make_env(saved.settings.env, mode) as env:
-            yield env
+        with contextlib.closing(Instance(saved.policy.task, saved.seed, render_mode=mode)) as instance:
+            if hasattr(instance.env.unwrapped, "mujoco_renderer"):
+                _check_opengl(mode)
+            yield instance
     except _NoDisplay:
         fix = "Use gif=FILE instead." if mode == "human" else "Set MUJOCO_GL=egl or MUJOCO_GL=osmesa to do without."
         raise InputError(f"There is no display to draw {name} on. {fix}") from None

@@ -1,9 +1,10 @@
 """A trained policy, apart from its training."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -12,23 +13,27 @@ from reinforce.compiled.streams import Purpose, start_episode
 from reinforce.config.redaction import redact
 from reinforce.config.settings import Settings
 from reinforce.envs.actions import to_actions
+from reinforce.envs.inspection import inspect
 from reinforce.envs.masks import checked_mask
 from reinforce.envs.spaces import CATEGORICAL
-from reinforce.envs.task import inspect
-from reinforce.errors import InputError, ReinforceError, RunFailure, UserCodeError
+from reinforce.errors import InputError, ReinforceError, UserCodeError
 from reinforce.export.contents import contents
 from reinforce.export.inputs import read_batch
 from reinforce.export.loader import ExportedPolicy
+from reinforce.isolation import pulse
+from reinforce.isolation.supervision import call_isolated
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.acting import EMPTY_MASK, act
 from reinforce.state import (
     SEED,
     State,
 )
-from reinforce.training.evaluation import play
+from reinforce.training.evaluation import new_instances, play
 
 if TYPE_CHECKING:
     import torch
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -60,10 +65,7 @@ class SavedPolicy:
 
     def tables(self) -> list[dict[str, Any]]:
         """What the environment's `describe(policy)` says of this policy, as plain data."""
-        env = self.policy.task.env
-        if not hasattr(env, "describe"):
-            return []
-        return [_plain_table(table) for table in env.describe(self.policy.as_function(self.state))]
+        return self.call_isolated(self._describe) if self.policy.task.describes else []
 
     def distribution(self, observations: Any, masks: Any = None) -> np.ndarray:
         """[observations, outputs]: the probability of each choice, or the mean of each real action."""
@@ -73,9 +75,11 @@ class SavedPolicy:
         """An action for one observation. Samples come from a stream of this object's own."""
         policy, task = self.policy, self.policy.task
         try:
-            row, _ = read_batch(task.observation_space, [observation])
+            row, (mask_inside,) = read_batch(task.observation_space, [observation])
         except ValueError as error:
             raise InputError(str(error)) from error
+        if mask is None and task.masked and len(mask_inside):
+            mask = mask_inside
         masks = self._flat_mask(mask)[None]
         outputs = policy.outputs(self.state, row, np.array([0, 1]))
         commands = np.empty((1, len(policy.factors)))
@@ -106,17 +110,32 @@ class SavedPolicy:
 
         return to_torch(ExportedPolicy(*contents(self.settings, self.policy, self.arrays)))
 
-    def returns(self, episodes: int, *, greedy: bool = False) -> np.ndarray:
-        """The returns of fresh episodes in the real environment, which played no part in choosing this policy."""
-        try:
+    def returns(self, episodes: int, *, greedy: bool = False, twins: bool = False) -> np.ndarray:
+        """The returns of fresh episodes, which played no part in choosing it. Only `twins` plays a compiled twin."""
+        return self.call_isolated(partial(self._play, episodes, greedy, twins))
+
+    def call_isolated(self, function: Callable[[], T]) -> T:
+        """A user's environment is made in a new process, where it starts as it did for the run."""
+        is_stock = self.policy.task.blueprint.is_stock
+        return call_isolated(f"The environment {self.settings.env.id}", function, trusted=is_stock)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"settings": self.settings, "seed": self.seed, "arrays": self.arrays}
+
+    def _play(self, episodes: int, greedy: bool, twins: bool) -> np.ndarray:
+        with new_instances(self.policy.task, [self.seed]) as instances:
             returns: np.ndarray = play(
-                self.policy, self.state, episodes, Purpose.FINAL_EVALUATION, greedy=greedy, twins=False
+                self.policy, self.state, instances, episodes, Purpose.FINAL_EVALUATION, greedy=greedy, twins=twins
             )[0]
-        except RunFailure as failure:
-            raise UserCodeError(str(failure), self.seed) from None
+        if failure := instances[0].failure:
+            raise UserCodeError(failure, self.seed)
         if np.isnan(returns).any():
             raise self._diverged()
         return returns
+
+    def _describe(self) -> list[dict[str, Any]]:
+        with new_instances(self.policy.task, [self.seed]) as (instance,), pulse.running(self.seed):
+            return [_plain_table(table) for table in instance.spare.describe(self.policy.as_function(self.state))]
 
     @cached_property
     def _streams(self) -> np.ndarray:

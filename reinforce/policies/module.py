@@ -12,7 +12,8 @@ from reinforce.compiled.simd import padded
 from reinforce.compiled.streams import Purpose, generator
 from reinforce.config.imports import import_named
 from reinforce.config.settings import Settings
-from reinforce.errors import InputError, RunFailure
+from reinforce.errors import InputError, RunFailure, user_traceback
+from reinforce.isolation import pulse
 
 
 class ModuleNetwork:
@@ -98,9 +99,10 @@ class ModuleNetwork:
     def _as_run(self, weights: np.ndarray, run: int) -> Iterator[None]:
         self._vector.copy_(torch.from_numpy(weights[run, self._reserved : self._end]))
         try:
-            yield
-        except Exception as error:
-            raise RunFailure(f"The module {self._name} failed:\n{traceback.format_exc()}", run) from error
+            with pulse.running(pulse.ANY_RUN):
+                yield
+        except (Exception, SystemExit) as error:
+            raise RunFailure(f"The module {self._name} failed:\n{user_traceback(error)}", run) from error
 
     def _tensor(self, rows: np.ndarray) -> torch.Tensor:
         """A copy, which the module may change. Its alignment, which affects rounding, is the same for every run."""

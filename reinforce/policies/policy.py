@@ -11,9 +11,10 @@ from reinforce.compiled.streams import Purpose
 from reinforce.config.algorithm_settings import ALGORITHMS
 from reinforce.config.settings import Settings
 from reinforce.envs.masks import checked_mask
+from reinforce.envs.observations import flattener
 from reinforce.envs.spaces import GAUSSIAN, SQUASHED
 from reinforce.envs.task import PolicyFunction, Task
-from reinforce.errors import InputError
+from reinforce.errors import ContractError, InputError
 from reinforce.policies import distributions
 from reinforce.policies.network import Mlp, Network
 from reinforce.policies.normalization import ObservationNormalizer
@@ -123,10 +124,15 @@ class Policy:
     def as_function(self, run: State) -> PolicyFunction:
         """One run's policy, as an environment's `measure` receives it."""
 
+        flatten = flattener(self.task.observation_space)
+
         def policy(observations: Any, masks: Any = None) -> np.ndarray:
-            rows = np.array([gym.spaces.flatten(self.task.observation_space, one) for one in observations], np.float32)
-            if rows.shape[1:] != (self.task.observation_size,):  # kernels check no bounds
-                raise InputError(f"A policy takes a list of observations, each of {self.task.observation_space}.")
+            try:
+                rows = np.array([flatten(one) for one in observations]).reshape(-1, self.task.observation_size)
+            except ContractError:
+                raise InputError(
+                    f"A policy takes a list of observations, each of {self.task.observation_space}."
+                ) from None
             outputs = self.outputs(run, rows, np.array([0, len(rows)]))
             if masks is not None:
                 allowed = [checked_mask(mask, self.task.outputs) for mask in masks]

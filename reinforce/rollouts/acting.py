@@ -5,15 +5,16 @@ import math
 import numpy as np
 
 from reinforce.compiled.jit import inlined, kernel
+from reinforce.envs import contract
 from reinforce.envs.masks import allows_an_action
 from reinforce.policies.distributions import sample, to_environment
 
 # Why a step failed. BAD_OUTPUT means that the policy has diverged; the others are the environment's faults.
 BAD_OBSERVATION, BAD_REWARD, EMPTY_MASK, BAD_OUTPUT = range(1, 5)
 COMPLAINTS = {
-    BAD_OBSERVATION: "returned an observation that is not finite",
-    BAD_REWARD: "returned a reward that is not finite after a legal action",
-    EMPTY_MASK: "gave an action_mask that allows no action",
+    BAD_OBSERVATION: contract.BAD_OBSERVATION,
+    BAD_REWARD: contract.BAD_REWARD,
+    EMPTY_MASK: contract.EMPTY_MASK,
 }
 
 

@@ -7,6 +7,7 @@ Each run writes to its own stretch of the buffer, and the gaps are closed at the
 """
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,15 +16,17 @@ import numpy as np
 from reinforce.compiled.jit import inlined
 from reinforce.compiled.simd import view
 from reinforce.compiled.streams import open_stream
-from reinforce.envs.dynamics import CompiledEnv, Dynamics, specialised
+from reinforce.envs.dynamics import Dynamics, specialised
+from reinforce.envs.instance import Instance
 from reinforce.envs.masks import allows_an_action
 from reinforce.errors import RunFailure
+from reinforce.isolation import pulse
 from reinforce.policies.dense import forward_rows
 from reinforce.policies.distributions import sample, to_environment
 from reinforce.policies.network import Mlp
 from reinforce.policies.normalization import standardise
 from reinforce.rollouts.acting import BAD_OBSERVATION, BAD_REWARD, COMPLAINTS, EMPTY_MASK, all_finite
-from reinforce.rollouts.episodes import Episodes
+from reinforce.rollouts.episodes import Episodes, allocate
 from reinforce.rollouts.packing import close_gaps
 from reinforce.rollouts.quota import Quotas
 from reinforce.rollouts.rollout import Rollout
@@ -36,9 +39,12 @@ from reinforce.state import (
 
 _MOST_LANES = 4
 _LANE_BYTES = 40_000  # the weights of all lanes should fit the first-level cache
+_FIRST_STRETCH_BYTES = 2**20
+_NO_ROOM = -1  # beside the environment's faults: a run has filled its stretch
 
-# `t` is the row being played, and `start` the first of its episode. Unsigned indexes need no check for negatives.
-_LANE = np.dtype([("run", np.uint64), ("start", np.uint64), ("t", np.uint64), ("playing", np.bool_)], align=True)
+# `t` is the row being played, `start` the first of its episode, and `end` where the time limit or the stretch ends it.
+# Unsigned indexes need no check for negatives.
+_LANE = np.dtype([*((name, np.uint64) for name in ("run", "start", "t", "end")), ("playing", np.bool_)], align=True)
 
 
 class _Workspace(NamedTuple):
@@ -63,9 +69,37 @@ class _Workspace(NamedTuple):
 
 
 class CompiledRollout(Rollout):
-    def collect(self, state: State, quotas: Quotas) -> Episodes:
-        dynamics, out = self.task.dynamics, self.buffer(len(quotas.steps))
-        fault, run = specialised(_play, dynamics)(
+    _step_room = 0  # of each run's stretch of the buffer
+    _buffer: Episodes | None = None
+
+    def collect(self, state: State, quotas: Quotas, instances: Sequence[Instance]) -> Episodes:
+        """The instances take no part: the dynamics stand for them."""
+        if self.task.blueprint.is_stock:
+            return self.play(state, quotas)
+        with pulse.running(instances[0].seed if len(instances) == 1 else pulse.ANY_RUN):
+            return self.play(state, quotas)
+
+    def play(self, state: State, quotas: Quotas) -> Episodes:
+        runs = len(quotas.steps)
+        if self._buffer is None or self._buffer.runs != runs:
+            self._buffer = self._allocate(runs, self._step_room or _FIRST_STRETCH_BYTES // self.widths.step_bytes)
+        fault, run = self._fill(state, quotas, self._buffer)
+        while fault == _NO_ROOM:  # the episodes repeat exactly, so they are simply played again
+            self._buffer = self._allocate(runs, 4 * self._step_room)
+            fault, run = self._fill(state, quotas, self._buffer)
+        if fault:
+            raise RunFailure(f"The environment {self.task.settings.id} {COMPLAINTS[fault]}", run)
+        close_gaps(self._buffer, state[DIVERGED])
+        return self._buffer.trimmed()
+
+    def _allocate(self, runs: int, step_room: int) -> Episodes:
+        self._step_room = max(1, min(step_room, self.steps_per_run(self.task.max_steps)))
+        episode_room = min(*self.quota, self._step_room)
+        return allocate(self.widths, runs * self._step_room, runs * episode_room, runs)
+
+    def _fill(self, state: State, quotas: Quotas, out: Episodes) -> tuple[int, int]:
+        dynamics = self.task.dynamics
+        fault_and_run: tuple[int, int] = specialised(_play, dynamics)(
             dynamics,
             self._workspace,
             state[self.policy.weights],
@@ -77,15 +111,12 @@ class CompiledRollout(Rollout):
             quotas,
             out,
         )
-        if fault:
-            raise RunFailure(f"The environment {self.task.settings.id} {COMPLAINTS[fault]}.", run)
-        close_gaps(out, state[DIVERGED])
-        return out.trimmed()
+        return fault_and_run
 
     @cached_property
     def _workspace(self) -> _Workspace:
         network, task = self.policy.network, self.task
-        assert isinstance(network, Mlp) and task.dynamics is not None
+        assert isinstance(network, Mlp)
         lanes = max(1, min(_MOST_LANES, _LANE_BYTES // (4 * network.size)))
         return _Workspace(
             network.layers,
@@ -94,7 +125,7 @@ class CompiledRollout(Rollout):
             task.max_steps,
             self.purpose,
             self.greedy,
-            isinstance(task.env, CompiledEnv),
+            task.compiled_as != "twin",
             network.scratch,
             np.zeros(task.observation_size, np.float32),
             np.zeros(task.outputs, np.float32),
@@ -137,9 +168,12 @@ def _play(
             while not lane.playing and lane.run < runs:
                 run = np.int64(lane.run)
                 if episodes[run] < quotas.episodes[run] and steps[run] < quotas.steps[run] and not diverged[run]:
+                    if steps[run] == step_room:
+                        return _NO_ROOM, run
                     open_stream(streams[i], seeds[run], work.purpose, played[run] + episodes[run])
                     dynamics.reset(states[i], streams[i])
                     lane.start = lane.t = run * step_room + steps[run]
+                    lane.end = run * step_room + min(steps[run] + work.max_steps, step_room)
                     lane.playing = True
                 else:
                     lane.run = next_run
@@ -178,7 +212,9 @@ def _play(
                     return BAD_REWARD, np.int64(lane.run)
                 out.rewards[lane.t] = reward
                 lane.t += np.uint64(1)
-                if terminated or np.int64(lane.t - lane.start) == work.max_steps:
+                if terminated or lane.t == lane.end:
+                    if not terminated and np.int64(lane.t - lane.start) < work.max_steps:
+                        return _NO_ROOM, np.int64(lane.run)
                     lane.playing = False
                     run = np.int64(lane.run)
                     episode = run * episode_room + episodes[run]

@@ -1,6 +1,5 @@
 """Chooses between the compiled rollout and Gymnasium's."""
 
-from reinforce.envs.dynamics import CompiledEnv
 from reinforce.policies.network import Mlp
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.compiled_rollout import CompiledRollout
@@ -11,5 +10,5 @@ from reinforce.rollouts.rollout import Rollout
 def rollout_type(policy: Policy, *, twins: bool = True) -> type[Rollout]:
     """With `twins=False`, Gymnasium's own environments are stepped for real. A CompiledEnv stays compiled."""
     task = policy.task
-    has_dynamics = task.dynamics is not None and (twins or isinstance(task.env, CompiledEnv))
+    has_dynamics = task.compiled_as == "dynamics" or (task.compiled_as == "twin" and twins)
     return CompiledRollout if has_dynamics and isinstance(policy.network, Mlp) else GymnasiumRollout

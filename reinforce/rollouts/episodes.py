@@ -84,3 +84,14 @@ def allocate(widths: Widths, steps: int, episodes: int, runs: int) -> Episodes:
         np.zeros(runs + 1, np.int64),
         np.zeros(runs + 1, np.int64),
     )
+
+
+def with_room(buffer: Episodes, steps: int, kept: int) -> Episodes:
+    """A buffer for at least this many steps, which starts with the first `kept` steps of this one."""
+    if steps <= len(buffer.rewards):
+        return buffer
+    widths = Widths(*(array.shape[1] for array in (buffer.observations, buffer.outputs, buffer.actions, buffer.terms)))
+    larger = allocate(widths, 2 * steps, episodes=0, runs=0)
+    for name in ("observations", "outputs", "actions", "terms", "seats"):
+        getattr(larger, name)[:kept] = getattr(buffer, name)[:kept]
+    return larger

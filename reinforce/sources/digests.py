@@ -19,7 +19,7 @@ from reinforce.config.settings import Settings
 from reinforce.envs import registry
 from reinforce.sources.definitions import Definition
 from reinforce.sources.loaded import stale_files
-from reinforce.sources.modules import code_names, find_sources, module_of, parse
+from reinforce.sources.modules import Sources, code_names, find_sources, module_of, parse
 
 STALE = "edited since it was imported"  # in place of a digest
 _LIBRARIES = {"gymnasium", "numpy", "torch"}  # another version of these only makes replay inexact
@@ -32,6 +32,21 @@ def source_digests(settings_list: Iterable[Settings]) -> dict[str, str]:
     `Maze (in a script or notebook)` a definition without a file
     `package minigrid`               the version of an installed package that the settings name
     """
+    found, named, sources = _gather(settings_list)
+    by_file = {path: file_digest(path) for path in sources.files}
+    by_file |= dict.fromkeys(stale_files(by_file), STALE)
+    for path, key in sources.files.items():
+        found[key].add(by_file[path])
+    digests = {key: STALE if STALE in parts else "+".join(sorted(parts)) for key, parts in sorted(found.items())}
+    return digests | _versions(sources.packages & {module.partition(".")[0] for module in named})
+
+
+def source_files(settings_list: Iterable[Settings]) -> list[Path]:
+    return list(_gather(settings_list)[2].files)
+
+
+def _gather(settings_list: Iterable[Settings]) -> tuple[dict[str, set[str]], set[str], Sources]:
+    """The digests of definitions that have no file, the modules that the settings name, and all that these import."""
     found: dict[str, set[str]] = defaultdict(set)
     named, used = set(), set()
     for key, name in dict.fromkeys(pair for settings in settings_list for pair in code_names(settings)):
@@ -42,13 +57,7 @@ def source_digests(settings_list: Iterable[Settings]) -> dict[str, str]:
                 definition = Definition(code)
                 found[f"{label} (in a script or notebook)"].add(_digest(definition.text.encode()))
                 used |= definition.modules
-    sources = find_sources(sorted(named | used))
-    by_file = {path: _file_digest(path) for path in sources.files}
-    by_file |= dict.fromkeys(stale_files(by_file), STALE)
-    for path, key in sources.files.items():
-        found[key].add(by_file[path])
-    digests = {key: STALE if STALE in parts else "+".join(sorted(parts)) for key, parts in sorted(found.items())}
-    return digests | _versions(sources.packages & {module.partition(".")[0] for module in named})
+    return found, named, find_sources(sorted(named | used))
 
 
 def changed(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
@@ -93,7 +102,7 @@ def _stock_registrations() -> str:
     return inspect.getsource(gymnasium.envs) + inspect.getsource(registry)
 
 
-def _file_digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     """Comments, docstrings, blank lines and line ends play no part."""
     tree = parse(path)
     if tree is None:

@@ -28,7 +28,7 @@ def stale_files(digests: dict[Path, str]) -> set[Path]:
         return set()
     by_real_path = {path.resolve(): path for path in digests}
     stale, live = set(), defaultdict(list)
-    for module in _loaded_from(by_real_path):
+    for module in loaded_from(by_real_path):
         path = by_real_path[Path(str(module.__file__)).resolve()]
         if path not in _first_seen or _first_seen[path][0] is not module.__spec__:
             if _constants_differ(module, path):
@@ -46,7 +46,7 @@ def stale_files(digests: dict[Path, str]) -> set[Path]:
     return stale
 
 
-def _loaded_from(paths: Collection[Path]) -> Iterator[ModuleType]:
+def loaded_from(paths: Collection[Path]) -> Iterator[ModuleType]:
     """Only those that Python compiled as they are: pytest, for one, rewrites what it imports."""
     names = {path.name for path in paths}
     for name, module in list(sys.modules.items()):

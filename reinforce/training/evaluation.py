@@ -1,28 +1,27 @@
 """Plays finished policies, and the random one, without learning."""
 
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from reinforce.compiled.streams import Purpose
 from reinforce.config.settings import Settings
+from reinforce.envs.instance import Instance
 from reinforce.envs.spaces import GAUSSIAN, UNIFORM, is_bounded
 from reinforce.envs.task import Task
 from reinforce.errors import RunFailure
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.engines import rollout_type
 from reinforce.rollouts.quota import UNLIMITED, Quota, Quotas
-from reinforce.state import (
-    COUNTERS,
-    DIVERGED,
-    PLAYED_EPISODES,
-    SEED,
-    Layout,
-    State,
-)
+from reinforce.state import COUNTERS, DIVERGED, PLAYED_EPISODES, SEED, Layout, State
 from reinforce.training.measures import measure
 
-_LANES = 16  # episodes in play at once, which share the cost of a policy call on the Gymnasium path
+_LANES = 16  # episodes in play at once, which share the cost of a policy call
 _BUFFER_BYTES = 2**29
 _RANDOM_EPISODES, _RANDOM_STEPS = 1000, 20_000
+_RANDOM_BATCH = 10  # episodes; the random policy plays a multiple of this
 
 
 def acting_copies(policy: Policy, state: State, run: int, count: int) -> State:
@@ -34,48 +33,88 @@ def acting_copies(policy: Policy, state: State, run: int, count: int) -> State:
 
 
 def play(
-    policy: Policy, state: State, episodes: int, purpose: Purpose, *, greedy: bool, twins: bool = True
+    policy: Policy,
+    state: State,
+    instances: Sequence[Instance],
+    episodes: int,
+    purpose: Purpose,
+    *,
+    greedy: bool,
+    twins: bool = True,
 ) -> np.ndarray:
-    """[runs, episodes]: the returns of each run's episodes; NaN where its policy diverges."""
+    """[runs, episodes]: the returns of each run's episodes; NaN where its policy diverges or its instance fails.
+
+    A run plays them one after another on its own instance, unless the environment is known to remember nothing.
+    """
+    task = policy.task
     rollout = rollout_type(policy, twins=twins)(policy, Quota(episodes=1), purpose, greedy=greedy)
-    lanes = max(1, min(_LANES, episodes, _BUFFER_BYTES // rollout.bytes_per_run))
-    returns = np.full((len(state[SEED]), episodes), np.nan)
-    for run in range(len(returns)):
+    lanes = max(1, min(_LANES, episodes, _BUFFER_BYTES // rollout.bytes_per_run)) if task.compiled_as else 1
+    returns = np.full((len(instances), episodes), np.nan)
+    for run, instance in enumerate(instances):
         copies = acting_copies(policy, state, run, lanes)
-        for start in range(0, episodes, lanes):
-            numbers = np.arange(start, start + lanes)  # of the episodes that the copies play now
-            copies[PLAYED_EPISODES][:] = numbers
-            copies[DIVERGED][:] = False
-            quotas = Quotas(np.where(numbers < episodes, 1, 0), np.full(lanes, UNLIMITED))
-            try:
-                played = rollout.collect(copies, quotas)
-            except RunFailure as failure:
-                raise RunFailure(str(failure), run) from None
-            finished = numbers[np.diff(played.run_episodes) > 0]
-            returns[run, finished] = played.returns()
+        with new_instances(task, [instance.seed] * (lanes - 1)) as others:
+            for start in range(0, episodes, lanes):
+                numbers = np.arange(start, start + lanes)  # of the episodes that the copies play now
+                copies[PLAYED_EPISODES][:] = numbers
+                copies[DIVERGED][:] = False
+                quotas = Quotas(np.where(numbers < episodes, 1, 0), np.full(lanes, UNLIMITED))
+                try:
+                    played = rollout.collect(copies, quotas, [instance, *others])
+                except RunFailure as failure:
+                    instance.failure = str(failure)
+                instance.failure = next((each.failure for each in (instance, *others) if each.failure), None)
+                if instance.failure:
+                    break
+                finished = numbers[np.diff(played.run_episodes) > 0]
+                returns[run, finished] = played.returns()
     return returns
 
 
-def play_randomly(task: Task, run: Settings | None = None) -> tuple[np.ndarray, dict[str, float]]:
-    """The returns of uniformly random legal actions, and the environment's own measures of that policy.
+@contextlib.contextmanager
+def new_instances(task: Task, seeds: Sequence[int]) -> Iterator[list[Instance]]:
+    instances = [Instance(task, seed, alone=len(seeds) == 1) for seed in seeds]
+    try:
+        yield instances
+    finally:
+        for instance in instances:
+            instance.close()
+
+
+def random_returns(task: Task, run: Settings) -> Iterator[np.ndarray]:
+    """The returns of uniformly random legal actions, a few at a time, until there are enough or the environment fails.
 
     An environment that is not compiled may be slow, so it is played for about as long as the `run` at most.
     """
-    most_episodes, most_steps = _RANDOM_EPISODES, _RANDOM_STEPS
-    if run and task.dynamics is None:
-        most_episodes = min(most_episodes, run.episodes or UNLIMITED)
+    most_episodes, most_steps, batch = _RANDOM_EPISODES, _RANDOM_STEPS, _RANDOM_BATCH
+    if not task.compiled_as:
+        most_episodes = math.ceil(min(most_episodes, run.episodes or UNLIMITED) / _RANDOM_BATCH) * _RANDOM_BATCH
         most_steps = min(most_steps, run.steps or UNLIMITED)
+        batch = 1  # its observations may be large
+    policy, state = _random_policy(task)
+    rollout = rollout_type(policy)(policy, Quota(episodes=batch), Purpose.EVALUATION)
+    with new_instances(task, [0]) as instances, contextlib.suppress(RunFailure):
+        while state[PLAYED_EPISODES][0] < most_episodes and most_steps > 0:
+            played = rollout.collect(state, Quotas(np.array([batch]), np.array([most_steps])), instances)
+            if state[DIVERGED][0]:
+                return
+            yield played.returns()
+            most_steps -= len(played.rewards)
+            state[PLAYED_EPISODES] += len(played.terminated)
+
+
+def random_measure(task: Task, name: str) -> Iterator[np.ndarray]:
+    """The environment's own measure of that policy; nothing if it fails."""
+    policy, state = _random_policy(task)
+    with new_instances(task, [0]) as (instance,):
+        values = dict(zip(task.measures, measure(policy, state, 0, instance), strict=True))
+    if not instance.failure:
+        yield np.array([values[name]])
+
+
+def _random_policy(task: Task) -> tuple[Policy, State]:
     policy = Policy(Settings.of({"policy": "linear", "policy.init": "zeros", "policy.spread": 1}), task)
     is_bounded_real = (policy.factors["kind"] == GAUSSIAN) & is_bounded(policy.factors)
     policy.factors["kind"][is_bounded_real] = UNIFORM
     state = Layout([*COUNTERS, *policy.fields]).new(1)
     policy.init(state)
-    rollout = rollout_type(policy)(policy, Quota(episodes=10), Purpose.EVALUATION)
-    returns, steps = [], 0
-    while state[PLAYED_EPISODES][0] < most_episodes and steps < most_steps:
-        played = rollout.collect(state, Quotas(np.array([10]), np.array([most_steps - steps])))
-        returns.append(played.returns())
-        steps += len(played.rewards)
-        state[PLAYED_EPISODES] += len(played.terminated)
-    measures = dict(zip(task.measures, measure(policy, state, 0), strict=True)) if task.measures else {}
-    return np.concatenate(returns), measures
+    return policy, state

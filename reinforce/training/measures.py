@@ -1,14 +1,20 @@
 """An environment's own measures of a policy, such as its exploitability, taken as training goes."""
 
 import re
-import traceback
+from collections.abc import Sequence
+from contextlib import nullcontext
 
 import numpy as np
 
 from reinforce.arrays import Arrays, select
-from reinforce.errors import InputError, RunFailure
+from reinforce.envs.instance import FAILURES, Instance
+from reinforce.errors import InputError
+from reinforce.generators import seeded
+from reinforce.isolation import pulse
 from reinforce.policies.policy import Policy
 from reinforce.state import (
+    DIVERGED,
+    PLAYED_EPISODES,
     PROGRESS,
     Field,
     State,
@@ -18,14 +24,19 @@ from reinforce.state import (
 _TAKEN = {"final", "mean", "evaluation", "score", "return", "length", "steps", "episodes", "loss", "entropy", "seed"}
 
 
-def measure(policy: Policy, state: State, run: int) -> list[float]:
-    """One run's measures, in the order of `task.measures`."""
+def measure(policy: Policy, state: State, run: int, instance: Instance) -> list[float]:
+    """One run's measures, in the order of `task.measures`. If measuring fails they are NaN, and the instance fails."""
     task = policy.task
+    function = policy.as_function(select(state, slice(run, run + 1)))
+    # What a measure draws must not change the run's episodes. Ours draw nothing, and are too many to pay for this.
+    own_draws = nullcontext() if task.blueprint.is_stock else seeded(instance.seed + int(state[PLAYED_EPISODES][run]))
     try:
-        values = task.env.measure(policy.as_function(select(state, slice(run, run + 1))))
+        with own_draws, pulse.running(instance.seed):
+            values = instance.spare.measure(function)
         return [float(values[name]) for name in task.measures]
-    except Exception as error:
-        raise RunFailure(f"{task.settings.id} failed to measure a policy:\n{traceback.format_exc()}", run) from error
+    except FAILURES as error:
+        instance.fail(error, "failed to measure a policy")
+        return [np.nan] * len(task.measures)
 
 
 class Measures:
@@ -45,14 +56,15 @@ class Measures:
         self._measured = Field("measured", dtype=np.int64)  # how many bins were complete at the last measurement
         self.fields = (self._values, self._measured)
 
-    def record(self, state: State) -> None:
+    def record(self, state: State, instances: Sequence[Instance]) -> None:
         if not self._names:
             return
         completed = (state[PROGRESS] * self._bins).astype(np.int64)
         for run in np.flatnonzero(completed > state[self._measured]).tolist():
             state[self._measured][run] = completed[run]
             if np.isfinite(state[self._policy.weights][run]).all():
-                state[self._values][run, completed[run] - 1] = measure(self._policy, state, run)
+                state[self._values][run, completed[run] - 1] = measure(self._policy, state, run, instances[run])
+                state[DIVERGED][run] |= instances[run].failure is not None
 
     def summary(self, state: State) -> Arrays:
         values, measured = state[self._values], state[self._measured]

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +12,16 @@ from reinforce.algorithms import make_algorithm
 from reinforce.arrays import Arrays, join
 from reinforce.compiled.streams import Purpose
 from reinforce.config.settings import Settings
-from reinforce.envs.task import inspect
+from reinforce.envs.inspection import inspect
+from reinforce.envs.instance import Instance
+from reinforce.envs.task import Task
 from reinforce.errors import RunFailure, UserCodeError
+from reinforce.generators import seeded
 from reinforce.rollouts.compiled_rollout import CompiledRollout
 from reinforce.rollouts.engines import rollout_type
-from reinforce.rollouts.quota import Quotas
+from reinforce.rollouts.episodes import Episodes
+from reinforce.rollouts.gymnasium_rollout import GymnasiumRollout
+from reinforce.rollouts.quota import Quota, Quotas
 from reinforce.state import (
     COUNTERS,
     DIVERGED,
@@ -27,9 +32,10 @@ from reinforce.state import (
     as_arrays,
     hyperparameter,
 )
-from reinforce.training.evaluation import play
+from reinforce.training.evaluation import new_instances, play
 from reinforce.training.history import BINS, LONGEST_EPISODE, SOLVED_AT, History
 from reinforce.training.measures import Measures
+from reinforce.training.stand_in import StandIn
 
 _KEPT = (*COUNTERS, LONGEST_EPISODE, SOLVED_AT)  # in an outcome, under the same names
 
@@ -50,8 +56,8 @@ class Played(NamedTuple):
 class Trainer:
     """Trains runs that share these settings' structure. A run's numbers do not depend on which others train with it."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.task = inspect(settings.env)
+    def __init__(self, settings: Settings, task: Task | None = None) -> None:
+        self.task = task or inspect(settings.env)
         self.algorithm = make_algorithm(settings, self.task)
         self.policy = self.algorithm.policy
         self.rollout = rollout_type(self.policy)(
@@ -77,7 +83,7 @@ class Trainer:
 
     @property
     def bytes_per_run(self) -> int:
-        """One run's memory at worst: every episode at the time limit, with an update's temporary arrays."""
+        """One run's memory with long episodes, and an update's temporary arrays."""
         return 3 * (self.state_bytes + self.rollout.bytes_per_run)
 
     def start(self, runs: Sequence[Run]) -> Arrays:
@@ -90,20 +96,27 @@ class Trainer:
         return as_arrays(state)
 
     def advance(
-        self, arrays: Arrays, until: float = 1.0, seconds: float = math.inf, log: list[Played] | None = None
+        self,
+        arrays: Arrays,
+        until: float = 1.0,
+        seconds: float = math.inf,
+        log: list[Played] | None = None,
+        instances: Sequence[Instance] | None = None,
     ) -> Arrays:
-        """A new state, once each run has spent the share `until` of its budget or an update ends after `seconds`."""
+        """A new state, once each run has spent the share `until` of its budget or an update ends after `seconds`.
+
+        A run whose instance fails stops as a diverged one does. Without `instances`, each run gets a new one for this
+        call, and a failure is raised.
+        """
         state = join([self.layout.checked(arrays)])  # a copy, so that the caller's state stays as it was
         deadline = time.perf_counter() + seconds
         runs = len(state[SEED])
         quotas = Quotas(np.zeros(runs, np.int64), np.zeros(runs, np.int64))
-        with _naming_the_seed(state), np.errstate(all="ignore"):  # a run that overflows is marked as diverged
+        with self._playing(state, instances) as instances, np.errstate(all="ignore"):  # an overflow means diverged
             while self._history.plan(state, self.algorithm.quota, until, quotas):
-                episodes = self.rollout.collect(state, quotas)
-                metrics = self.algorithm.update(state, episodes)
-                self.policy.normalizer.update(state, episodes.observations, episodes.run_steps)
-                returns = self._history.record(state, episodes, metrics)
-                self._measures.record(state)
+                episodes = self.rollout.collect(state, quotas, instances)
+                returns = self._learn(state, episodes)
+                self._measures.record(state, instances)
                 if log is not None:
                     log.append(Played(np.diff(episodes.run_episodes), returns, np.diff(episodes.episode_steps)))
                 if time.perf_counter() > deadline:
@@ -114,7 +127,9 @@ class Trainer:
         state[DIVERGED] |= finished & ~finite
         return as_arrays(state)
 
-    def outcome(self, arrays: Arrays, evaluation_episodes: int = 0) -> Arrays:
+    def outcome(
+        self, arrays: Arrays, evaluation_episodes: int = 0, instances: Sequence[Instance] | None = None
+    ) -> Arrays:
         """What is worth keeping of runs that have stopped: counters, `score.*`, `curve.*` and `policy.*`."""
         state = self.layout.checked(arrays)
         outcome = as_arrays({field: state[field] for field in _KEPT})
@@ -122,15 +137,41 @@ class Trainer:
         outcome |= self._history.summary(state)
         outcome |= self._measures.summary(state)
         if evaluation_episodes:
-            with _naming_the_seed(state):
-                returns = play(self.policy, state, evaluation_episodes, Purpose.EVALUATION, greedy=True)
+            with self._playing(state, instances) as instances:
+                returns = play(self.policy, state, instances, evaluation_episodes, Purpose.EVALUATION, greedy=True)
             outcome["score.evaluation"] = returns.mean(axis=1)
         return outcome
 
+    def load_kernels(self, settings: Settings) -> None:
+        """Learns from one step of a stand-in, so that processes forked later need not each load or compile them."""
+        state = self.layout.checked(self.start([Run(settings, 0)]))
+        quotas = Quotas(np.zeros(1, np.int64), np.zeros(1, np.int64))
+        if isinstance(self.rollout, CompiledRollout):
+            self.rollout.play(state, quotas)
+        self._history.plan(state, Quota(episodes=1), 1.0, quotas)
+        instance = Instance(self.task, 0, alone=False)
+        instance.env = StandIn(self.task, self.algorithm.terms)
+        rollout = GymnasiumRollout(self.policy, Quota(episodes=1), Purpose.TRAINING, terms=self.algorithm.terms)
+        with suppress(RunFailure), np.errstate(all="ignore"):  # a user's module may refuse made-up observations
+            self._learn(state, rollout.collect(state, quotas, [instance]))
 
-@contextmanager
-def _naming_the_seed(state: State) -> Iterator[None]:
-    try:
-        yield
-    except RunFailure as failure:
-        raise UserCodeError(str(failure), int(state[SEED][failure.run])) from None
+    def _learn(self, state: State, episodes: Episodes) -> np.ndarray:
+        """One update. Returns each episode's undiscounted return."""
+        metrics = self.algorithm.update(state, episodes)
+        self.policy.normalizer.update(state, episodes.observations, episodes.run_steps)
+        return self._history.record(state, episodes, metrics)
+
+    @contextmanager
+    def _playing(self, state: State, instances: Sequence[Instance] | None) -> Iterator[Sequence[Instance]]:
+        """Turns a failure that the other runs cannot go on from, as in the midst of an update, into a UserCodeError."""
+        try:
+            if instances is not None:
+                yield instances
+                return
+            with seeded(0), new_instances(self.task, state[SEED].tolist()) as temporary:
+                yield temporary
+            for run, instance in enumerate(temporary):
+                if instance.failure:
+                    raise RunFailure(instance.failure, run)
+        except RunFailure as failure:
+            raise UserCodeError(str(failure), int(state[SEED][failure.run])) from failure.__cause__

@@ -19,10 +19,13 @@ def effects(result: ArmResult) -> dict[str, Effect]:
     space = result.arm.space
     if not space:
         return {}
-    if result.arm.is_grid or len(space) == 1:
-        p_values = _p_values_from_seeds(space, result.unselected)
+    trials = [trial for trial in result.unselected if trial.scores]
+    if not trials:
+        p_values: Sequence[float | None] = [None] * len(space)
+    elif result.arm.is_grid or len(space) == 1:
+        p_values = _p_values_from_seeds(space, trials)
     else:
-        p_values = _p_values_from_means(space, result.unselected)
+        p_values = _p_values_from_means(space, trials)
     return {
         key: Effect(p, mattered=p is not None and p <= SIGNIFICANCE / len(space), importance=importance)
         for key, p, importance in zip(space, p_values, _importances(result), strict=True)

@@ -1,9 +1,11 @@
 """Works out the verdict from the trials. `wording` says it in sentences."""
 
 import dataclasses
+import logging
 
 import numpy as np
 
+from reinforce.errors import ReinforceError
 from sweeps.analysis.bounds import bounds_to_widen
 from sweeps.analysis.effects import effects
 from sweeps.analysis.intervals import difference, estimate
@@ -13,7 +15,9 @@ from sweeps.evaluators.interface import Reference, best_seed_index
 from sweeps.search.ledger import Ledger
 from sweeps.search.stages import ArmResult
 from sweeps.store.trial import Trial
-from sweeps.store.verdict import BestRun, Estimate, Evaluation, Findings, Verdict, Winner
+from sweeps.store.verdict import BestRun, Estimate, Evaluation, Failures, Findings, Verdict, Winner
+
+log = logging.getLogger(__name__)
 
 BEST_RUN_EPISODES = 100
 
@@ -22,9 +26,9 @@ def training_verdict(ledger: Ledger, trial: Trial) -> Verdict:
     objective = ledger.evaluator.objective
     reference = ledger.evaluator.reference(ledger.plan.arms[0].settings({}))
     best = _winner(trial, trial.scores, reference, objective.sign)
-    return with_words(
-        Verdict("train", objective, *_landmarks(reference), best, _for_export(ledger, _best_run(ledger, trial)))
-    )
+    best_run = _for_export(ledger, _best_run(ledger, trial))
+    verdict = Verdict("train", objective, *_landmarks(reference), best, best_run, failures=_failures([trial]))
+    return with_words(verdict, ledger.evaluator.notes)
 
 
 def sweep_verdict(ledger: Ledger, results: list[ArmResult]) -> Verdict:
@@ -34,7 +38,17 @@ def sweep_verdict(ledger: Ledger, results: list[ArmResult]) -> Verdict:
     best = next(arm.best for arm in arms if arm.best.trial == leader.winner.number)
     best_run = _for_export(ledger, _with_evaluation(ledger, _best_run(ledger, leader.last_trial)))
     landmarks = _landmarks(_reference(ledger, leader))
-    return with_words(Verdict("sweep", ledger.evaluator.objective, *landmarks, best, best_run, arms))
+    failures = _failures([trial for result in results for trial in result.trials])
+    verdict = Verdict("sweep", ledger.evaluator.objective, *landmarks, best, best_run, arms, failures)
+    return with_words(verdict, ledger.evaluator.notes)
+
+
+def _failures(trials: list[Trial]) -> Failures | None:
+    failed = [trial for trial in trials if trial.failures]
+    if not failed:
+        return None
+    count, runs = sum(len(trial.failures) for trial in failed), sum(len(trial.seeds) for trial in trials)
+    return Failures(count, runs, failed[0].number, failed[0].failures[0])
 
 
 def _reference(ledger: Ledger, result: ArmResult) -> Reference | None:
@@ -51,7 +65,9 @@ def _findings(ledger: Ledger, result: ArmResult, leader: ArmResult) -> Findings:
     fresh_scores = confirmation.scores if confirmation else []
     race_scores = [score for trial in result.race if trial.number == winner.number for score in trial.scores]
     best = dataclasses.replace(
-        _winner(confirmation or winner, fresh_scores, _reference(ledger, result), sign),
+        _winner(
+            confirmation if confirmation and fresh_scores else winner, fresh_scores, _reference(ledger, result), sign
+        ),
         command=ledger.plan.command(result.arm.settings(winner.params), winner.params),
         tuning_score=winner.score,
         race_score=float(np.mean(race_scores)) if race_scores else None,
@@ -71,6 +87,8 @@ def _findings(ledger: Ledger, result: ArmResult, leader: ArmResult) -> Findings:
 def _paired_difference(result: ArmResult, leader: ArmResult) -> Estimate | None:
     """Every arm's winner is confirmed on the same seeds."""
     if result is leader or result.confirmation is None or leader.confirmation is None:
+        return None
+    if not result.confirmation.scores or not leader.confirmation.scores:
         return None
     return estimate(np.subtract(result.confirmation.scores, leader.confirmation.scores))
 
@@ -109,12 +127,18 @@ def _beats_random(scores: list[float], reference: Reference | None, sign: int) -
 
 def _best_run(ledger: Ledger, trial: Trial) -> BestRun:
     runs = ledger.store.runs(trial.key, "score", "diverged")
-    index = best_seed_index(runs["score"], runs["diverged"], runs["score.mean"], ledger.evaluator.objective.sign)
+    index = best_seed_index(
+        runs["score"], runs["diverged"], np.array(trial.failed), runs["score.mean"], ledger.evaluator.objective.sign
+    )
     return BestRun(trial.key, trial.label, trial.seeds[index], trial.scores[index], bool(runs["diverged"][index]))
 
 
 def _with_evaluation(ledger: Ledger, run: BestRun) -> BestRun:
-    returns = None if run.diverged else ledger.evaluator.play(ledger.store, run, BEST_RUN_EPISODES)
+    try:
+        returns = None if run.diverged else ledger.evaluator.play(ledger.store, run, BEST_RUN_EPISODES)
+    except ReinforceError as error:  # the sweep's result stands without it
+        log.warning("The best run could not be played on fresh episodes. %s", error)
+        return run
     if returns is None:
         return run
     found = estimate(returns)

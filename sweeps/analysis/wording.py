@@ -1,16 +1,16 @@
 """The verdict in plain sentences. The terminal, the report and MLflow all show these."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sweeps.analysis.figures import counted, figure, setting, with_interval
-from sweeps.store.verdict import Findings, GammaCurve, Verdict, Winner
+from sweeps.store.verdict import Failures, Findings, GammaCurve, Verdict, Winner
 
 Line = tuple[str, str]  # a heading and a sentence
 
 
-def with_words(verdict: Verdict) -> Verdict:
-    return dataclasses.replace(verdict, lines=list(_lines(verdict)), headline=_headline(verdict))
+def with_words(verdict: Verdict, notes: Iterable[Line]) -> Verdict:
+    return dataclasses.replace(verdict, lines=[*_lines(verdict), *notes], headline=_headline(verdict))
 
 
 def _lines(verdict: Verdict) -> Iterator[Line]:
@@ -33,6 +33,15 @@ def _lines(verdict: Verdict) -> Iterator[Line]:
     yield from _best_run(verdict)
     if reason := verdict.best_run.why_it_samples:
         yield "Exported model", f"Its predict samples actions, since {reason}."
+    if verdict.failures:
+        yield from _failures(verdict.failures)
+
+
+def _failures(failures: Failures) -> Iterator[Line]:
+    first = failures.first
+    yield "Failed runs", f"{failures.count:,} of {counted(failures.runs, 'run')} failed. Each counts against its trial."
+    yield "First failure", f"Trial {failures.trial}, seed {first.seed}. {first.message}"
+    yield "Repeat it", f"Alone, and with workers=0 for a debugger: {first.command}"
 
 
 def _headline(verdict: Verdict) -> str:
@@ -49,7 +58,11 @@ def _headline(verdict: Verdict) -> str:
 def _score(verdict: Verdict) -> str:
     best = verdict.best
     if best.score is None:
-        return "Not confirmed, as sweep.confirm_seeds=0."
+        return (
+            "Not confirmed, as no run on a fresh seed finished."
+            if verdict.failures
+            else "Not confirmed, as sweep.confirm_seeds=0."
+        )
     seeds = counted(best.seeds, "fresh seed" if verdict.kind == "sweep" else "seed")
     text = f"{with_interval(best.score, best.interval)} on {seeds}"
     if best.solved is not None:

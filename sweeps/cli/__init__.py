@@ -14,8 +14,8 @@ from pathlib import Path
 
 from reinforce.config.redaction import redact
 from reinforce.errors import InputError, ReinforceError, suggest
+from reinforce.isolation.output import outlive_readers
 from sweeps.cli import interrupts
-from sweeps.execution.output import outlive_readers
 
 COMMANDS = {
     "train": ("[FILE.yaml] [key=value ...]", "train one setting; comma lists make a grid sweep over just those keys"),

@@ -55,7 +55,7 @@ def _next_steps(results: Results, links: dict[str, str]) -> list[tuple[str, str]
 def _print_lines(console: Console, lines: Iterable[tuple[str, str]]) -> None:
     for heading, text in lines:  # not wrapped, so that commands and links can be copied
         console.print(f"{heading:<16}", style="bold", end="")
-        console.print(text, soft_wrap=True)
+        console.print(text.replace("\n", "\n" + " " * 16), soft_wrap=True)
 
 
 def _top_trials(results: Results) -> Table:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from reinforce.config.schema import FLAG, TEXT, Rule, Schema, one_of, optional, setting, whole
+from reinforce.config.schema import FLAG, POSITIVE, TEXT, Rule, Schema, one_of, optional, setting, whole
 
 MOST_TRIALS = 100_000
 MOST_SEEDS = 1_000  # of one trial at one stage
@@ -41,6 +41,9 @@ class SweepOptions:
         None, optional(TEXT), "final (return over the last tenth), mean, evaluation, or a measure of the environment"
     )
     evaluation_episodes: int = setting(20, whole(1, 100_000), "episodes of a run under sweep.objective=evaluation")
+    timeout: float | None = setting(
+        None, optional(POSITIVE), "seconds without progress after which a run has failed; null follows the times seen"
+    )
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,9 @@ class Options:
     seed: int = setting(0, whole(0, 2**62), "first seed of `train`; sweeps with different seeds share none")
     seeds: int = setting(1, whole(1, 100_000), "runs of `train`")
     name: str | None = setting(None, optional(NAME), "folder in outputs/; giving it again resumes")
-    workers: int | None = setting(None, optional(whole(1, 1024)), "local processes; null: all allowed cores")
+    workers: int | None = setting(
+        None, optional(whole(0, 1024)), "local processes; null: all allowed cores; 0: none, for a debugger"
+    )
     cluster: str | None = setting(None, optional(TEXT), "address of a Dask scheduler, tcp://host:port")
     track: bool = setting(True, FLAG, "write MLflow now; `reinforce sync` can do it later")
     report: bool = setting(True, FLAG, "write the report now; `reinforce report` can do it later")
@@ -60,4 +65,4 @@ class Options:
 
 OPTIONS = Schema(Options)
 UNSTORED = ("cluster", "trust", "code_changed")  # they hold for one command, and a folder has no say in them
-INCIDENTAL = ("name", "workers", "track", "report", "progress", *UNSTORED)  # they change no result
+INCIDENTAL = ("name", "workers", "track", "report", "progress", "sweep.timeout", *UNSTORED)  # a resume may change them

@@ -32,6 +32,7 @@ def carry_out(
     """
     with contextlib.ExitStack() as stack:
         tracker = stack.enter_context(Tracker(enabled=plan.options.track))  # first: MLflow loads while the engine does
+        from reinforce.isolation.supervision import Supervisor, supervised_by
         from sweeps.driver.folders import claim
         from sweeps.driver.same_code import current_code, require_trust_for_plan, with_stored_names
         from sweeps.evaluators.population import PopulationEvaluator
@@ -41,6 +42,7 @@ def carry_out(
         elif plan.options.name and (named := Store(OUTPUTS / plan.options.name)).exists():
             plan = with_stored_names(named, plan)
         code = current_code(plan)
+        stack.enter_context(supervised_by(Supervisor(plan.options.workers == 0, plan.options.sweep.timeout)))
         stack.enter_context(threadpool_limits(1))  # the matrices are small, and sums must not depend on the cores
         evaluator = stack.enter_context(contextlib.closing(PopulationEvaluator(plan, client)))
         store = stack.enter_context(claim(plan, command, evaluator, code, store))

@@ -7,11 +7,9 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
-from reinforce.compiled.streams import Purpose
 from reinforce.config.algorithm_settings import ALGORITHMS
-from reinforce.errors import ReinforceError, RunFailure
+from reinforce.errors import ReinforceError
 from reinforce.export.saved import SavedPolicy
-from reinforce.training.evaluation import play
 from sweeps.store.folder import Store
 from sweeps.store.verdict import BestRun
 
@@ -36,8 +34,8 @@ def why_to_sample(store: Store, run: BestRun, episodes_trained: int) -> str | No
         return None
     brief = _with_time_limit(saved, _time_limit(store, run))
     try:
-        greedy, sampled = _returns(brief, episodes, greedy=True), _returns(brief, episodes, greedy=False)
-    except (ReinforceError, RunFailure) as error:
+        greedy, sampled = (brief.returns(episodes, greedy=each, twins=True) for each in (True, False))
+    except ReinforceError as error:
         log.warning("Greedy play could not be compared with sampling: %s", str(error).strip().splitlines()[-1])
         return None
     if not is_clearly_worse(greedy, sampled):
@@ -67,10 +65,3 @@ def _with_time_limit(saved: SavedPolicy, steps: int) -> SavedPolicy:
         return saved
     settings = dataclasses.replace(saved.settings, env=dataclasses.replace(env, max_steps=steps))
     return dataclasses.replace(saved, settings=settings)
-
-
-def _returns(saved: SavedPolicy, episodes: int, *, greedy: bool) -> np.ndarray:
-    if saved.policy.task.dynamics is None or saved.settings.policy.name == "module":
-        return saved.returns(episodes, greedy=greedy)
-    returns: np.ndarray = play(saved.policy, saved.state, episodes, Purpose.FINAL_EVALUATION, greedy=greedy)[0]
-    return returns

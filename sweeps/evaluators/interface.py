@@ -14,6 +14,7 @@ from sweeps.store.trial import trial_key
 from sweeps.store.verdict import BestRun, Objective
 
 MIDWAY = 0.5  # the share of its budget at which a trial may be pruned
+DEBUGGING = "Add workers=0 to run it in the command's own process, as a debugger needs."
 
 # Takes the midway returns of a trial's seeds, and says whether the trial stops there.
 Pruner = Callable[[np.ndarray], bool]
@@ -39,7 +40,7 @@ class Outcome:
     """What became of a proposal. Each array has one entry for each of its seeds."""
 
     proposal: Proposal
-    scores: np.ndarray | None  # None if it was pruned
+    scores: np.ndarray | None  # None if it was pruned; NaN for a run that has none, as when it failed
     diverged: np.ndarray
     mean_returns: np.ndarray  # over all of training
     midway_returns: np.ndarray
@@ -47,6 +48,7 @@ class Outcome:
     seconds: float
     started: float  # Unix time
     arrays: Arrays = field(default_factory=dict)  # `curve.*`, and whatever else is worth storing
+    failures: dict[int, str] = field(default_factory=dict)  # by seed: what happened, with a traceback
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Evaluator(ABC):
 
     objective: Objective
     can_prune = True  # False where returns say nothing of the objective
+    notes: Sequence[tuple[str, str]] = ()  # lines for the verdict, on how the runs were trained
 
     @abstractmethod
     def evaluate(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> Iterator[Outcome]:
@@ -87,7 +90,9 @@ class Evaluator(ABC):
         return None
 
 
-def best_seed_index(scores: np.ndarray, diverged: np.ndarray, mean_returns: np.ndarray, sign: int) -> int:
-    """A diverged seed comes last, and the mean return over training breaks ties."""
-    tie_breaker = np.nan_to_num(mean_returns, nan=-np.inf)
-    return int(np.lexsort((tie_breaker, sign * scores, ~diverged))[-1])
+def best_seed_index(
+    scores: np.ndarray, diverged: np.ndarray, failed: np.ndarray, mean_returns: np.ndarray, sign: int
+) -> int:
+    """Failed and diverged seeds come last, and the mean return over training breaks ties."""
+    tie_breaker, signed = (np.nan_to_num(values, nan=-np.inf) for values in (mean_returns, sign * scores))
+    return int(np.lexsort((tie_breaker, signed, ~diverged, ~failed))[-1])

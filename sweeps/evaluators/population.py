@@ -1,6 +1,8 @@
 """The built-in algorithms as an evaluator: runs of the same structure train together, as a population."""
 
 import contextlib
+import functools
+import logging
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,26 +12,45 @@ import numpy as np
 
 from reinforce.arrays import Arrays, join, select
 from reinforce.config.settings import Settings
-from reinforce.envs.registry import find_spec
-from reinforce.envs.task import Task, inspect
-from reinforce.errors import InputError, ReinforceError, RunFailure, UserCodeError
+from reinforce.envs.inspection import forget_inspections
+from reinforce.envs.task import Task
+from reinforce.errors import InputError, ReinforceError
 from reinforce.export.model import write_model
 from reinforce.export.shapes import shapes_of
+from reinforce.isolation.child import Died, can_fork
+from reinforce.isolation.supervision import isolated
+from reinforce.sources.edits import EditWatch
 from reinforce.sources.trust import foreign_names
-from reinforce.training.evaluation import play_randomly
-from reinforce.training.trainer import Run
+from reinforce.training.evaluation import random_measure, random_returns
+from reinforce.training.trainer import Run, Trainer
 from sweeps.config.plan import Plan
+from sweeps.evaluators.conventions import conventions
 from sweeps.evaluators.greedy import why_to_sample
-from sweeps.evaluators.interface import MIDWAY, Evaluator, Outcome, Proposal, Pruner, Reference, best_seed_index
+from sweeps.evaluators.interface import (
+    DEBUGGING,
+    MIDWAY,
+    Evaluator,
+    Outcome,
+    Proposal,
+    Pruner,
+    Reference,
+    best_seed_index,
+)
 from sweeps.evaluators.scoring import RETURN_OBJECTIVES, find_objective, penalised_scores, raw_scores
-from sweeps.execution.checkpoint import RunId, episode_arrays
-from sweeps.execution.executors import Executor, LocalExecutor
+from sweeps.execution.checkpoint import RunId, Snapshot, episode_arrays
+from sweeps.execution.chunks import Context, runs_users_code, trainer_for
+from sweeps.execution.executor import Executor
+from sweeps.execution.failures import FirstRuns
+from sweeps.execution.local import LocalExecutor
 from sweeps.execution.progress import Progress
-from sweeps.execution.scheduler import Scheduler, chunk_limit
-from sweeps.execution.work import Context, trainer_for
+from sweeps.execution.scheduler import Scheduler
+from sweeps.execution.sizing import chunk_limit
 from sweeps.store.folder import Store
 from sweeps.store.playback import record_playback
+from sweeps.store.trial import trial_key
 from sweeps.store.verdict import BestRun
+
+log = logging.getLogger(__name__)
 
 _STAGES_THAT_KEEP_EVERY_POLICY = ("train", "confirm")
 
@@ -40,12 +61,18 @@ class PopulationEvaluator(Evaluator):
     def __init__(self, plan: Plan, client: Any = None) -> None:
         self._plan = plan
         structures = plan.structures()
-        self._context = _context(plan, structures)
+        sweep = plan.options.sweep
+        evaluation_episodes = sweep.evaluation_episodes if sweep.objective == "evaluation" else 0
+        self._context = Context(uuid.uuid4().hex, evaluation_episodes, logs_episodes=plan.kind == "train")
+        forget_inspections()
+        needs_workers = False
         self.compiled = True
         for settings in reversed(structures):
             trainer = trainer_for(settings, self._context)
             chunk_limit(trainer)
             self.compiled &= trainer.compiled
+            needs_workers |= runs_users_code(trainer)
+            self.notes = conventions(trainer)
             self.objective = find_objective(str(plan.options.sweep.objective), trainer.task)
             if len(plan.arms) > 1 and not settings.steps:
                 raise InputError(
@@ -53,8 +80,10 @@ class PopulationEvaluator(Evaluator):
                 )
         self.shapes = shapes_of(trainer_for(settings, self._context).policy for settings in structures)
         self.can_prune = self.objective.name in RETURN_OBJECTIVES
-        self._references: dict[tuple[Task, int | None, int | None], Reference] = {}
-        self._executor = _executor(plan, client, self._context, structures)
+        self._references: dict[tuple[Task, int | None, int | None], Reference | None] = {}
+        is_local = client is None and plan.options.cluster is None
+        self._edits = EditWatch(structures, inherits=is_local and can_fork())
+        self._executor = _executor(plan, client, structures, needs_workers)
 
     def close(self) -> None:
         self._executor.close()
@@ -62,11 +91,11 @@ class PopulationEvaluator(Evaluator):
     @contextlib.contextmanager
     def checkpointing(self, store: Store, progress: Progress) -> Iterator[None]:
         """Picks up the folder's unfinished runs. However the block stops, those that are unfinished then are saved."""
-        self._progress = progress
-        self._scheduler = Scheduler(self._executor, self._context, store.checkpoint, progress)
-        for run_id in list(self._scheduler.records):
+        self._store, self._progress = store, progress
+        self._scheduler = Scheduler(self._executor, self._context, store.checkpoint, progress, self._edits)
+        for run_id in list(self._scheduler.snapshots):
             if store.has(run_id[0]):  # the checkpoint is older than this trial
-                del self._scheduler.records[run_id]
+                del self._scheduler.snapshots[run_id]
         try:
             yield
         except BaseException:
@@ -76,31 +105,24 @@ class PopulationEvaluator(Evaluator):
         store.checkpoint.unlink(missing_ok=True)
 
     def evaluate(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> Iterator[Outcome]:
-        records = self._scheduler.records
-        resumed = [records[run_id] for proposal in proposals for run_id in _run_ids(proposal) if run_id in records]
-        self._progress.skip(sum(record.progress for record in resumed))
+        snapshots = self._scheduler.snapshots
+        resumed = [snapshots[run_id] for proposal in proposals for run_id in _run_ids(proposal) if run_id in snapshots]
+        self._progress.skip(sum(snapshot.progress for snapshot in resumed))
         survivors = {proposal.key: proposal for proposal in proposals}
         if pruner is not None:
             for proposal, runs in self._train(proposals, until=MIDWAY):
                 if pruner(runs["score.midway"]):
                     del survivors[proposal.key]
-                    self._progress.skip(sum(1 - records[run_id].progress for run_id in _run_ids(proposal)))
+                    self._progress.skip(sum(1 - snapshots[run_id].progress for run_id in _run_ids(proposal)))
                     yield from self._hand_over(proposal, runs, scores=None)
         for proposal, runs in self._train(list(survivors.values()), until=1.0):
             yield from self._hand_over(proposal, runs, self._scores(proposal.settings, runs))
 
-    def reference(self, settings: Settings) -> Reference:
-        task = inspect(settings.env)
+    def reference(self, settings: Settings) -> Reference | None:
+        task = self._trainer(settings).task
         key = task, settings.episodes, settings.steps  # the budget bounds how long the random policy plays
         if key not in self._references:
-            try:
-                returns, measures = play_randomly(task, settings)
-            except RunFailure as failure:
-                raise UserCodeError(f"While the random policy played: {failure}", 0) from None
-            if self.objective.name in RETURN_OBJECTIVES:
-                self._references[key] = Reference(returns, task.solved_above)
-            else:
-                self._references[key] = Reference(np.array([measures[self.objective.name]]), solved_above=None)
+            self._references[key] = self._play_randomly(task, settings)
         return self._references[key]
 
     def play(self, store: Store, run: BestRun, episodes: int) -> np.ndarray:
@@ -118,37 +140,81 @@ class PopulationEvaluator(Evaluator):
         if foreign_names(saved.settings):  # `report` may not run this code later
             record_playback(store, saved, greedy=self.objective.plays_greedily)
 
+    def _trainer(self, settings: Settings) -> Trainer:
+        return trainer_for(settings, self._context)
+
+    def _play_randomly(self, task: Task, settings: Settings) -> Reference | None:
+        """If the environment fails meanwhile, the episodes before that serve."""
+        is_return = self.objective.name in RETURN_OBJECTIVES
+        if is_return:
+            job = functools.partial(random_returns, task, settings)
+        else:
+            job = functools.partial(random_measure, task, self.objective.name)
+        scores: list[np.ndarray] = []
+        with contextlib.suppress(Died):
+            scores.extend(isolated(job, trusted=task.blueprint.is_stock))
+        if not scores or not np.isfinite(np.concatenate(scores)).all():
+            log.warning("The environment gave the random policy no score, so nothing is compared with that.")
+            return None
+        return Reference(np.concatenate(scores), task.solved_above if is_return else None)
+
     def _train(self, proposals: Sequence[Proposal], until: float) -> Iterator[tuple[Proposal, Arrays]]:
         """Yields each proposal with its runs' arrays, once all its seeds have spent the share `until` of the budget."""
         by_key = {proposal.key: proposal for proposal in proposals}
         runs = {(p.key, seed): Run(p.settings, seed) for p in proposals for seed in p.seeds}
+        first_runs = None
+        if proposals and not self._has_run_well(proposals[0], runs):
+            first_runs = FirstRuns(list(runs), lambda run_id: self._describe(by_key[run_id[0]], run_id[1]))
         arrived: Counter[str] = Counter()
-        for key, _ in self._scheduler.advance(runs, until, lambda run_id: self._describe(by_key[run_id[0]], run_id[1])):
+        for key, _ in self._scheduler.advance(runs, until, first_runs):
             arrived[key] += 1
             if arrived[key] == len(by_key[key].seeds):
                 yield by_key[key], self._arrays(by_key[key])
 
+    def _has_run_well(self, proposal: Proposal, runs: dict[RunId, Run]) -> bool:
+        """Whether a run of this proposal's arm has. Before that, no failure is stored."""
+        if any(self._scheduler.snapshots[run_id].stopped for run_id in runs.keys() & self._scheduler.snapshots.keys()):
+            return True
+        if proposal.stage == "train":
+            return False
+        arm = next(arm for arm in self._plan.arms if arm.fixed.items() <= proposal.params.items())
+        return any(self._store.has(trial_key("search", number)) for number in self._plan.trial_numbers(arm))
+
     def _arrays(self, proposal: Proposal) -> Arrays:
-        trainer = trainer_for(proposal.settings, self._context)
-        records = [self._scheduler.records[run_id] for run_id in _run_ids(proposal)]
-        outcomes = [record.state if record.stopped else trainer.outcome(record.state) for record in records]
+        snapshots = [self._scheduler.snapshots[run_id] for run_id in _run_ids(proposal)]
+        outcomes = [
+            self._outcome(proposal, seed, snapshot) for seed, snapshot in zip(proposal.seeds, snapshots, strict=True)
+        ]
         shared = set.intersection(*map(set, outcomes))  # only runs that stopped were evaluated
-        return join([{name: array for name, array in outcome.items() if name in shared} for outcome in outcomes])
+        runs = join([{name: array for name, array in outcome.items() if name in shared} for outcome in outcomes])
+        return runs | {"failed": np.array([snapshot.failure is not None for snapshot in snapshots])}
+
+    def _outcome(self, proposal: Proposal, seed: int, snapshot: Snapshot) -> Arrays:
+        if snapshot.stopped and not snapshot.failure:
+            return snapshot.state
+        trainer = self._trainer(proposal.settings)
+        if not snapshot.failure:
+            return trainer.outcome(snapshot.state)
+        unplayed = trainer.outcome(trainer.start([Run(proposal.settings, seed)]))
+        return unplayed | {"score.evaluation": np.full(1, np.nan)} if self._context.evaluation_episodes else unplayed
 
     def _scores(self, settings: Settings, runs: Arrays) -> np.ndarray:
+        """NaN for a failed run, and for a diverged one that has neither a last score nor a reference."""
         scores = raw_scores(self.objective, runs)
-        lost = runs["diverged"] | ~np.isfinite(scores)
-        if not lost.any():
+        diverged = (runs["diverged"] | ~np.isfinite(scores)) & ~runs["failed"]
+        if not diverged.any():
             return scores
-        return np.where(lost, penalised_scores(self.objective, runs, self.reference(settings).random_score), scores)
+        reference = self.reference(settings)
+        penalised = penalised_scores(self.objective, runs, reference.random_score if reference else np.nan)
+        return np.where(diverged, penalised, scores)
 
     def _hand_over(self, proposal: Proposal, runs: Arrays, scores: np.ndarray | None) -> Iterator[Outcome]:
         """Yields the outcome, and forgets the runs only once the caller has stored it."""
-        records = [self._scheduler.records[run_id] for run_id in _run_ids(proposal)]
+        snapshots = [self._scheduler.snapshots[run_id] for run_id in _run_ids(proposal)]
         arrays = {name: array for name, array in runs.items() if not name.startswith("policy.")}
         arrays |= self._policies_to_keep(proposal, runs, scores)
         if self._context.logs_episodes:
-            arrays |= episode_arrays(records)
+            arrays |= episode_arrays(snapshots)
         yield Outcome(
             proposal,
             scores,
@@ -156,43 +222,38 @@ class PopulationEvaluator(Evaluator):
             mean_returns=runs["score.mean"],
             midway_returns=runs["score.midway"],
             steps=int(runs["played.steps"].sum()),
-            seconds=sum(record.seconds for record in records),
-            started=min(record.started for record in records),
+            seconds=sum(snapshot.seconds for snapshot in snapshots),
+            started=min(snapshot.started for snapshot in snapshots),
             arrays=arrays,
+            failures={seed: each.failure for seed, each in zip(proposal.seeds, snapshots, strict=True) if each.failure},
         )
         for run_id in _run_ids(proposal):
-            del self._scheduler.records[run_id]
+            del self._scheduler.snapshots[run_id]
 
     def _policies_to_keep(self, proposal: Proposal, runs: Arrays, scores: np.ndarray | None) -> Arrays:
         policies = {name: array for name, array in runs.items() if name.startswith("policy.")}
         policies["policy.seed"] = runs["seed"]
+        has_policy = ~runs["failed"]
         if proposal.stage in _STAGES_THAT_KEEP_EVERY_POLICY:
-            return policies
-        if scores is None:
+            return select(policies, has_policy)
+        if scores is None or not has_policy.any():
             return select(policies, slice(0))
-        best = best_seed_index(scores, runs["diverged"], runs["score.mean"], self.objective.sign)
+        best = best_seed_index(scores, runs["diverged"], runs["failed"], runs["score.mean"], self.objective.sign)
         return select(policies, slice(best, best + 1))
 
     def _describe(self, proposal: Proposal, seed: int) -> str:
         alone = self._plan.command(proposal.settings, proposal.params, range(seed, seed + 1))
-        return f"trial {proposal.number} ({proposal.stage}), seed {seed}. To run just that: {alone}"
+        return f"trial {proposal.number} ({proposal.stage}), seed {seed}. To run just that: {alone}\n{DEBUGGING}"
 
 
 def _run_ids(proposal: Proposal) -> list[RunId]:
     return [(proposal.key, seed) for seed in proposal.seeds]
 
 
-def _context(plan: Plan, structures: list[Settings]) -> Context:
-    specs = {settings.env.id: find_spec(settings.env.id) for settings in structures if ":" not in settings.env.id}
-    foreign = [spec for spec in specs.values() if not str(spec.entry_point).startswith(("gymnasium.", "reinforce."))]
-    sweep = plan.options.sweep
-    evaluation_episodes = sweep.evaluation_episodes if sweep.objective == "evaluation" else 0
-    return Context(uuid.uuid4().hex, foreign, evaluation_episodes, logs_episodes=plan.kind == "train")
-
-
-def _executor(plan: Plan, client: Any, context: Context, structures: list[Settings]) -> Executor:
+def _executor(plan: Plan, client: Any, structures: list[Settings], needs_workers: bool) -> Executor:
     if client is None and plan.options.cluster is None:
-        return LocalExecutor(plan.options.workers, context, structures)
+        return LocalExecutor(plan.options.workers, needs_workers)
     from sweeps.execution.cluster import ClusterExecutor
+    from sweeps.execution.worker_check import WorkerCheck
 
-    return ClusterExecutor(client or plan.options.cluster, context, structures)
+    return ClusterExecutor(client or plan.options.cluster, WorkerCheck.of(structures, needs_workers))

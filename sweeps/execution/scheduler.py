@@ -1,150 +1,228 @@
-"""Shares runs among an executor's slots, in chunks and short slices of time, and checkpoints what comes back.
-
-After each slice the runs return here and are dealt again, so one slow trial holds up no other.
-"""
+"""Deals runs to an executor in chunks, keeps a snapshot of each, and deals again those whose chunk ended early."""
 
 import logging
 import math
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from reinforce.arrays import join, select
-from reinforce.envs.making import DEFAULT_MAX_STEPS
-from reinforce.errors import InputError, ReinforceError, UserCodeError
-from reinforce.state import PROGRESS
+from reinforce.config.redaction import redact
+from reinforce.isolation.child import FINISHED, Died
+from reinforce.sources.edits import EditWatch
 from reinforce.training.trainer import Run, Trainer
-from sweeps.execution.checkpoint import RunId, RunRecord, load_checkpoint, save_checkpoint
-from sweeps.execution.executors import Executor
+from sweeps.execution.checkpoint import RunId, Snapshot, load_checkpoint, save_checkpoint
+from sweeps.execution.chunks import (
+    Chunk,
+    Context,
+    Entangled,
+    Failed,
+    Report,
+    Unrestorable,
+    runs_users_code,
+    trainer_for,
+)
+from sweeps.execution.executor import Executor
+from sweeps.execution.failures import FirstRuns
 from sweeps.execution.progress import Progress
-from sweeps.execution.work import Context, Done, Work, trainer_for
+from sweeps.execution.sizing import chunk_limit, split
 
 log = logging.getLogger(__name__)
 
-SLICE_SECONDS = 0.4
 CHECKPOINT_SECONDS = 30.0
-CHUNK_BYTES = 2**29  # the memory of one worker's runs, at worst
-RUN_BYTES = 2**34  # a run that could need more is refused
-_CHUNK_STATE_BYTES = 2**24  # larger states fall out of the CPU's caches
-_CHUNK_PRODUCTS = 2e10  # multiplications in one update; a kernel cannot be interrupted
-_SLOW_SLICE_SECONDS = 10.0
-
-
-def chunk_limit(trainer: Trainer) -> int:
-    """The most runs that train together."""
-    if trainer.bytes_per_run > RUN_BYTES:
-        raise InputError(
-            f"One run could need {trainer.bytes_per_run / 2**30:,.0f} GiB, and the limit is {RUN_BYTES // 2**30} GiB. "
-            "Lower env.max_steps, the episodes or steps of an update, or the size of the replay memory."
-        )
-    by_time = _CHUNK_PRODUCTS / (trainer.policy.network.size * trainer.rollout.most_steps)
-    limits = CHUNK_BYTES / trainer.bytes_per_run, _CHUNK_STATE_BYTES / trainer.state_bytes, by_time
-    return max(1, int(min(320 if trainer.compiled else 64, *limits)))
+_SLOW_REPORT_SECONDS = 10.0
 
 
 class Scheduler:
-    def __init__(self, executor: Executor, context: Context, checkpoint: Path, progress: Progress) -> None:
+    def __init__(
+        self, executor: Executor, context: Context, checkpoint: Path, progress: Progress, edits: EditWatch
+    ) -> None:
+        self._edits = edits
         self._executor, self._context, self._path, self._progress = executor, context, checkpoint, progress
-        self.records = load_checkpoint(checkpoint)
-        self._unchecked = {run_id for run_id, record in self.records.items() if not record.stopped}
-        self._limits: dict[str, int] = {}
-        self._told_of_the_cap = False
-        self._saved = self._last_result = time.perf_counter()
+        self.snapshots = load_checkpoint(checkpoint)
+        self._limits: dict[str, int] = {}  # the most runs of a chunk, by structure
+        self._deaths: Counter[RunId] = Counter()  # of chunks that a run was in, which no one run was seen to cause
+        self._said: set[str] = set()
+        self._saved = self._last_report = time.perf_counter()
 
-    def advance(self, runs: dict[RunId, Run], until: float, describe: Callable[[RunId], str]) -> Iterator[RunId]:
-        """Brings `records` to the share `until` of each budget, and yields each run as it gets there."""
-        self._check_restored(runs)
-        queues: dict[tuple[bool, str], deque[RunId]] = {}
-        in_flight: dict[Future[Done], list[RunId]] = {}
-        arrived, self._last_result = list(runs), time.perf_counter()
-        while True:
-            for run_id in arrived:
-                record = self.records.get(run_id)
-                if record and record.progress >= until:
+    def advance(self, runs: dict[RunId, Run], until: float, first_runs: FirstRuns | None = None) -> Iterator[RunId]:
+        """Brings `snapshots` to the share `until` of each budget, and yields each run as it gets there or fails."""
+        self._runs, self._until, self._first_runs = runs, until, first_runs
+        self._returned = list(dict.fromkeys([*(first_runs.runs if first_runs else ()), *runs]))
+        self._ready: deque[Sequence[RunId]] = deque()
+        self._in_flight: dict[Any, dict[int, RunId]] = {}  # each chunk's unfinished runs, by their place in it
+        self._last_report = time.perf_counter()
+        while self._returned or self._ready or self._in_flight:
+            returned, self._returned = self._returned, []
+            unfinished = []
+            for run_id in returned:
+                if self._has_arrived(run_id):
                     yield run_id
                 else:
-                    queues.setdefault((record is None, runs[run_id].settings.structure), deque()).append(run_id)
+                    unfinished.append(run_id)
+            self._deal(unfinished)
+            for chunk, event in self._executor.events() if self._in_flight else ():
+                self._edits.check()
+                self._take(chunk, event)
             if time.perf_counter() - self._saved > CHECKPOINT_SECONDS:
                 self.save()
-            if not queues and not in_flight:
-                return
-            try:
-                idle = self._executor.slots(self._progress.seconds_left) - len(in_flight)
-                for chunk in self._deal(queues, runs, idle):
-                    states = [self.records[run_id].state for run_id in chunk if run_id in self.records]
-                    members = [runs[run_id] for run_id in chunk]
-                    work = Work(self._context, members, join(states) if states else None, until, SLICE_SECONDS)
-                    in_flight[self._executor.submit(work)] = chunk
-                arrived = []
-                for future in wait(in_flight, timeout=1, return_when=FIRST_COMPLETED).done:
-                    chunk = in_flight.pop(future)
-                    self._take(chunk, future.result(), runs[chunk[0]].settings.structure)
-                    arrived += chunk
-            except UserCodeError as error:
-                culprit = next(run_id for run_id in runs if run_id[1] == error.seed)
-                raise ReinforceError(f"{str(error).rstrip()}\nThis was in {describe(culprit)}") from None
-            except BrokenExecutor as error:
-                cause = "A worker or its scheduler was lost, perhaps to a crash in the environment or lack of memory."
-                raise ReinforceError(f"{cause} {error}") from error
 
     def save(self) -> None:
-        save_checkpoint(self._path, self.records)
+        save_checkpoint(self._path, self.snapshots)
         self._saved = time.perf_counter()
 
-    def _check_restored(self, runs: dict[RunId, Run]) -> None:
-        """Checks each state from the checkpoint before it is joined with others, while the error can name the file."""
-        for run_id in self._unchecked & runs.keys():
-            layout = trainer_for(runs[run_id].settings, self._context).layout
-            try:
-                layout.checked(self.records[run_id].state)
-            except ReinforceError as misfit:
-                raise ReinforceError(f"{misfit} Delete {self._path} to train its runs again.") from misfit
-            self._unchecked.remove(run_id)
+    def _has_arrived(self, run_id: RunId) -> bool:
+        return run_id in self.snapshots and self.snapshots[run_id].progress >= self._until
 
-    def _deal(
-        self, queues: dict[tuple[bool, str], deque[RunId]], runs: dict[RunId, Run], idle: int
-    ) -> Iterator[list[RunId]]:
-        """Started runs go first, which bounds memory. A trial's seeds cost alike, so they are spread out."""
-        while queues and idle > 0:
-            key = min(queues, key=lambda key: key[0])
-            queue, structure = queues[key], key[1]
-            if structure not in self._limits:
-                self._limits[structure] = chunk_limit(trainer_for(runs[queue[0]].settings, self._context))
-            slots = math.ceil(idle * len(queue) / sum(map(len, queues.values())))
-            taken = [queue.popleft() for _ in range(min(len(queue), slots * self._limits[structure]))]
-            if not queue:
-                del queues[key]
-            for slot in range(min(slots, len(taken))):
-                idle -= 1
-                yield taken[slot::slots]
+    def _trainer(self, run_id: RunId) -> Trainer:
+        return trainer_for(self._runs[run_id].settings, self._context)
 
-    def _take(self, chunk: list[RunId], done: Done, structure: str) -> None:
-        now = time.perf_counter()
-        seconds, self._last_result = min(done.seconds, now - self._last_result), now  # overlapping slices count once
-        if done.seconds > _SLOW_SLICE_SECONDS:
-            self._limits[structure] = max(1, int(len(chunk) * _SLOW_SLICE_SECONDS / 2 / done.seconds))
-        if done.met_the_cap and not self._told_of_the_cap:
-            self._told_of_the_cap = True
-            log.warning(
-                f"The environment has no time limit, and an episode was cut at {DEFAULT_MAX_STEPS:,} steps. "
-                "Set env.max_steps to choose the limit."
+    def _deal(self, run_ids: list[RunId]) -> None:
+        slots = self._executor.slots(self._progress.seconds_left)
+        groups: dict[tuple[bool, str], list[RunId]] = {}
+        for run_id in run_ids:
+            groups.setdefault((run_id in self.snapshots, self._runs[run_id].settings.structure), []).append(run_id)
+        for (has_started, structure), group in groups.items():
+            share = math.ceil(max(1, slots - len(self._in_flight)) * len(group) / len(run_ids))
+            suspects = [[run_id] for run_id in group if self._deaths[run_id]]
+            others = [run_id for run_id in group if not self._deaths[run_id]]
+            chunks = [*suspects, *(split(others, share, self._limit(structure, others[0])) if others else ())]
+            if has_started:  # they go first, which bounds the memory of snapshots
+                self._ready.extendleft(reversed(chunks))
+            else:
+                self._ready.extend(chunks)
+        while self._ready and len(self._in_flight) < slots:
+            self._submit(self._ready.popleft())
+
+    def _limit(self, structure: str, run_id: RunId) -> int:
+        if structure not in self._limits:
+            trainer = self._trainer(run_id)
+            self._limits[structure] = chunk_limit(trainer)
+            if trainer.task.shares_state:
+                self._part(structure, trainer.task.shares_state)
+        return self._limits[structure]
+
+    def _part(self, structure: str, how: str) -> None:
+        self._limits[structure] = 1
+        if len(self._runs) > 1:
+            self._say_once("apart", f"The environment {how}, so each run trains in a process of its own.")
+
+    def _submit(self, run_ids: Sequence[RunId]) -> None:
+        trainer = self._trainer(run_ids[0])
+        snapshots = [self.snapshots[run_id] for run_id in run_ids if run_id in self.snapshots]
+        chunk = Chunk(
+            self._context,
+            trainer.task,
+            [self._runs[run_id] for run_id in run_ids],
+            state=join([snapshot.state for snapshot in snapshots]) if snapshots else None,
+            bookmarks=[snapshot.bookmark for snapshot in snapshots],
+            until=self._until,
+            report_seconds=self._executor.report_seconds,
+            runs_users_code=runs_users_code(trainer),
+        )
+        self._in_flight[chunk] = dict(enumerate(run_ids))
+        self._executor.submit(chunk)
+
+    def _take(self, chunk: Any, event: Any) -> None:
+        members = self._in_flight[chunk]
+        if isinstance(event, Report):
+            self._take_report(chunk, event)
+        elif isinstance(event, Failed):
+            if event.place in members:
+                self._fail(members.pop(event.place), event.message)
+        elif isinstance(event, Entangled):
+            self._part(chunk.runs[0].settings.structure, event.how)
+        elif isinstance(event, Unrestorable):
+            self._say_once(
+                "restart",
+                "The environment may remember earlier episodes, so its unfinished runs start again from their seeds.",
             )
-        places = np.where(done.stopped, done.stopped.cumsum(), (~done.stopped).cumsum()) - 1
-        ends, gained = done.counts.cumsum(), 0.0
-        for run_id, stopped, place, end, count in zip(chunk, done.stopped, places, ends, done.counts, strict=True):
-            before = self.records.get(run_id) or RunRecord({PROGRESS: np.zeros(1)}, False, 0, time.time(), [], [])
-            news = slice(end - count, end)
-            record = self.records[run_id] = RunRecord(
-                select(done.outcome if stopped else done.going, slice(place, place + 1)),
-                bool(stopped),
-                before.seconds + seconds / len(chunk),
-                before.started,
-                [*before.returns, done.returns[news]] if count or not before.returns else before.returns,
-                [*before.lengths, done.lengths[news]] if count or not before.lengths else before.lengths,
+            for place in members.keys() & event.places:
+                self._restart(members[place])
+        elif isinstance(event, Died):
+            self._take_death(chunk, event)
+        if event is FINISHED or isinstance(event, Died):
+            self._returned += self._in_flight.pop(chunk).values()
+
+    def _take_death(self, chunk: Chunk, death: Died) -> None:
+        """Where the pulse names no run, or the process was ended from outside, each run gets another try alone."""
+        members = self._in_flight[chunk]
+        failure = f"The code of {chunk.task.settings.id} or of its policy {death.what}"
+        culprits = [place for place, (_, seed) in members.items() if seed == death.seed and not death.from_outside]
+        if culprits:
+            self._fail(members.pop(culprits[0]), f"The environment {chunk.task.settings.id} {death.what}")
+            return
+        for place, run_id in list(members.items()):
+            self._deaths[run_id] += 1
+            if self._deaths[run_id] == 2 and chunk.state is not None:  # restoring its environment may be the cause
+                self._restart(run_id)
+            elif self._deaths[run_id] >= 2:
+                self._fail(members.pop(place), failure)
+
+    def _take_report(self, chunk: Chunk, report: Report) -> None:
+        now, members = time.perf_counter(), self._in_flight[chunk]
+        seconds = min(report.seconds, now - self._last_report)  # chunks that overlap in time count once
+        self._last_report = now
+        if report.seconds > _SLOW_REPORT_SECONDS and not chunk.runs_users_code:
+            smaller = int(len(report.members) * _SLOW_REPORT_SECONDS / 2 / report.seconds)
+            self._limits[chunk.runs[0].settings.structure] = max(1, smaller)
+        if report.met_the_cap:
+            self._say_once(
+                "cap",
+                f"The environment has no time limit, and an episode was cut at {chunk.task.max_steps:,} steps. "
+                "Set env.max_steps to choose the limit.",
             )
-            gained += record.progress - before.progress
+        # Each run's row in `outcome` if it has stopped, and otherwise in `going`.
+        rows = np.where(report.stopped, report.stopped.cumsum(), (~report.stopped).cumsum()) - 1
+        ends, gained = report.counts.cumsum(), 0.0
+        for index, place in enumerate(report.members.tolist()):
+            if place not in members:  # a Dask task that is run again repeats itself
+                continue
+            if place in report.failures:
+                self._fail(members.pop(place), report.failures[place])
+                continue
+            run_id, stopped = members[place], bool(report.stopped[index])
+            before = self.snapshots.get(run_id) or Snapshot.at_start(run_id)
+            episodes = slice(ends[index] - report.counts[index], ends[index])
+            self.snapshots[run_id] = before.followed_by(
+                select(report.outcome if stopped else report.going, slice(rows[index], rows[index] + 1)),
+                stopped,
+                report.bookmarks.get(place),
+                seconds / len(report.members),
+                report.returns[episodes],
+                report.lengths[episodes],
+            )
+            gained += self.snapshots[run_id].progress - before.progress
+            if self._has_arrived(run_id):
+                self._returned.append(members.pop(place))
+                self._release_failures()
         self._progress.advance(gained, seconds)
+
+    def _fail(self, run_id: RunId, message: str) -> None:
+        """When a crash comes decides how much of the run was reported, so a failed run keeps none of that."""
+        self._restart(run_id)
+        if self._first_runs:
+            self._first_runs.hold(run_id, redact(message))
+            return
+        self._say_once("failure", "A run has failed. The others go on, and the verdict will say why.")
+        self.snapshots[run_id] = Snapshot.of_failure(run_id, redact(message))
+        self._progress.skip(1)
+        self._returned.append(run_id)
+
+    def _release_failures(self) -> None:
+        first_runs, self._first_runs = self._first_runs, None
+        for run_id, message in first_runs.held.items() if first_runs else ():
+            self._fail(run_id, message)
+
+    def _restart(self, run_id: RunId) -> None:
+        if run_id in self.snapshots:
+            self._progress.skip(-self.snapshots.pop(run_id).progress)
+
+    def _say_once(self, topic: str, message: str) -> None:
+        if topic not in self._said:
+            self._said.add(topic)
+            log.warning(message)

@@ -135,6 +135,8 @@ def _cautions(sides: list[_Side]) -> list[str]:
         cautions.append(f"They were made with different versions of {', '.join(edited)}.")
     if diverged:
         cautions.append(f"Seeds of {', '.join(diverged)} diverged, and count against it.")
+    if failed := [side.name for side in sides if side.trial.failures]:
+        cautions.append(f"Runs of {', '.join(failed)} failed, and count against it.")
     return cautions
 
 

@@ -44,7 +44,8 @@ class Series:
         known = np.isfinite(values)
         last_known = np.maximum.accumulate(np.where(known, np.arange(values.shape[1]), 0), axis=1)
         values = np.take_along_axis(np.where(known, values, np.nan), last_known, axis=1)
-        spent = self.curves[unit].max(axis=0) if unit == self.budget_unit else self.curves[unit].mean(axis=0)
+        counts = self.curves[unit][np.logical_not(self.trial.failed)]
+        spent = counts.max(axis=0) if unit == self.budget_unit else counts.mean(axis=0)
         points = values.shape[1]  # an environment's measure may have fewer than the counters have
         x = spent[np.arange(1, points + 1) * len(spent) // points - 1]
         return x[known.any(axis=0)], values[:, known.any(axis=0)]
@@ -68,6 +69,8 @@ def learning_curves(several: Sequence[Series], verdict: Verdict, note: str = "")
     caption = "The mean over seeds, with a 95% band." if has_band else "With one seed there is no band."
     if any(series.trial.state == "diverged" for series in several):
         caption += " A seed that diverged keeps its last value."
+    if any(series.trial.failures for series in several):
+        caption += " A run that failed has no curve."
     x = plotting.axis(unit, rangemode="tozero")
     y = plotting.axis(curve, hoverformat=".4~g", autorangeoptions=_y_limits(several, curve, verdict))
     chart = plotting.chart(traces, x, y, 360, hovermode="x", **plotting.landmarks(verdict))

@@ -141,7 +141,11 @@ def discount_by_rate(search: Search, verdict: Verdict) -> Section | None:
     traces = [
         fitted,
         placed(scored) | {"showlegend": False, "marker": dot},
-        placed(pruned) | {"name": "pruned", "marker": cross},
+        placed(pruned)
+        | {
+            "name": "pruned" if all(trial.state == "pruned" for trial in pruned) else "pruned or failed",
+            "marker": cross,
+        },
         winner,
     ]
     caption = "The fitted score, with each trial coloured by its own. Yellow is better."

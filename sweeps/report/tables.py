@@ -81,6 +81,7 @@ def trial_table(trials: list[Trial], sign: int, winner: int | None) -> Section:
 def seed_table(results: Results) -> Section:
     (trial,) = results.records
     runs = results.store.runs(trial.key, "diverged", "played.", "measure.")
+    states = trial.run_states(runs["diverged"])
     sign, best = results.verdict.objective.sign, results.verdict.best_run.seed
     order = sorted(range(len(trial.seeds)), key=lambda run: (trial.seeds[run] != best, -sign * trial.scores[run]))
     shown = order[:MOST_ROWS]
@@ -90,7 +91,7 @@ def seed_table(results: Results) -> Section:
         ("score", column([trial.scores[run] for run in shown])),
         *((name.removeprefix("measure."), column(runs[name][shown].tolist())) for name in measures),
         *((name, column(runs[f"played.{name}"][shown].tolist())) for name in ("episodes", "steps")),
-        ("state", [Cell("diverged" if runs["diverged"][run] else "complete") for run in shown]),
+        ("state", [Cell(states[run]) for run in shown]),
     ]
     table = table_of(columns, marks_first_row=len(shown) > 1)
     caption = _extent(len(shown), len(order), "curves.csv") if len(shown) > 1 else ""

@@ -30,6 +30,7 @@ def score_dots(trials: list[Trial], key: str, dimension: Dimension) -> list[Trac
     styles = {
         "complete": ("trial", {"color": plotting.faded(GREY, 0.6), "size": dot_size(trials) - 2}),
         "diverged": ("a seed diverged", {"color": "#c62f3e", "symbol": "x", "size": 7}),
+        "failed": ("a seed failed", {"color": "#c62f3e", "symbol": "triangle-down", "size": 8}),
     }
     scored = thinned([trial for trial in trials if trial.score is not None])
     traces = []

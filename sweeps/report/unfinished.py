@@ -6,7 +6,7 @@ import numpy as np
 
 from sweeps.analysis.figures import counted
 from sweeps.config.plan import Plan
-from sweeps.execution.checkpoint import RunId, RunRecord, load_checkpoint
+from sweeps.execution.checkpoint import RunId, Snapshot, load_checkpoint
 from sweeps.report import plotting
 from sweeps.report.method import missing_facts, provenance, subtitle
 from sweeps.report.page import Cell, Fact, Page, Section, Tile
@@ -61,7 +61,7 @@ def _searched_so_far(plan: Plan, trials: list[Trial], sign: int) -> list[Section
     return sections
 
 
-def _returns_so_far(runs: dict[RunId, RunRecord]) -> Section | None:
+def _returns_so_far(runs: dict[RunId, Snapshot]) -> Section | None:
     """Only a training keeps its episodes in the checkpoint."""
     played = {seed: np.concatenate(run.returns) for (_, seed), run in runs.items() if any(map(len, run.returns))}
     if not played:
@@ -77,7 +77,7 @@ def _returns_so_far(runs: dict[RunId, RunRecord]) -> Section | None:
     return Section("Returns so far", caption, [chart])
 
 
-def _runs_under_way(runs: dict[RunId, RunRecord]) -> Section | None:
+def _runs_under_way(runs: dict[RunId, Snapshot]) -> Section | None:
     if not runs:
         return None
     shown = list(runs)[:MOST_ROWS]

@@ -3,13 +3,16 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
 
 from reinforce.config.schema import Flat
 from sweeps.config.plan import Plan
 from sweeps.evaluators.interface import Evaluator, Outcome, Proposal, Pruner
 from sweeps.execution.progress import Progress
 from sweeps.store.folder import Store
-from sweeps.store.trial import Trial, trial_key
+from sweeps.store.trial import Failure, Trial, trial_key
 
 
 class Ledger:
@@ -38,25 +41,31 @@ class Ledger:
         return [trials[proposal.key] for proposal in proposals]
 
     def _save(self, outcome: Outcome) -> Trial:
-        proposal, scores = outcome.proposal, outcome.scores
+        proposal, scores = outcome.proposal, self._scores(outcome)
+        finished = np.array([seed not in outcome.failures for seed in proposal.seeds])
         trial = Trial(
             proposal.stage,
             proposal.number,
             proposal.params,
             proposal.settings.flat,
             command=self.plan.command(proposal.settings, proposal.params, proposal.seeds),
-            state="pruned" if scores is None else "diverged" if outcome.diverged.any() else "complete",
+            state=_state(outcome),
             seeds=list(proposal.seeds),
             scores=[] if scores is None else scores.tolist(),
-            mean_return=None if scores is None else _finite_or_none(outcome.mean_returns.mean()),
+            mean_return=None if scores is None else _finite_or_none(outcome.mean_returns[finished].mean()),
             midway_return=_finite_or_none(outcome.midway_returns.mean()),
             steps=outcome.steps,
             seconds=outcome.seconds,
             started=outcome.started,
             finished=time.time(),
+            failures=[
+                Failure(seed, message, self.plan.command(proposal.settings, proposal.params, range(seed, seed + 1)))
+                for seed, message in outcome.failures.items()
+            ],
         )
         arrays = outcome.arrays | {
             "diverged": outcome.diverged,
+            "failed": ~finished,
             "score.mean": outcome.mean_returns,
             "score.midway": outcome.midway_returns,
         }
@@ -64,6 +73,26 @@ class Ledger:
             arrays["score"] = scores
         self.store.save_trial(trial, arrays)
         return trial
+
+    def _scores(self, outcome: Outcome) -> np.ndarray | None:
+        """A run with no score gets the worst of its trial's and the random policy's, so that failing never helps."""
+        scores, sign = outcome.scores, self.evaluator.objective.sign
+        if scores is None or np.isfinite(scores).all():
+            return scores
+        known = scores[np.isfinite(scores)].tolist()
+        if not known:
+            return None
+        if reference := self.evaluator.reference(outcome.proposal.settings):
+            known.append(reference.random_score)
+        return np.where(np.isfinite(scores), scores, min(known, key=lambda score: sign * score))
+
+
+def _state(outcome: Outcome) -> Literal["complete", "pruned", "diverged", "failed"]:
+    if outcome.scores is None:
+        return "pruned"
+    if outcome.failures:
+        return "failed"
+    return "diverged" if outcome.diverged.any() else "complete"
 
 
 def _finite_or_none(value: float) -> float | None:

@@ -26,10 +26,13 @@ class ArmResult:
     confirmation: Trial | None
 
     @property
+    def trials(self) -> list[Trial]:
+        return [*self.search, *self.race, *filter(None, [self.confirmation])]
+
+    @property
     def last_trial(self) -> Trial:
-        """The winner at the last stage that it reached."""
-        raced = [trial for trial in self.race if trial.number == self.winner.number]
-        return self.confirmation or [self.winner, *raced][-1]
+        """The winner at the last stage that gave it a score."""
+        return [trial for trial in self.trials if trial.number == self.winner.number and trial.scores][-1]
 
 
 def run_training(ledger: Ledger) -> Trial:
@@ -85,7 +88,7 @@ class _Stages:
         """Returns the race's trials, the evidence after it, and the winner's search trial."""
         race: list[Trial] = []
         evidence = self._evidence(search)
-        contenders = list(evidence.first_trials)
+        contenders = evidence.contenders
         for stage, size, seeds in self._plan.race_rounds(len(contenders)):
             contenders = evidence.best(contenders, size)
             self._announce(f"racing {len(contenders)} trials on {seeds} new seeds each")

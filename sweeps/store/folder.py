@@ -127,7 +127,8 @@ class Store:
         return self.trial_path(key).is_file()
 
     def trial(self, key: str) -> Trial:
-        return Trial(**read_arrays(self.trial_path(key), prefixes=())[0])
+        path = self.trial_path(key)
+        return _typed(read_arrays(path, prefixes=())[0], Trial, path)
 
     def trials(self, stage: str = "", without: Container[Path] = ()) -> list[Trial]:
         keys = [key for key in self.keys() if key.startswith(stage) and self.trial_path(key) not in without]

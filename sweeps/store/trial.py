@@ -1,7 +1,8 @@
 """The header of a stored trial."""
 
 import statistics
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Literal
 
 from reinforce.config.schema import Flat, Role, spell
@@ -13,6 +14,15 @@ _LABEL_ROLES = (Role.DISCOUNT, Role.LEARNING_RATE)  # they label a training, whi
 
 
 @dataclass(frozen=True)
+class Failure:
+    """Of one run, in the user's code."""
+
+    seed: int
+    message: str  # with the traceback, where there is one
+    command: str  # trains just that run again
+
+
+@dataclass(frozen=True)
 class Trial:
     """One setting, trained on the seeds of one stage."""
 
@@ -21,15 +31,16 @@ class Trial:
     params: Flat  # the searched keys
     settings: Flat  # all keys
     command: str  # trains these seeds again
-    state: Literal["complete", "pruned", "diverged"]  # diverged if any seed did
+    state: Literal["complete", "pruned", "diverged", "failed"]  # either of the last two if any seed did
     seeds: list[int]
-    scores: list[float]  # on the objective, one a seed; none if pruned
+    scores: list[float]  # on the objective, one a seed; none if it was pruned, or every seed failed
     mean_return: float | None  # over all of training
     midway_return: float | None  # over the second quarter of the budget; pruning compares this
     steps: int
     seconds: float  # its share of the wall time of training
     started: float  # Unix time
     finished: float
+    failures: list[Failure] = field(default_factory=list)
 
     @property
     def key(self) -> str:
@@ -38,6 +49,19 @@ class Trial:
     @property
     def score(self) -> float | None:
         return statistics.fmean(self.scores) if self.scores else None
+
+    @property
+    def failed(self) -> list[bool]:
+        """For each seed."""
+        seeds = {failure.seed for failure in self.failures}
+        return [seed in seeds for seed in self.seeds]
+
+    def run_states(self, diverged: Iterable[bool]) -> list[str]:
+        """For each seed. `diverged` is the trial's array of that name."""
+        return [
+            "failed" if has_failed else "diverged" if has_diverged else "complete"
+            for has_failed, has_diverged in zip(self.failed, diverged, strict=True)
+        ]
 
     @property
     def label(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from reinforce.config.schema import Flat
+from sweeps.store.trial import Failure
 
 Kind = Literal["train", "sweep"]
 
@@ -124,6 +125,16 @@ class BestRun:
 
 
 @dataclass(frozen=True)
+class Failures:
+    """The runs that failed in the user's code, at any stage."""
+
+    count: int
+    runs: int  # all runs, failed or not
+    trial: int  # that of the first
+    first: Failure
+
+
+@dataclass(frozen=True)
 class Verdict:
     kind: Kind
     objective: Objective
@@ -132,6 +143,7 @@ class Verdict:
     best: Winner
     best_run: BestRun
     arms: list[Findings] = field(default_factory=list)  # none for a training
+    failures: Failures | None = None
     lines: list[tuple[str, str]] = field(default_factory=list)  # all this in words: a heading and a sentence each
     headline: str = ""  # the same in one line
 

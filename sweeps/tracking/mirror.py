@@ -149,7 +149,7 @@ class Mirror:
             self._runs.retire(earlier)
         self._run_by_key[trial.key] = run
         if run.info.status == "RUNNING":
-            status = "KILLED" if trial.state == "pruned" else "FINISHED"
+            status = {"pruned": "KILLED", "failed": "FAILED"}.get(trial.state, "FINISHED")
             self._runs.complete(run, records.points(self._store, trial), records.params(trial), trial.finished, status)
 
     def _tag_later_scores(self, number: int) -> None:

@@ -11,7 +11,7 @@ from reinforce.errors import InputError
 from reinforce.export import loader
 from reinforce.export.model import write_model
 from reinforce.training.trainer import Run, Trainer
-from sweeps.execution import scheduler
+from sweeps.execution import local, sizing
 from sweeps.execution.progress import Progress
 
 SMALL = {
@@ -86,7 +86,7 @@ def test_a_training_resumes_exactly_and_exports_what_it_learned(algorithm, monke
         if next(slices, None) == 2:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(scheduler, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(local, "REPORT_SECONDS", 0)
     monkeypatch.setattr(Progress, "advance", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
         train(*overrides, "name=cut")
@@ -128,7 +128,7 @@ def test_replay_counts_towards_the_memory_of_a_group():
     flat = {"algorithm": "ddpg", "env.id": "Pendulum-v1"}
     small, large = (population(flat | {"algorithm.replay_size": size}, [0])[0] for size in (1000, 1_001_000))
     assert large.state_bytes - small.state_bytes == 10**6 * 4 * (3 + 1 + 1 + 1 + 3)
-    assert scheduler.chunk_limit(large) < scheduler.chunk_limit(small)
+    assert sizing.chunk_limit(large) < sizing.chunk_limit(small)
 
 
 def test_an_algorithm_that_does_not_fit_is_refused_before_anything_is_written(project):

@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import torch
+from engine_support import play
 from probe_envs import Steady
 
 from reinforce.rollouts.quota import Quotas
@@ -35,7 +36,7 @@ gym.register("Dials-v0", Dials)
 def collect(trainer, state, steps):
     """Some episodes of each run, as an update would get them."""
     runs = len(state["seed"])
-    return trainer.rollout.collect(state, Quotas(np.full(runs, steps), np.full(runs, steps)))
+    return play(trainer, state, Quotas(np.full(runs, steps), np.full(runs, steps)))
 
 
 def layers_of(*modules):

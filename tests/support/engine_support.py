@@ -6,14 +6,20 @@ from running import population
 
 from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.quota import Quotas
+from reinforce.training.evaluation import new_instances
 
 ACTIVATIONS = {"relu": torch.nn.ReLU, "tanh": torch.nn.Tanh, "leaky_relu": torch.nn.LeakyReLU}
+
+
+def play(trainer, state, quotas):
+    with new_instances(trainer.task, state["seed"].tolist()) as instances:
+        return trainer.rollout.collect(state, quotas, instances)
 
 
 def collect(trainer, state, episodes):
     """A copy of the next episodes of every run."""
     runs = len(state["seed"])
-    played = trainer.rollout.collect(state, Quotas(np.full(runs, episodes), np.full(runs, 10**9)))
+    played = play(trainer, state, Quotas(np.full(runs, episodes), np.full(runs, 10**9)))
     return Episodes(*(column.copy() for column in played))
 
 

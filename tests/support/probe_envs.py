@@ -194,10 +194,11 @@ class Faulty(Steady):
 
 @registered
 class Counted(Steady):
-    unclosed = 0
+    made = unclosed = 0
 
     def __init__(self):
         super().__init__()
+        Counted.made += 1
         Counted.unclosed += 1
 
     def close(self):

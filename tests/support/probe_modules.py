@@ -46,3 +46,12 @@ class Fragile(nn.Linear):
         if len(x) > 2:
             raise RuntimeError("the module broke")
         return super().forward(x)
+
+
+class Brittle(torch.nn.Linear):
+    """A policy that fails to learn in the runs whose first weight starts out positive."""
+
+    def forward(self, rows):
+        if torch.is_grad_enabled() and self.weight[0, 0] > 0:
+            raise ArithmeticError("a brittle layer")
+        return super().forward(rows)

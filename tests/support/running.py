@@ -9,7 +9,7 @@ from pathlib import Path
 import sweeps
 from reinforce.config.settings import Settings
 from reinforce.training.trainer import Run, Trainer
-from sweeps.execution import scheduler
+from sweeps.execution import local
 from sweeps.execution.progress import Progress
 
 TESTS = Path(__file__).parents[1]
@@ -77,5 +77,5 @@ def interrupt_after(slices, monkeypatch):
         if next(left, None) == 0:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(scheduler, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(local, "REPORT_SECONDS", 0)
     monkeypatch.setattr(Progress, "advance", advance)

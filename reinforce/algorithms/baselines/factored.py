@@ -11,7 +11,6 @@ import scipy.sparse
 from reinforce.algorithms.baselines.base import Baseline
 from reinforce.algorithms.baselines.mean import MeanBaseline
 from reinforce.config.settings import Settings
-from reinforce.envs.dynamics import CompiledEnv
 from reinforce.envs.task import Task
 from reinforce.errors import InputError
 from reinforce.rollouts.episodes import Episodes
@@ -34,7 +33,7 @@ class FactoredBaseline(Baseline):
 
 
 def _influence(task: Task) -> scipy.sparse.csr_array:
-    given = getattr(task.env, "influence", ())
+    given = () if task.influence is None else task.influence
     try:
         influence = scipy.sparse.csr_array(given, dtype=np.float64)
     except (TypeError, ValueError):
@@ -44,7 +43,7 @@ def _influence(task: Task) -> scipy.sparse.csr_array:
             f"baseline=factored needs {task.settings.id} to have `influence`, a matrix of 0 and 1 with a row for "
             f"each of its {len(task.factors)} action factors, and to give info['reward_terms']. Use baseline=mean."
         )
-    terms = task.env.terms if isinstance(task.env, CompiledEnv) else influence.shape[1]
+    terms = task.compiled_env.terms if task.compiled_as == "dynamics" else influence.shape[1]
     if terms == 0 or terms != influence.shape[1]:
         raise InputError(
             f"baseline=factored: the `influence` of {task.settings.id} has {influence.shape[1]} columns for {terms} "

@@ -1,39 +1,38 @@
-"""Which environments have compiled dynamics. Gymnasium's own are the reference, so a twin must match exactly."""
+"""Compiled copies of Gymnasium's classic environments. Gymnasium's own are the reference, which a twin must match."""
 
 import pkgutil
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-import gymnasium as gym
-
-from reinforce.config.settings import EnvSettings
-from reinforce.envs.dynamics import CompiledEnv, Dynamics
+from reinforce.envs.dynamics import Dynamics
 from reinforce.errors import InputError
 
-_LAKE_ARGUMENTS = {"desc", "map_name", "is_slippery", "success_rate", "reward_schedule"}
 
-# Gymnasium's id: the twin, and the arguments whose effect it reads from the real environment.
-TWINS: dict[str, tuple[str, set[str]]] = {
-    "CartPole-v0": ("cartpole:CartPole", set()),
-    "CartPole-v1": ("cartpole:CartPole", set()),
-    "Acrobot-v1": ("acrobot:Acrobot", set()),
-    "Pendulum-v1": ("pendulum:Pendulum", {"g"}),
-    "FrozenLake-v1": ("frozenlake:FrozenLake", _LAKE_ARGUMENTS),
-    "FrozenLake8x8-v1": ("frozenlake:FrozenLake", _LAKE_ARGUMENTS),
+class Twin(NamedTuple):
+    path: str  # within this package
+    arguments: tuple[str, ...] = ()  # those whose effect it reads from the real environment
+
+
+# By the name of Gymnasium's class, since anything may be registered under Gymnasium's ids.
+TWINS = {
+    "CartPoleEnv": Twin("cartpole:CartPole"),
+    "AcrobotEnv": Twin("acrobot:Acrobot"),
+    "PendulumEnv": Twin("pendulum:Pendulum", ("g",)),
+    "FrozenLakeEnv": Twin(
+        "frozenlake:FrozenLake", ("desc", "map_name", "is_slippery", "success_rate", "reward_schedule")
+    ),
 }
 
 
-def find_dynamics(settings: EnvSettings, spec: gym.envs.registration.EnvSpec, env: Any) -> Dynamics | None:
-    """`env` is the unwrapped environment that `spec` made."""
-    if not settings.compiled or settings.wrappers or spec.additional_wrappers:
-        return None
-    if isinstance(env, CompiledEnv):
-        keeps_the_rules = type(env).step is CompiledEnv.step and type(env).reset is CompiledEnv.reset
-        return env.dynamics if keeps_the_rules else None
-    path, arguments = TWINS.get(spec.id, ("", set()))
-    if path and type(env).__module__.startswith("gymnasium.") and settings.kwargs.keys() <= arguments:
-        try:
-            dynamics: Dynamics = pkgutil.resolve_name(f"reinforce.envs.twins.{path}").of(env)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{settings.id} cannot use env.kwargs={settings.kwargs}: {error}") from error
-        return dynamics
-    return None
+def has_twin(env: Any, arguments: Iterable[str]) -> bool:
+    """`env` is one of Gymnasium's own, unwrapped, that was made with these arguments."""
+    twin = TWINS.get(type(env).__name__)
+    return twin is not None and set(arguments) <= set(twin.arguments)
+
+
+def twin_of(env: Any) -> Dynamics:
+    try:
+        dynamics: Dynamics = pkgutil.resolve_name(f"{__name__}.{TWINS[type(env).__name__].path}").of(env)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{env.spec.id} cannot use env.kwargs={env.spec.kwargs}: {error}") from error
+    return dynamics

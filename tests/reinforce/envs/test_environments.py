@@ -1,7 +1,5 @@
 """Environments as users really write them."""
 
-import gc
-
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -22,9 +20,9 @@ from probe_envs import (
 from running import population, train
 
 from reinforce.config.settings import Settings
-from reinforce.envs.task import inspect
+from reinforce.envs.inspection import inspect
 from reinforce.errors import InputError, UserCodeError
-from reinforce.training.evaluation import play_randomly
+from reinforce.training.evaluation import random_returns
 
 
 def probe(kind, **kwargs):
@@ -40,17 +38,20 @@ def exercise(flat):
     return trainer
 
 
+def random_episodes(trainer):
+    """They stop at the first that fails."""
+    return len(list(random_returns(trainer.task, Settings.of({"episodes": 10}))))
+
+
 @pytest.mark.parametrize("name", SPACES)
-def test_every_action_lies_in_an_unusual_space(name, monkeypatch):
-    monkeypatch.setattr("reinforce.training.evaluation._RANDOM_EPISODES", 10)
+def test_every_action_lies_in_an_unusual_space(name):
     trainer = exercise(probe(AnySpace, observations=name, actions=name))
-    assert np.isfinite(play_randomly(trainer.task)[0]).all()
+    assert random_episodes(trainer) == 10
 
 
 @pytest.mark.parametrize("flat", [probe(Masked), probe(Masked, dials=True), probe(Masked) | {"policy": "scorer"}])
-def test_no_masked_action_is_taken(flat, monkeypatch):
-    monkeypatch.setattr("reinforce.training.evaluation._RANDOM_EPISODES", 10)
-    assert np.isfinite(play_randomly(exercise(flat).task)[0]).all()
+def test_no_masked_action_is_taken(flat):
+    assert random_episodes(exercise(flat)) == 10
 
 
 def test_a_three_step_episode_is_logged_as_three_steps():
@@ -83,9 +84,9 @@ def test_any_one_number_is_a_reward(form):
     np.testing.assert_array_equal(plain, other)
 
 
-@pytest.mark.parametrize(("form", "complaint"), [("pair", "reward of 2 numbers"), ("none", "not NoneType")])
+@pytest.mark.parametrize(("form", "complaint"), [("pair", "reward of 2 numbers"), ("none", "the reward None")])
 def test_other_rewards_are_refused(form, complaint):
-    with pytest.raises(UserCodeError, match=complaint):
+    with pytest.raises(InputError, match=complaint):
         trained(probe(RewardForms, form=form))
 
 
@@ -94,7 +95,7 @@ def test_other_rewards_are_refused(form, complaint):
     [
         ("raises", 0, "the simulator broke"),
         ("raises", 2, "the simulator broke"),
-        ("long", 1, "could not broadcast"),
+        ("long", 1, "returned 3 numbers"),
         ("reward", 1, "reward that is not finite"),
         ("observation", 0, "observation that is not finite"),
         ("observation", 2, "observation that is not finite"),
@@ -126,11 +127,8 @@ def test_an_endless_episode_is_cut_and_the_user_is_told(caplog):
 
 
 def test_environments_are_closed():
-    trainer = exercise(probe(Counted))
-    assert Counted.unclosed == 2  # those that the trainer may use again
-    del trainer
-    gc.collect()
-    assert Counted.unclosed == 0
+    exercise(probe(Counted))
+    assert Counted.made > 0 and Counted.unclosed == 0
 
 
 def test_solved_follows_gymnasium_only_under_its_time_limit():

@@ -10,7 +10,7 @@ from running import population
 from reinforce.config.settings import Settings
 from reinforce.envs.actions import to_actions
 from reinforce.envs.dynamics import CompiledEnv
-from reinforce.envs.task import inspect
+from reinforce.envs.inspection import inspect
 from reinforce.envs.twins import TWINS
 
 LAKES = [
@@ -39,7 +39,7 @@ def pair(env_id, kwargs):
 
 
 def test_every_twin_is_tested():
-    assert {env_id for env_id, _ in LAKES + PHYSICAL} == set(TWINS)
+    assert {type(gym.make(env_id).unwrapped).__name__ for env_id, _ in LAKES + PHYSICAL} == set(TWINS)
 
 
 @pytest.mark.parametrize(("env_id", "kwargs"), PHYSICAL)

@@ -17,7 +17,7 @@ from running import population
 from reinforce.compiled.streams import Purpose
 from reinforce.config.settings import Settings
 from reinforce.envs.actions import to_actions
-from reinforce.envs.making import make_env
+from reinforce.envs.instance import Instance
 from reinforce.envs.spaces import SQUASHED
 from reinforce.errors import InputError, ReinforceError
 from reinforce.export import loader
@@ -68,9 +68,10 @@ def greedy_steps(saved):
             return result
 
     rollout = GymnasiumRollout(saved.policy, Quota(episodes=4), Purpose.EVALUATION, greedy=True)
-    rollout.envs.append(Spy(make_env(saved.settings.env)))
+    instance = Instance(saved.policy.task, saved.seed)
+    instance.env = Spy(instance.env)
     state = saved.state | {"played.episodes": np.zeros(1, np.int64), "diverged": np.zeros(1, bool)}
-    episodes = rollout.collect(state, Quotas(np.array([4]), np.array([200])))
+    episodes = rollout.collect(state, Quotas(np.array([4]), np.array([200])), [instance])
     return *map(list, zip(*steps, strict=True)), episodes
 
 

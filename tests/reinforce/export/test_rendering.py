@@ -10,8 +10,16 @@ from running import command, train
 
 from reinforce.errors import InputError, UserCodeError
 from reinforce.export.rendering import MOST_FRAMES, record_gif, show_window
+from reinforce.isolation.supervision import Supervisor, supervised_by
 
 GIF = Path("played.gif")
+
+
+@pytest.fixture
+def in_this_process():
+    """So that `Doors.taken` can be read."""
+    with supervised_by(Supervisor(in_process=True)):
+        yield
 
 
 def doors(*overrides):
@@ -24,6 +32,7 @@ def frames():
         return [(np.array(frame.convert("RGB")), frame.info["duration"]) for frame in ImageSequence.Iterator(gif)]
 
 
+@pytest.mark.usefixtures("in_this_process")
 def test_the_gif_shows_every_step_of_the_episode_that_evaluation_plays_first():
     saved = doors("env.kwargs.length=40")
     record_gif(saved, GIF)
@@ -33,12 +42,14 @@ def test_the_gif_shows_every_step_of_the_episode_that_evaluation_plays_first():
     assert sum(Doors.taken) == saved.returns(1)[0]
 
 
+@pytest.mark.usefixtures("in_this_process")
 def test_a_greedy_gif_takes_the_likeliest_door():
     saved = doors("env.kwargs.length=40")
     record_gif(saved, GIF, greedy=True)
     assert set(Doors.taken) == {saved.distribution([0], [[1, 1, 0]]).argmax()}
 
 
+@pytest.mark.usefixtures("in_this_process")
 def test_a_long_episode_is_cut_short_and_not_played_on():
     record_gif(doors("env.kwargs.length=3000", "episodes=1"), GIF)
     assert len(frames()) == MOST_FRAMES == len(Doors.taken) + 1
@@ -79,6 +90,7 @@ def test_an_environment_without_a_render_mode_is_refused():
 
 
 @pytest.mark.filterwarnings("ignore:.*HumanRendering")
+@pytest.mark.usefixtures("in_this_process")
 def test_the_window_plays_the_episodes_asked_for_until_it_is_closed(monkeypatch):
     import pygame
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from engine_support import collect, trained
+from engine_support import collect, play, trained
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from probe_envs import AnySpace, Masked, Overflowing, env_id
@@ -98,7 +98,7 @@ def test_packing_keeps_each_runs_own_episodes(compiled, runs):
     seeds, episodes, steps, gammas = map(np.array, zip(*runs, strict=True))
     trainer, state = population({"env.compiled": compiled, "env.max_steps": 18, "episodes_per_update": 4}, seeds)
     alone = [collect(trainer, select(state, slice(run, run + 1)), 4) for run in range(len(runs))]
-    packed = trainer.rollout.collect(state, Quotas(episodes, steps))
+    packed = play(trainer, state, Quotas(episodes, steps))
     to_go = discounted_sums(packed.rewards[:, None], packed, gammas)[:, 0]
     assert packed.run_steps.tolist() == packed.episode_steps[packed.run_episodes].tolist()
     assert packed.run_steps[-1] == len(packed.rewards)

@@ -8,7 +8,8 @@ from own_code import ENV, edit, write
 from running import SMALL_SWEEP, interrupt_after, sweep, train
 
 import sweeps
-from reinforce.errors import InputError
+from reinforce.errors import InputError, ReinforceError
+from sweeps.execution.progress import Progress
 from sweeps.report import write_comparison
 from sweeps.store.folder import Store
 
@@ -102,3 +103,26 @@ def test_a_fix_needs_no_word_while_nothing_is_stored(own_project):
     write({"parts/rates.py": "RATE = 2.0"})
     own_project()
     assert sweeps.resume("a").manifest.code not in (None, results.manifest.code)
+
+
+def test_an_edit_during_a_command_stops_it_only_where_workers_would_import_it(own_project, project, monkeypatch):
+    (project / "late.py").write_text("PAY = 1.0")
+    (project / "early.py").write_text(
+        "import faulty_envs\n"
+        "class Early(faulty_envs.Levers):\n"
+        "    def step(self, action):\n"
+        "        import late\n"
+        "        return self.reset()[0], late.PAY, True, False, {}\n"
+    )
+    source = (project / "early.py").read_text()
+    job = ("env=early:Early", "episodes=3", "seeds=3")
+
+    def editing(name, text):
+        monkeypatch.setattr(Progress, "advance", lambda *_: (project / name).write_text(text))
+
+    editing("early.py", source.replace("late.PAY", "7.0"))
+    assert train(*job).records[0].scores == [1.0] * 3
+    (project / "early.py").write_text(source)
+    editing("late.py", "PAY = 25.0")
+    with pytest.raises(ReinforceError, match=r"late\.py was edited while"):
+        train(*job)

@@ -4,7 +4,6 @@ import errno
 import os
 import signal
 
-import numpy as np
 import pytest
 from running import NO_VIEWS, SMALL_SWEEP, answer, interrupt_after, start_command, sweep, train, wait_until
 
@@ -82,16 +81,6 @@ def test_without_a_name_nothing_is_overwritten():
     assert len({train("episodes=2").folder for _ in range(3)}) == 3
 
 
-def test_an_exception_stops_the_sweep_and_it_resumes_after_the_fix(project, capsys):
-    overrides = (*SLOW, f"env.kwargs.broken={project / 'flag'}")
-    (project / "flag").touch()
-    assert main(["sweep", *overrides, *NO_VIEWS, "name=cut"]) == 1
-    said = capsys.readouterr().err
-    assert all(text in said for text in ("Traceback", "ZeroDivisionError", "trial 6 (search), seed 1", "resume cut"))
-    (project / "flag").unlink()
-    assert answer(sweeps.resume("cut")) == answer(sweep(*overrides))
-
-
 def test_a_full_disk_gives_a_clear_error_and_corrupts_nothing(monkeypatch):
     writes, sync = iter(range(6)), os.fsync
 
@@ -112,18 +101,6 @@ def test_an_outputs_folder_that_cannot_be_written_is_named(project, capsys):
     (project / "outputs").touch()
     assert main(["train", "episodes=1", *NO_VIEWS]) == 1
     assert f"Cannot write to {project / 'outputs'}" in capsys.readouterr().err
-
-
-def test_an_endless_environment_is_capped_and_the_user_is_told(caplog):
-    results = train("env=CliffWalking-v1", "episodes=4", "lr=1e-9", "seeds=3")
-    assert np.max(results.episodes.length) == 10_000
-    assert caplog.text.count("cut at 10,000 steps") == 1
-
-
-def test_an_environment_that_exits_is_no_success(project):
-    (project / "flag").touch()
-    with pytest.raises(ReinforceError, match=r"(?s)exited.*reinforce resume"):
-        train(SLOW[0], "episodes=40", f"env.kwargs.broken={project / 'flag'}", "env.kwargs.crash=exit")
 
 
 def test_neither_a_damaged_checkpoint_nor_another_tools_folder_blocks_resuming(monkeypatch, project):

@@ -1,5 +1,6 @@
 """One contract for every executor: the same answer, and the user's errors intact."""
 
+import json
 import socket
 import subprocess
 import sys
@@ -10,41 +11,35 @@ import gymnasium as gym
 import pytest
 from distributed import Client, LocalCluster
 from faulty_envs import Levers
-from running import NO_VIEWS, SMALL_SWEEP, answer, interrupt_after, sweep, wait_until
+from running import NO_VIEWS, SMALL_SWEEP, answer, command, interrupt_after, sweep, train, wait_until
 
 import sweeps
-from reinforce.errors import InputError, ReinforceError
-from sweeps.execution.executors import LocalExecutor
+from reinforce.errors import InputError
 from sweeps.store.folder import Store
 
 COMPILED = ("experiment=textbook", *SMALL_SWEEP, "sweep.prune=true")
 GYMNASIUM = ("env=faulty_envs:Levers-v0", *SMALL_SWEEP)
+LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp://", "scheduler_port": 0}
+LOOPBACK |= dict.fromkeys(("dashboard_address", "worker_dashboard_address"), "127.0.0.1:0")
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0}
-    with LocalCluster(n_workers=2, threads_per_worker=2, worker_dashboard_address="127.0.0.1:0", **loopback) as cluster:
+    with LocalCluster(n_workers=2, threads_per_worker=2, **LOOPBACK) as cluster:
         yield cluster
 
 
 @pytest.fixture
 def pool_at_once(monkeypatch):
     """These jobs are too small to be worth a pool, or to wait for one."""
-    slots = LocalExecutor.slots
-
-    def eager_slots(self, seconds_left):
-        slots(self, 1e9)
-        if self._pool:
-            self._started.result()
-        return slots(self, 1e9)
-
-    monkeypatch.setattr(LocalExecutor, "slots", eager_slots)
+    monkeypatch.setattr("sweeps.execution.local.WORTH_WORKERS", 0)
 
 
-@pytest.fixture(params=["pool", "cluster"])
-def elsewhere(request, pool_at_once):
-    if request.param == "pool":
+@pytest.fixture(params=["forked", "spawned", "cluster"])
+def elsewhere(request, pool_at_once, monkeypatch):
+    if request.param == "spawned":  # as on macOS and Windows
+        monkeypatch.setattr("sweeps.execution.local.can_fork", lambda: False)
+    if request.param != "cluster":
         return "workers=2"
     return f"cluster={request.getfixturevalue('cluster').scheduler_address}"
 
@@ -61,10 +56,45 @@ def test_a_sweep_resumes_on_another_executor(elsewhere, monkeypatch):
     assert answer(sweeps.resume("cut", elsewhere)) == answer(sweep(*COMPILED))
 
 
-def test_an_exception_in_a_worker_arrives_with_its_traceback_trial_and_seed(elsewhere, project):
-    (project / "flag").touch()
-    with pytest.raises(ReinforceError, match=r"(?s)Traceback.*the simulator broke.*trial \d+ \(search\), seed \d+"):
-        sweep(*GYMNASIUM, "episodes=40", f"env.kwargs.broken={project / 'flag'}", elsewhere)
+@pytest.mark.parametrize("fault", ["raise", "crash"])
+def test_runs_fail_elsewhere_as_on_one_worker(fault, elsewhere):
+    job = ("env=fragile_envs:Rare-v0", f"env.kwargs={{fault:{fault},one_in:60}}", "episodes=20", "seeds=8")
+    there, here = train(*job, elsewhere), train(*job)
+    assert there.verdict.failures.count > 0 and "fragile_envs.py" in there.verdict.failures.first.message
+    assert answer(there) == answer(here)
+
+
+def test_runs_that_share_a_simulator_train_apart_elsewhere(elsewhere):
+    job = ("env=stateful_envs:Everything-v0", "episodes=30", "seeds=3")
+    assert answer(train(*job, elsewhere)) == answer(train(*job))
+
+
+def test_running_workers_train_a_module_as_it_is_now(cluster, project, monkeypatch):
+    source = (
+        "import faulty_envs\n"
+        "class Paying(faulty_envs.Levers):\n"
+        "    def step(self, action): return self.reset()[0], {}, True, False, {{}}"
+    )
+    job = ("train", f"env={project}/paying.py:Paying", "episodes=2", *NO_VIEWS, f"cluster={cluster.scheduler_address}")
+    for pay in (1.0, 25.0):
+        (project / "paying.py").write_text(source.format(pay))
+        assert json.loads(command(*job, "--json").stdout)["score"] == pay
+
+
+def test_a_worker_with_another_copy_of_the_code_is_refused(cluster, project, monkeypatch):
+    monkeypatch.setattr("sweeps.execution.worker_check._file_digests", lambda _: {"faulty_envs.py": "another"})
+    with pytest.raises(InputError, match=r"worker .* faulty_envs.py differs"):
+        sweep(*GYMNASIUM, f"cluster={cluster.scheduler_address}")
+
+
+def test_an_adaptive_cluster_grows():
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as small,
+        Client(small, set_as_default=False) as client,
+    ):
+        small.adapt(minimum=1, maximum=2, interval="200ms", target_duration="1s", wait_count=1000)
+        sweeps.train(GYMNASIUM[0], "episodes=100", "seeds=8", "env.kwargs.delay=0.002", *NO_VIEWS, client=client)
+        assert len(small.worker_spec) == 2
 
 
 def test_an_environment_registered_in_a_notebook_reaches_the_workers(elsewhere):
@@ -74,15 +104,6 @@ def test_an_environment_registered_in_a_notebook_reaches_the_workers(elsewhere):
     gym.registry["Local-v0"] = gym.envs.registration.EnvSpec("Local-v0", Local)
     job = ("env=Local-v0", *SMALL_SWEEP)
     assert answer(sweep(*job, elsewhere)) == answer(sweep(*job))
-
-
-def test_a_crashed_local_worker_stops_the_sweep_clearly_and_it_resumes(pool_at_once, project):
-    job = (*GYMNASIUM, f"env.kwargs.broken={project / 'flag'}", "env.kwargs.crash=true", "episodes=40")
-    (project / "flag").touch()
-    with pytest.raises(ReinforceError, match="worker"):
-        sweep(*job, "workers=2", "name=cut")
-    (project / "flag").unlink()
-    assert answer(sweeps.resume("cut", workers=1)) == answer(sweep(*job))
 
 
 def test_a_lost_workers_share_is_redone_and_its_replacement_joins(cluster):

@@ -73,7 +73,7 @@ def test_self_play_nears_an_equilibrium_and_bluffs():
     assert results.runs["exploitability"].median() < 0.04
     assert results.runs["game_value"].mean() == pytest.approx(-1 / 18, abs=0.005)
     saved = results.policy()
-    (table,) = saved.policy.task.env.describe(saved.distribution)
+    (table,) = saved.tables()
     rows = {(situation, card): figures for situation, card, *figures in table["rows"]}
     assert rows["Player 2 after a check", "Jack"] == pytest.approx([1 / 3, 1 / 3], abs=0.1)
     assert rows["Player 2 facing a bet", "King"] == pytest.approx([1, 1], abs=0.02)

@@ -187,10 +187,10 @@ def test_every_seed_learns_from_zero_weights():
     )
     assert results.runs["score"].min() > 50  # random play clears fewer than one line
     saved = results.policy()
-    (table,) = saved.policy.task.env.describe(saved.distribution)
+    (table,) = saved.tables()
     assert [row[1] for row in table["rows"]] == pytest.approx(saved.arrays["policy.network.0.weight"].ravel(), abs=0.01)
 
 
 def test_a_policy_that_is_no_linear_scorer_gets_no_table_of_weights():
     trainer, state = population({"env.id": "reinforce/Tetris-v0", "policy": "mlp", "policy.init": "uniform"}, [0])
-    assert trainer.task.env.describe(trainer.policy.as_function(state)) == []
+    assert trainer.task.compiled_env.describe(trainer.policy.as_function(state)) == []
