@@ -1,0 +1,41 @@
+env:
+  id: Pendulum-v1
+  max_steps: null
+  kwargs: {}
+  wrappers: []
+  compiled: true
+  masks: true
+  together: true
+  solved_above: null
+algorithm:
+  name: reinforce
+policy:
+  name: mlp
+  hidden:
+  - 4
+  activation: relu
+  init: orthogonal
+  bias: []
+  spread: 0.5
+  learn_spread: true
+baseline:
+  name: value
+  lr: 0.01
+  hidden:
+  - 64
+optimizer:
+  name: adam
+gamma: 0.99
+lr: 0.003
+lr_decay: 0.7
+estimator: to_go
+entropy: 0.0
+entropy_decay: 0.0
+clip_norm: 0.0
+normalize_advantages: true
+normalize_observations: true
+episodes: 4
+steps: null
+episodes_per_update: 1
+sweep:
+  objective: final
