@@ -1,6 +1,6 @@
 """Kills a real sweep at random moments, and checks that each resume gives the uninterrupted result.
 
-usage: python -m benchmarks.faults [KILLS]
+usage: python -m benchmarks.faults [KILLS] [OVERRIDE ...]
 """
 
 import json
@@ -85,15 +85,16 @@ def without_cached_database(cache):
 
 if __name__ == "__main__":
     kills, chance, phases, wrong = int(sys.argv[1]) if sys.argv[1:] else 100, random.Random(0), Counter(), 0
-    uninterrupted(SWEEP)  # warms the cache
-    expected, warm_seconds = uninterrupted(SWEEP)
+    command = [*SWEEP, *sys.argv[2:]]
+    uninterrupted(command)  # warms the cache
+    expected, warm_seconds = uninterrupted(command)
     with empty_folder() as cache:
-        _, cold_seconds = uninterrupted(SWEEP, without_cached_database(cache))
+        _, cold_seconds = uninterrupted(command, without_cached_database(cache))
     for kill in range(kills):
         with empty_folder() as cache:
             env, seconds = (without_cached_database(cache), cold_seconds) if kill % 4 == 0 else (None, warm_seconds)
             moment = chance.uniform(0, seconds)
-            got, reached = killed_and_resumed(SWEEP, moment, with_children=chance.random() < 0.5, env=env)
+            got, reached = killed_and_resumed(command, moment, with_children=chance.random() < 0.5, env=env)
         phases[reached] += 1
         if got != expected:
             wrong, changed = wrong + 1, [key for key in got if got[key] != expected[key]]
