@@ -85,12 +85,12 @@ def _registered(spec: EnvSpec, *, has_file: bool) -> Iterator[tuple[str, Any]]:
         module = name.rpartition(":")[0] if isinstance(name, str) else getattr(name, "__module__", None)
         if module and module != "__main__":
             yield spec.id, module
-    if not has_file and not is_stock(spec):  # nothing tells which file registered it, so the entry itself counts
+    if not has_file and not is_stock_entry(spec):  # nothing tells which file registered it, so the entry itself counts
         code = import_named("env", entry) if isinstance(entry, str) and entry.startswith("__main__:") else entry
         yield spec.id, (code, spec.kwargs, spec.max_episode_steps)
 
 
-def is_stock(spec: EnvSpec) -> bool:
+def is_stock_entry(spec: EnvSpec) -> bool:
     """Whether Gymnasium or this package registered the environment. A user may give their classes other arguments."""
     is_theirs = str(spec.entry_point).startswith(("gymnasium.", "reinforce.")) and not spec.additional_wrappers
     return is_theirs and f'"{spec.id}"' in _stock_registrations()

@@ -13,7 +13,7 @@ from reinforce.config.imports import IN_PROCESS, import_named
 from reinforce.config.settings import Settings
 from reinforce.envs.registry import find_spec
 from reinforce.errors import InputError
-from reinforce.sources.digests import is_stock
+from reinforce.sources.digests import is_stock_entry
 from reinforce.sources.modules import OURS, code_names, find_sources, is_installed, module_of
 
 _OUR_REGISTRY = "reinforce.envs.registry"
@@ -50,7 +50,7 @@ def _is_stock(key: str, name: str) -> bool:
         return isinstance(wrapper, type) and issubclass(wrapper, gym.Wrapper)
     if key == "env" and module_of(key, name) in (None, _OUR_REGISTRY):
         try:
-            return is_stock(find_spec(name.rpartition(":")[2]))
+            return is_stock_entry(find_spec(name.rpartition(":")[2]))
         except InputError:  # a script registered it
             return False
     return False

@@ -66,6 +66,7 @@ class Trainer:
         self.compiled = isinstance(self.rollout, CompiledRollout)
         self._history = History(self.algorithm.metrics, self.task.solved_above)
         self._measures = Measures(self.policy, BINS)
+        self._has_loaded_kernels = False
         self.layout = Layout(
             [
                 *COUNTERS,
@@ -144,6 +145,9 @@ class Trainer:
 
     def load_kernels(self, settings: Settings) -> None:
         """Learns from one step of a stand-in, so that processes forked later need not each load or compile them."""
+        if self._has_loaded_kernels:
+            return
+        self._has_loaded_kernels = True
         state = self.layout.checked(self.start([Run(settings, 0)]))
         quotas = Quotas(np.zeros(1, np.int64), np.zeros(1, np.int64))
         if isinstance(self.rollout, CompiledRollout):

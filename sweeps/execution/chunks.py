@@ -76,7 +76,7 @@ _cache = threading.local()  # a trainer has scratch arrays, and a Dask worker ma
 
 def trainer_for(settings: Settings, context: Context, task: Task | None = None) -> Trainer:
     if getattr(_cache, "context_id", None) != context.id:
-        _cache.context_id, _cache.trainers, _cache.loaded = context.id, {}, set()
+        _cache.context_id, _cache.trainers = context.id, {}
     trainers: dict[str, Trainer] = _cache.trainers
     trainer = trainers.pop(settings.structure, None) or Trainer(settings, task)
     trainers[settings.structure] = trainer  # now the last to be dropped
@@ -110,9 +110,7 @@ class Chunk:
     def prepare(self) -> None:
         settings = self.runs[0].settings
         self.task.blueprint.makers()
-        if settings.structure not in getattr(_cache, "loaded", ()) or _cache.context_id != self.context.id:
-            trainer_for(settings, self.context, self.task).load_kernels(settings)
-            _cache.loaded.add(settings.structure)
+        trainer_for(settings, self.context, self.task).load_kernels(settings)
 
     def __call__(self) -> Iterator[Report | Failed | Unrestorable | Entangled]:
         seeds = [run.seed for run in self.runs]
