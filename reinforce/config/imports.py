@@ -11,7 +11,9 @@ import pickle
 import pkgutil
 import re
 import sys
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -22,6 +24,7 @@ IN_PROCESS = "in_process"
 
 # Lambdas, partials, and whatever a notebook, a script or a function defines. Another process needs a copy of this.
 in_process_objects: dict[str, Any] = {}
+threads_of_imports: set[threading.Thread] = set()
 _searched_folders: list[Path] = []  # those that were added to the import path
 
 
@@ -49,14 +52,23 @@ def import_named(key: str, name: str) -> Any:
         )
     if not name.startswith(("gymnasium.", "reinforce.")):  # these need nothing of a folder that may be a stranger's
         _search_last(Path.cwd())
-    from reinforce.generators import seeded  # NumPy is slow to import, and most commands name no code
-
     try:
-        with seeded(0):  # a module may draw while it is imported
+        with _importing():
             return _import(source, attribute, name)
     except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         where = "" if source.endswith(".py") else " It must be installed or lie in the current folder."
         raise InputError(f"{key} names {name}, which cannot be imported: {error}.{where}") from error
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """A module may draw random numbers while it is imported, or start threads."""
+    from reinforce.generators import seeded  # NumPy is slow to import, and most commands name no code
+
+    before = set(threading.enumerate())
+    with seeded(0):
+        yield
+    threads_of_imports.update(set(threading.enumerate()) - before)
 
 
 def _import(source: str, attribute: str, name: str) -> Any:
@@ -94,12 +106,10 @@ def pack(value: Any) -> bytes:
 
 
 def unpack(packed: bytes) -> Any:
-    from reinforce.generators import seeded
-
     folders, content = pickle.loads(packed)
     for folder in folders:
         _search_last(folder)
-    with seeded(0):
+    with _importing():
         objects, value = pickle.loads(content)
     in_process_objects.update(objects)
     return value

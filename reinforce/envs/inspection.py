@@ -5,7 +5,7 @@ import functools
 import itertools
 import pickle
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from inspect import signature
 from typing import Any, Literal
@@ -61,8 +61,6 @@ def _inspect(blueprint: Blueprint) -> Task:
                 found |= finding
         except Died as death:
             problem = ReinforceError(f"The environment {blueprint.settings.id} {death.what}")
-        except InputError:
-            raise
         except ReinforceError as error:
             problem = error
         if found:
@@ -76,7 +74,7 @@ def _findings(blueprint: Blueprint, seed: int) -> Iterator[dict[str, Any]]:
     with pulse.running(seed), closing(_make(blueprint, seed)) as env:
         try:
             compiled_as = _compiled_as(blueprint, env)
-            if compiled_as and not _instances_are_alike(blueprint):
+            if compiled_as and not _are_alike(blueprint, _dynamics_of, count=8):
                 compiled_as = None
             task = _first_look(blueprint, env, seed)
         except FAILURES as error:
@@ -88,7 +86,9 @@ def _findings(blueprint: Blueprint, seed: int) -> Iterator[dict[str, Any]]:
             yield _time_limit(task, env)
     if compiled_as and not (shared and shared.changed_variables()):
         yield {"compiled_as": compiled_as, "shares_state": None}
-    elif shared and blueprint.settings.together:
+        return
+    yield {"draws_its_problem": _draws_its_problem(blueprint)}
+    if shared and blueprint.settings.together:
         yield {"shares_state": _interference(task, shared)}
 
 
@@ -116,7 +116,7 @@ def _first_look(blueprint: Blueprint, env: gym.Env[Any, Any], seed: int) -> Task
         raise ContractError("has an empty observation or action space.")
     steps = random_steps(env, factors, seed, masked=settings.masks)
     info = next(steps).info
-    masked = settings.masks and mask_sources.KEY in info
+    masked = settings.masks and mask_sources.gives_masks(env, info)
     if masked and (factors["kind"] != CATEGORICAL).any():
         raise ContractError(
             f"gives an action mask, which needs Discrete or MultiDiscrete actions. {mask_sources.TURN_OFF}"
@@ -125,7 +125,7 @@ def _first_look(blueprint: Blueprint, env: gym.Env[Any, Any], seed: int) -> Task
     if blueprint.is_stock:
         shares_state = None
     else:
-        shares_state = "could not be played beside another instance" if settings.together else "has env.together=false"
+        shares_state = "failed while it was tested for shared state" if settings.together else "has env.together=false"
     return Task(
         blueprint,
         env.observation_space,
@@ -133,13 +133,14 @@ def _first_look(blueprint: Blueprint, env: gym.Env[Any, Any], seed: int) -> Task
         factors,
         max_steps=blueprint.time_limit or LONGEST_EPISODE,
         likely_steps=blueprint.time_limit or ENDLESS_EPISODE,
-        mask_source=mask_sources.mask_source(env) if masked else None,
+        mask_source=mask_sources.mask_source(env, info) if masked else None,
         two_seats="seat" in info,
         measures=_measures(env),
         describes=_takes_one_argument(getattr(own, "describe", None)),
         influence=getattr(own, "influence", None),
         render_modes=tuple(own.metadata.get("render_modes", ())),
         compiled_as=None,
+        draws_its_problem=False,
         shares_state=shares_state,
     )
 
@@ -202,20 +203,35 @@ def _compiled_as(blueprint: Blueprint, env: gym.Env[Any, Any]) -> Literal["twin"
     return "twin" if blueprint.is_stock and has_twin(own, blueprint.spec.kwargs | settings.kwargs) else None
 
 
-def _instances_are_alike(blueprint: Blueprint) -> bool:
-    """Compiled runs share their dynamics, so these must not be drawn anew for each instance, as a random map is."""
+def _dynamics_of(env: gym.Env[Any, Any]) -> Any:
+    """Compiled runs share these, so they must not be drawn anew for each instance, as a random map is."""
+    own = env.unwrapped
+    return own.dynamics if isinstance(own, CompiledEnv) else twin_of(own)
+
+
+def _draws_its_problem(blueprint: Blueprint) -> bool:
+    try:
+        with pulse.running(pulse.ANY_RUN):
+            return not _are_alike(blueprint, lambda env: env, count=3)
+    except FAILURES:  # with another seed, it could be made
+        return True
+
+
+def _are_alike(blueprint: Blueprint, part: Callable[[gym.Env[Any, Any]], Any], count: int) -> bool:
+    """Whether this part is the same in new instances."""
     fingerprints = set()
-    for seed in range(8):
+    for seed in range(count):
         with closing(_make(blueprint, seed)) as env:
-            own = env.unwrapped
-            fingerprints.add(fingerprint(own.dynamics if isinstance(own, CompiledEnv) else twin_of(own)))
-    return len(fingerprints) == 1
+            fingerprints.add(fingerprint(part(env)))
+        if len(fingerprints) > 1:
+            return False
+    return True
 
 
 def _interference(task: Task, shared: SharedState) -> str | None:
     """Python's variables are watched all through training. A C library's show only in how instances disturb another."""
     if changed := shared.changed_variables():
-        return f"changes {next(iter(changed))}"
+        return f"may change {next(iter(changed))}"
     seed_globals(0)
     shared = SharedState(task.blueprint.makers())
     deadline = time.monotonic() + _INTERFERENCE_SECONDS

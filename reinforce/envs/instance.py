@@ -1,18 +1,22 @@
 """A run's own environment."""
 
 import contextlib
+from asyncio import CancelledError
 from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
 
+from reinforce.envs.spaces import leaves
 from reinforce.envs.task import Task
 from reinforce.errors import ContractError, ReinforceError, user_traceback
 from reinforce.generators import seed_globals, seeded
 from reinforce.isolation import pulse
+from reinforce.isolation.reach import Reach
+from reinforce.isolation.shared_state import reseed_generators
 from reinforce.isolation.supervision import supervisor
 
-FAILURES = (Exception, SystemExit)  # what users' code may raise: it can call `sys.exit` too
+FAILURES = (Exception, SystemExit, CancelledError)  # what users' code may raise
 
 
 class Instance:
@@ -27,12 +31,14 @@ class Instance:
         self._seeds_globals = alone and not task.blueprint.is_stock
         self.failure: str | None = None  # why its run has failed
         self.error: BaseException | None = None  # what was raised then
-        self.last_episode: Any = None  # the rollout's own note
+        self.last_episode: tuple[Any, int] | None = None  # the `Episodes` that hold it, and its run's place there
 
     @cached_property
     def env(self) -> gym.Env[Any, Any]:
+        if self._seeds_globals:
+            reseed_generators(Reach(self.task.blueprint.makers()), self.seed)
         env = self._make(self._render_mode)
-        if (env.observation_space, env.action_space) != (self.task.observation_space, self.task.action_space):
+        if env.action_space != self.task.action_space or _layout(env) != _layout(self.task):
             raise ContractError(
                 f"has other spaces in each instance: {env.observation_space} and {env.action_space} here, but "
                 f"{self.task.observation_space} and {self.task.action_space} when it was inspected. Give it fixed ones."
@@ -75,3 +81,9 @@ class Instance:
     def _make(self, render_mode: str | None) -> gym.Env[Any, Any]:
         with seeded(self.seed), pulse.running(self.seed):
             return self.task.blueprint.make(self.task.max_steps, render_mode)
+
+
+def _layout(owner: Any) -> list[Any]:
+    """Of its observations. Their bounds may differ from instance to instance, since nothing reads those."""
+    parts = leaves(owner.observation_space, "observation")
+    return [part.shape if isinstance(part, gym.spaces.Box) else part for part in parts]

@@ -1,5 +1,6 @@
 """The places where environments offer an action mask. A wrapper copies it to `info["action_mask"]`."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,6 +11,8 @@ from reinforce.envs.masks import flat_mask
 from reinforce.errors import ContractError
 
 KEY = "action_mask"
+_NAMES = ("action_masks", KEY)  # of a method, or of an entry of `info`
+_ABSENT = object()
 TURN_OFF = "To train without masks, set env.masks=false."
 
 
@@ -30,7 +33,7 @@ class MaskInInfo(gym.Wrapper[Any, Any, Any, Any]):
         return observation, reward, terminated, truncated, info
 
     def _with_mask(self, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
-        if KEY in info:
+        if has_mask(info):
             return info
         self.mask_source = self._source
         return {**info, KEY: self._read(observation)}  # a copy, as the environment may reuse its own
@@ -38,33 +41,72 @@ class MaskInInfo(gym.Wrapper[Any, Any, Any, Any]):
 
 def with_observation_mask(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
     """PettingZoo and RLlib put it in the observation as `action_mask`, and Tianshou as `mask` beside `obs`."""
+    if env.has_wrapper_attr("mask_source"):
+        return env
     keys = set(env.observation_space) if isinstance(env.observation_space, gym.spaces.Dict) else set()
     key = KEY if KEY in keys else "mask" if {"obs", "mask"} <= keys else None
-    if key is None or env.has_wrapper_attr("mask_source"):
-        return env
-    return MaskInInfo(env, f"observation[{key!r}]", lambda observation: observation[key])
+    if key:
+        return MaskInInfo(env, f"observation[{key!r}]", lambda observation: observation[key])
+    if isinstance(env, gym.Wrapper) and _has_same_actions(env):  # it may have flattened the observation
+        env.env = with_observation_mask(env.env)
+    return env
 
 
 def with_method_mask(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
     """sb3-contrib calls a method `action_masks`, on the environment or on a wrapper."""
-    if not env.has_wrapper_attr("action_masks") or env.has_wrapper_attr("mask_source"):
+    if env.has_wrapper_attr("mask_source"):
         return env
-    method = env.get_wrapper_attr("action_masks")
-    if not callable(method):
-        return MaskInInfo(env, "action_masks", lambda _: env.get_wrapper_attr("action_masks"))
-    return MaskInInfo(env, "action_masks()", lambda _: method())
+    layer: Any = env
+    while True:
+        for name in _NAMES:
+            found = inspect.getattr_static(layer, name, _ABSENT)  # a property may raise before the first reset
+            if callable(found) and _takes_no_argument(method := getattr(layer, name)):
+                return MaskInInfo(env, f"{name}()", lambda _: method())
+            if found is not _ABSENT and not callable(found) and name != KEY:
+                return MaskInInfo(env, name, lambda _: getattr(layer, name))  # noqa: B023 (the loop ends here)
+        if not isinstance(layer, gym.Wrapper):
+            return env
+        layer = layer.env
 
 
-def mask_source(env: gym.Env[Any, Any]) -> str:
+def gives_masks(env: gym.Env[Any, Any], info: Mapping[str, Any]) -> bool:
+    """Of an environment that has just been reset. It refuses a mask that would be misread or missed."""
+    name = next((name for name in reversed(_NAMES) if name in info), None)
+    if name is None and isinstance(getattr(env.unwrapped, _NAMES[0], None), np.ndarray | list):
+        raise ContractError(f"first sets action_masks in `reset`. Set it in `__init__` too. {TURN_OFF}")
+    if name and isinstance(info[name], np.ndarray) and (info[name] < 0).any():
+        raise ContractError(f"gave an action mask below 0. Give 1 for a legal choice, and 0 for the others. {TURN_OFF}")
+    return name is not None
+
+
+def mask_source(env: gym.Env[Any, Any], info: Mapping[str, Any]) -> str:
     """Of an environment that has just given a mask."""
     supplied = env.get_wrapper_attr("mask_source") if env.has_wrapper_attr("mask_source") else None
-    return supplied or f"info[{KEY!r}]"
+    return supplied or f"info[{KEY if KEY in info else _NAMES[0]!r}]"
+
+
+def has_mask(info: Mapping[str, Any]) -> bool:
+    return KEY in info or _NAMES[0] in info
 
 
 def read_mask(info: Mapping[str, Any], choices: int) -> np.ndarray:
-    if KEY not in info:
+    if not has_mask(info):
         raise ContractError(f"gave an action_mask from `reset`, but none from a later `step`. {TURN_OFF}")
-    mask = flat_mask(info[KEY])
+    given = info[KEY if KEY in info else _NAMES[0]]
+    mask = flat_mask(given)
     if len(mask) != choices:
-        raise ContractError(f"gave an action mask of {len(mask)} entries for {choices} choices. {TURN_OFF}")
+        size = "a dict as its action mask" if isinstance(given, Mapping) else f"an action mask of {len(mask)} entries"
+        raise ContractError(f"gave {size} for {choices} choices. Give an array with an entry for each. {TURN_OFF}")
     return mask
+
+
+def _has_same_actions(wrapper: gym.Wrapper[Any, Any, Any, Any]) -> bool:
+    return getattr(wrapper, "action_space", None) == getattr(wrapper.env, "action_space", None)
+
+
+def _takes_no_argument(method: Any) -> bool:
+    try:
+        inspect.signature(method).bind()
+    except (TypeError, ValueError):
+        return False
+    return True

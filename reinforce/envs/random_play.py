@@ -33,7 +33,7 @@ def random_steps(env: gym.Env[Any, Any], factors: np.ndarray, seed: int, masked:
             if ended:
                 break
             mask = None
-            if masked and mask_sources.KEY in info:
+            if masked and mask_sources.has_mask(info):
                 mask = mask_sources.read_mask(info, int(factors["outputs"].sum()))
             (action,) = to_actions(env.action_space, _random_command(factors, mask, random))
             observation, given, terminated, truncated, info = env.step(action)

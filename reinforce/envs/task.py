@@ -33,7 +33,8 @@ class Task:
     influence: Any  # of action factors on reward terms, as the environment gave it
     render_modes: tuple[str, ...]
     compiled_as: Literal["twin", "dynamics"] | None  # a twin of Gymnasium's, or the dynamics of a CompiledEnv
-    shares_state: str | None  # how its instances affect each other within a process, in words
+    draws_its_problem: bool  # new instances differ, as they do with a random map
+    shares_state: str | None  # how its instances affect each other within a process, in words; None if they do not
 
     @property
     def settings(self) -> EnvSettings:

@@ -27,10 +27,11 @@ from typing import Any, NoReturn
 
 import cloudpickle
 
-from reinforce.config.imports import pack, unpack
+from reinforce.config.imports import pack, threads_of_imports, unpack
 from reinforce.errors import ReinforceError
 from reinforce.generators import seeded
 from reinforce.isolation import pulse
+from reinforce.isolation.hashes import FIXED_HASHES
 from reinforce.isolation.output import outlive_readers
 
 Job = Callable[[], Iterator[Any]]
@@ -61,7 +62,9 @@ class Died(Exception):
 
 
 def can_fork() -> bool:
-    """macOS's system libraries, JAX, TensorFlow, and torch beside a GPU do not survive a fork."""
+    """macOS's system libraries, JAX, TensorFlow, torch beside a GPU, and threads do not survive a fork."""
+    if any(thread.is_alive() for thread in threads_of_imports):
+        return False
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
     has_gpu = cuda is not None and cuda.device_count() > 0
     return sys.platform == "linux" and not has_gpu and not {"jax", "tensorflow"} & sys.modules.keys()
@@ -72,7 +75,7 @@ class Child:
 
     def __init__(self, job: Job, *, fork: bool) -> None:
         # The file holds the pulse, and after it the traceback of a crash or a hang.
-        descriptor, self._path = tempfile.mkstemp(prefix="reinforce-")
+        descriptor, self._path = tempfile.mkstemp(prefix=f"reinforce-{os.getpid()}-")
         self._file = os.fdopen(descriptor, "r+b", buffering=0)
         self._file.write(pulse.OURS.to_bytes(8, sys.byteorder, signed=True).ljust(pulse.BYTES, b"\0"))
         self.pulse = memoryview(mmap.mmap(descriptor, pulse.BYTES)).cast("q")
@@ -187,7 +190,7 @@ class Child:
             self._spawned = subprocess.Popen(
                 [sys.executable, "-c", _BOOT],
                 stdin=subprocess.PIPE,
-                env=os.environ | _ONE_THREAD,
+                env=os.environ | _ONE_THREAD | FIXED_HASHES,
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )

@@ -1,5 +1,6 @@
 """A digest of all that an object holds, which is equal in two processes where the contents are."""
 
+import contextlib
 import functools
 import gc
 import hashlib
@@ -23,6 +24,10 @@ _OPAQUE_LIBRARIES = ("mujoco.",)
 _SEALED = "<sealed>"
 
 
+class TooLarge(Exception):
+    """It leads to more objects than the caller is willing to look at."""
+
+
 def fingerprint(root: Any, modules: Collection[str] = (), most_objects: float = math.inf) -> str:
     """Functions and classes count by name, and those of these `modules` also by the variables that they hold."""
     digest = hashlib.blake2b(digest_size=12)
@@ -36,12 +41,23 @@ def sealed_objects(root: Any) -> dict[int, Any]:
     return {id(value): value for label, value in _walk(root, (), math.inf) if label == _SEALED}
 
 
+def objects_in(root: Any, modules: Collection[str], most_objects: int) -> list[Any]:
+    """The nearest ones, in an order that is the same in any process."""
+    found = []
+    with contextlib.suppress(TooLarge):
+        for _, value in _walk(root, modules, most_objects):
+            found.append(value)
+    return found
+
+
 def _walk(root: Any, modules: Collection[str], most_objects: float) -> Iterator[tuple[str, Any]]:
     """Each object that `root` leads to, after its label."""
     seen: dict[int, tuple[int, Any]] = {}  # it keeps each object alive, so that no id is used twice
     waiting = deque([root])
     with warnings.catch_warnings(action="ignore"):
-        while waiting and len(seen) < most_objects:
+        while waiting:
+            if len(seen) > most_objects:
+                raise TooLarge
             value = waiting.popleft()
             if type(value) in _PLAIN or isinstance(value, np.generic):
                 label = repr(value) if not isinstance(value, int) else hex(value)
@@ -90,7 +106,7 @@ def _contents(value: Any, modules: Collection[str]) -> tuple[str, Iterable[Any]]
     if isinstance(value, classmethod | staticmethod):
         return kind.__name__, (value.__func__,)
     if isinstance(value, _CACHED_FUNCTION):
-        return f"cache{value.cache_info().currsize}", ()
+        return "cache", gc.get_referents(value)  # nothing else shows the results that it holds
     if isinstance(value, types.GeneratorType):
         frame = value.gi_frame
         return "generator", (frame.f_lasti, dict(frame.f_locals), _loop_iterators(value)) if frame else ()

@@ -126,7 +126,7 @@ class _Session:
         observations, rewards, terms = self.log.observations, self.rewards, self.log.terms.shape[1]
         is_flat, reads_info, refuses_masks = self.is_flat, self.reads_info, self.refuses_masks
         cells, seed_cell, is_finite = pulse.cells, pulse.SEED, math.isfinite
-        row, going_on = first + len(live), []
+        row, width, going_on = first + len(live), observations.shape[1], []
         for player, action in zip(live, actions, strict=True):
             try:
                 if any_fault and self.faults[len(rewards) - first]:
@@ -144,7 +144,8 @@ class _Session:
                 player.steps += 1
                 if not (terminated or truncated):
                     try:
-                        observations[row] = observation if is_flat else self.flatten(observation)
+                        is_a_row = is_flat and len(observation) == width  # NumPy would repeat a single number
+                        observations[row] = observation if is_a_row else self.flatten(observation)
                     except (ValueError, TypeError):  # a column, perhaps
                         observations[row] = self.flatten(observation)
                     if reads_info:

@@ -78,4 +78,4 @@ def _fingerprint(instance: Instance, played: list[object], shared: SharedState |
         return fingerprint([played, spare])
     # Among several runs no shared variable has changed, or they would have been parted.
     changes = shared.changed_variables() if instance.alone else {}
-    return fingerprint([played, spare, changes], shared.module_names)
+    return fingerprint([played, spare, changes], shared.reach.module_names)

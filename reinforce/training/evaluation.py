@@ -80,19 +80,21 @@ def new_instances(task: Task, seeds: Sequence[int]) -> Iterator[list[Instance]]:
             instance.close()
 
 
-def random_returns(task: Task, run: Settings) -> Iterator[np.ndarray]:
+def random_returns(task: Task, run: Settings, seed: int = 0, share: float = 1.0) -> Iterator[np.ndarray]:
     """The returns of uniformly random legal actions, a few at a time, until there are enough or the environment fails.
 
-    An environment that is not compiled may be slow, so it is played for about as long as the `run` at most.
+    An environment that is not compiled may be slow, so it is played for about this `share` of the `run` at most.
     """
     most_episodes, most_steps, batch = _RANDOM_EPISODES, _RANDOM_STEPS, _RANDOM_BATCH
     if not task.compiled_as:
-        most_episodes = math.ceil(min(most_episodes, run.episodes or UNLIMITED) / _RANDOM_BATCH) * _RANDOM_BATCH
-        most_steps = min(most_steps, run.steps or UNLIMITED)
+        whole_run = math.ceil(min(most_episodes, run.episodes or UNLIMITED) / _RANDOM_BATCH) * _RANDOM_BATCH
+        most_episodes = math.ceil(share * whole_run)
+        most_steps = math.ceil(share * min(most_steps, run.steps or UNLIMITED))
         batch = 1  # its observations may be large
     policy, state = _random_policy(task)
+    state[SEED][:] = seed
     rollout = rollout_type(policy)(policy, Quota(episodes=batch), Purpose.EVALUATION)
-    with new_instances(task, [0]) as instances, contextlib.suppress(RunFailure):
+    with new_instances(task, [seed]) as instances, contextlib.suppress(RunFailure):
         while state[PLAYED_EPISODES][0] < most_episodes and most_steps > 0:
             played = rollout.collect(state, Quotas(np.array([batch]), np.array([most_steps])), instances)
             if state[DIVERGED][0]:
@@ -102,10 +104,10 @@ def random_returns(task: Task, run: Settings) -> Iterator[np.ndarray]:
             state[PLAYED_EPISODES] += len(played.terminated)
 
 
-def random_measure(task: Task, name: str) -> Iterator[np.ndarray]:
+def random_measure(task: Task, name: str, seed: int = 0) -> Iterator[np.ndarray]:
     """The environment's own measure of that policy; nothing if it fails."""
     policy, state = _random_policy(task)
-    with new_instances(task, [0]) as (instance,):
+    with new_instances(task, [seed]) as (instance,):
         values = dict(zip(task.measures, measure(policy, state, 0, instance), strict=True))
     if not instance.failure:
         yield np.array([values[name]])

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from reinforce.config.redaction import redact
 from reinforce.errors import InputError, ReinforceError, suggest
+from reinforce.isolation.hashes import restart_with_fixed_hashes
 from reinforce.isolation.output import outlive_readers
 from sweeps.cli import interrupts
 
@@ -60,6 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def console_main() -> None:
     """`main`, with what only the owner of a process may do."""
+    restart_with_fixed_hashes()
     interrupts.install()
     sys.excepthook = lambda *error: sys.stderr.write(redact("".join(traceback.format_exception(*error))))
     gc.set_threshold(100_000)  # importing makes many objects and little garbage

@@ -53,6 +53,7 @@ from sweeps.store.verdict import BestRun
 log = logging.getLogger(__name__)
 
 _STAGES_THAT_KEEP_EVERY_POLICY = ("train", "confirm")
+_MOST_PROBLEMS = 40
 
 
 class PopulationEvaluator(Evaluator):
@@ -144,19 +145,28 @@ class PopulationEvaluator(Evaluator):
         return trainer_for(settings, self._context)
 
     def _play_randomly(self, task: Task, settings: Settings) -> Reference | None:
-        """If the environment fails meanwhile, the episodes before that serve."""
-        is_return = self.objective.name in RETURN_OBJECTIVES
-        if is_return:
-            job = functools.partial(random_returns, task, settings)
-        else:
-            job = functools.partial(random_measure, task, self.objective.name)
-        scores: list[np.ndarray] = []
-        with contextlib.suppress(Died):
-            scores.extend(isolated(job, trusted=task.blueprint.is_stock))
-        if not scores or not np.isfinite(np.concatenate(scores)).all():
+        """Where each instance draws its own problem, it plays those of the runs whose scores are reported."""
+        plan, seeds = self._plan, range(1)
+        if task.draws_its_problem:
+            stage, count = ("train", plan.options.seeds) if plan.kind == "train" else ("confirm", _MOST_PROBLEMS)
+            seeds = plan.seeds(stage, 0, min(count, _MOST_PROBLEMS))
+        played = [scores for seed in seeds if len(scores := self._random_scores(task, settings, seed, 1 / len(seeds)))]
+        if not played or not np.isfinite(np.concatenate(played)).all():
             log.warning("The environment gave the random policy no score, so nothing is compared with that.")
             return None
-        return Reference(np.concatenate(scores), task.solved_above if is_return else None)
+        samples = played[0] if len(played) == 1 else np.array([scores.mean() for scores in played])
+        return Reference(samples, task.solved_above if self.objective.name in RETURN_OBJECTIVES else None)
+
+    def _random_scores(self, task: Task, settings: Settings, seed: int, share: float) -> np.ndarray:
+        """If the environment fails meanwhile, the episodes before that serve."""
+        if self.objective.name in RETURN_OBJECTIVES:
+            job = functools.partial(random_returns, task, settings, seed, share)
+        else:
+            job = functools.partial(random_measure, task, self.objective.name, seed)
+        scores = [np.empty(0)]
+        with contextlib.suppress(Died):
+            scores.extend(isolated(job, trusted=task.blueprint.is_stock))
+        return np.concatenate(scores)
 
     def _train(self, proposals: Sequence[Proposal], until: float) -> Iterator[tuple[Proposal, Arrays]]:
         """Yields each proposal with its runs' arrays, once all its seeds have spent the share `until` of the budget."""

@@ -132,8 +132,6 @@ class _Training:
         self._trainer = trainer_for(chunk.runs[0].settings, chunk.context, chunk.task)
         blueprint = chunk.task.blueprint
         self._shared = None if blueprint.is_stock else SharedState(blueprint.makers())
-        if self._shared and len(instances) == 1:
-            self._shared.reseed_generators(instances[0].seed)
 
     def reports(self) -> Iterator[Report | Unrestorable | Entangled]:
         chunk = self._chunk

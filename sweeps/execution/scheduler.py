@@ -44,17 +44,23 @@ class Scheduler:
         self._edits = edits
         self._executor, self._context, self._path, self._progress = executor, context, checkpoint, progress
         self.snapshots = load_checkpoint(checkpoint)
+        self._unchecked = set(self.snapshots)  # those from the file, which may not fit their settings
         self._limits: dict[str, int] = {}  # the most runs of a chunk, by structure
         self._deaths: Counter[RunId] = Counter()  # of chunks that a run was in, which no one run was seen to cause
         self._said: set[str] = set()
         self._saved = self._last_report = time.perf_counter()
+        # Of the present call of `advance`.
+        self._runs: dict[RunId, Run] = {}
+        self._until = 1.0
+        self._first_runs: FirstRuns | None = None
+        self._returned: list[RunId] = []  # to be yielded, or dealt again
+        self._ready: deque[Sequence[RunId]] = deque()
+        self._in_flight: dict[Any, dict[int, RunId]] = {}  # each chunk's unfinished runs, by their place in it
 
     def advance(self, runs: dict[RunId, Run], until: float, first_runs: FirstRuns | None = None) -> Iterator[RunId]:
         """Brings `snapshots` to the share `until` of each budget, and yields each run as it gets there or fails."""
         self._runs, self._until, self._first_runs = runs, until, first_runs
         self._returned = list(dict.fromkeys([*(first_runs.runs if first_runs else ()), *runs]))
-        self._ready: deque[Sequence[RunId]] = deque()
-        self._in_flight: dict[Any, dict[int, RunId]] = {}  # each chunk's unfinished runs, by their place in it
         self._last_report = time.perf_counter()
         while self._returned or self._ready or self._in_flight:
             returned, self._returned = self._returned, []
@@ -114,6 +120,9 @@ class Scheduler:
     def _submit(self, run_ids: Sequence[RunId]) -> None:
         trainer = self._trainer(run_ids[0])
         snapshots = [self.snapshots[run_id] for run_id in run_ids if run_id in self.snapshots]
+        for run_id in self._unchecked.intersection(run_ids):
+            trainer.layout.checked(self.snapshots[run_id].state)
+            self._unchecked.remove(run_id)
         chunk = Chunk(
             self._context,
             trainer.task,
@@ -149,7 +158,10 @@ class Scheduler:
             self._returned += self._in_flight.pop(chunk).values()
 
     def _take_death(self, chunk: Chunk, death: Died) -> None:
-        """Where the pulse names no run, or the process was ended from outside, each run gets another try alone."""
+        """Where the pulse names no run, or the process was ended from outside, each run gets another try alone.
+
+        If it dies again it has failed, unless it was restored from a snapshot. It then gets a last try from its seed.
+        """
         members = self._in_flight[chunk]
         failure = f"The code of {chunk.task.settings.id} or of its policy {death.what}"
         culprits = [place for place, (_, seed) in members.items() if seed == death.seed and not death.from_outside]

@@ -111,7 +111,7 @@ class _Stages:
             round_sizes = Counter(trial.stage for trial in race)
             return search + [trial for trial in race if round_sizes[trial.stage] == len(search)]
         any_pruned = any(trial.state == "pruned" for trial in search)
-        if self._options.name == "tpe" or any_pruned:
+        if self._options.name != "random" or any_pruned:
             return search[: self._options.first_wave]
         return search
 

@@ -19,7 +19,11 @@ def returns(results):
 
 
 @pytest.mark.parametrize(
-    "name", ["Curriculum", "ClassCurriculum", "Shared", "SharedInC", "LateDraw", "Everything", "Days"]
+    "name",
+    [
+        *("Curriculum", "ClassCurriculum", "CachedCurriculum", "CurriculumInAVariable"),
+        *("Shared", "SharedInC", "LateDraw", "Everything", "Days"),
+    ],
 )
 def test_a_run_among_others_is_the_run_alone(name):
     job = (f"env=stateful_envs:{name}-v0", "episodes=260", "lr=0.03")
@@ -32,7 +36,7 @@ def test_only_runs_that_affect_each_other_are_parted(caplog):
     train("env=stateful_envs:Drawn-v0", "episodes=5", "seeds=2")
     assert "process of its own" not in caplog.text
     train("env=stateful_envs:Shared-v0", "episodes=5", "seeds=2")
-    assert "changes stateful_envs.SIMULATOR, so each run trains in a process of its own" in caplog.text
+    assert "may change stateful_envs.SIMULATOR, so each run trains in a process of its own" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["Curriculum", "ClassCurriculum"])
@@ -43,7 +47,7 @@ def test_no_run_of_a_sweep_inherits_a_level(name):
     assert train(*confirmation.command.split()[2:]).records[0].scores == confirmation.scores
 
 
-@pytest.mark.parametrize("source", ["numpy", "random", "torch", "numba", "unseeded", "module", "space"])
+@pytest.mark.parametrize("source", ["numpy", "random", "torch", "numba", "unseeded", "module", "legacy", "space"])
 def test_every_generator_follows_the_runs_seed(source):
     job = ("env=stateful_envs:Noisy-v0", f"env.kwargs.source={source}", "episodes=4")
     first, second = returns(train(*job, "seeds=2"))
@@ -69,6 +73,50 @@ def test_evaluation_meets_the_problem_that_the_run_drew():
     results = train("env=stateful_envs:Drawn-v0", "episodes=300", "lr=0.05", "seeds=4")
     assert [results.evaluate(5, greedy=True, seed=seed)["score"] for seed in range(4)] == [1] * 4
     assert len({results.policy(seed).act(0, greedy=True) for seed in range(4)}) > 1
+
+
+def test_a_problem_drawn_from_a_modules_generator_is_met_again():
+    results = train("env=stateful_envs:Level-v0", "env.kwargs.from_module=true", "episodes=2", "seeds=2")
+    scores = results.records[0].scores
+    assert scores[0] != scores[1] and results.evaluate(1, seed=1)["score"] == scores[1]
+
+
+def test_the_random_policy_plays_the_problems_that_the_runs_drew():
+    results = train("env=stateful_envs:Level-v0", "episodes=2", "seeds=5")
+    assert results.verdict.random_score == pytest.approx(results.best["score"]) and not results.verdict.best.learned
+
+
+def test_an_environment_that_cannot_be_made_for_some_seeds_fails_only_those():
+    (trial,) = train("env=stateful_envs:Maze-v0", "episodes=2", "seeds=6").records
+    assert trial.failed == [random.Random(seed).random() > 0.8 for seed in range(6)] and trial.failed[0]
+
+
+SELF_CONTAINED = {
+    "a set of text": ("NAMES = list({str(number) for number in range(99)})", "float(NAMES[0])"),
+    "Python's generator": ("import random; OWN = random.Random()", "OWN.random()"),
+    "torch, imported late": ("", "__import__('torch').rand(1).item()"),
+    "a table too large to watch": (
+        "CELLS = [[0] for _ in range(30_000)]",
+        "CELLS[-1].append(0) or len(CELLS[-1])",
+    ),
+    "a thread": (
+        "from concurrent.futures import ThreadPoolExecutor; POOL = ThreadPoolExecutor(1); POOL.submit(int).result()",
+        "POOL.submit(self.np_random.random).result()",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", SELF_CONTAINED)
+def test_a_seed_gives_the_same_in_any_command(case, project):
+    module, pay = SELF_CONTAINED[case]
+    (project / "own.py").write_text(
+        f"from habit_envs import Plain\n{module}\n"
+        f"class Own(Plain):\n    def step(self, action): return self.seen, {pay}, True, False, {{}}"
+    )
+    job = ("train", "env=own:Own", "episodes=3", "sweep.timeout=30", "--json", *NO_VIEWS)
+    first, second = json.loads(command(*job, "seeds=2", "workers=1", env={"PYTHONHASHSEED": "1"}).stdout)["runs"]
+    assert [second] == json.loads(command(*job, "seed=1", env={"PYTHONHASHSEED": "2"}).stdout)["runs"]
+    assert (first["returns"] == second["returns"]) == case.startswith(("a set", "a table"))
 
 
 def test_evaluation_walks_through_the_data_as_training_does():
@@ -107,6 +155,7 @@ def test_a_simulator_that_keeps_its_world_repeats():
         ("poker env.compiled=false episodes_per_update=1", False),
         ("stateful_envs:Curriculum-v0", True),
         ("stateful_envs:ClassCurriculum-v0", True),
+        ("stateful_envs:CachedCurriculum-v0", True),
         ("stateful_envs:Everything-v0", True),
         ("stateful_envs:Days-v0", True),
         ("BipedalWalker-v3 env.max_steps=5", True),  # its last episode replays, but its world remembers the others

@@ -168,3 +168,57 @@ class OffSpace(gym.Env):
     def step(self, action):
         self.time += 1
         return self.shown[self.side], float(action == self.side and self.time == 2), self.time == 2, False, {}
+
+
+class Guarded(Plain):
+    """Action 1 would pay, but is illegal."""
+
+    legal = np.int8([1, 0])
+
+
+class MaskProperty(Guarded):
+    @property
+    def action_masks(self):
+        return self.now
+
+    def reset(self, *, seed=None, options=None):
+        self.now = self.legal
+        return self.seen, {}
+
+
+class MaskMethod(Guarded):
+    def action_mask(self):
+        return self.legal
+
+
+class MasksInInfo(Guarded):
+    def reset(self, *, seed=None, options=None):
+        return self.seen, {"action_masks": self.legal}
+
+
+def flattened_shelves():
+    return gym.wrappers.FlattenObservation(Shelves(style="observation"))
+
+
+class AdditiveMask(Plain):
+    def reset(self, *, seed=None, options=None):
+        return self.seen, {"action_mask": np.array([0, -np.inf])}
+
+
+class LateMaskAttribute(Guarded):
+    def reset(self, *, seed=None, options=None):
+        self.action_masks = self.legal
+        return self.seen, {}
+
+
+class OwnBounds(Plain):
+    def __init__(self):
+        self.observation_space = Box(0, 1 + np.random.random(), (3,))
+
+
+class ShortObservation(Plain):
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        return self.seen[: 1 if self.steps == 4 else 3], 0.0, self.steps % 10 == 0, False, {}

@@ -1,7 +1,9 @@
 """Environments whose past, whose neighbours or whose process matter. Most show a side, and pay for naming it."""
 
 import ctypes
+import functools
 import itertools
+import os
 import random
 import time
 
@@ -11,6 +13,7 @@ import numpy as np
 
 SIMULATOR = {"side": 0}
 MODULE_GENERATOR = np.random.default_rng()
+NESTED_GENERATORS = {"legacy": np.random.RandomState()}
 DRAWN_AT_IMPORT = np.random.random()
 
 
@@ -118,6 +121,7 @@ class Noisy(Sides):
             "numba": compiled_noise,
             "unseeded": lambda: np.random.default_rng().random() + self.own[0].random() + self.own[1].random(),
             "module": lambda: MODULE_GENERATOR.random() + DRAWN_AT_IMPORT,
+            "legacy": NESTED_GENERATORS["legacy"].random,
             "space": lambda: gym.spaces.Box(0, 1).sample().item(),
         }[self.source]()
 
@@ -160,3 +164,47 @@ class Days(Sides):
 
     def pay(self, action):
         return float(next(self.days))
+
+
+@functools.lru_cache
+def world():
+    return {"played": 0}
+
+
+world()
+
+
+@registered
+class CachedCurriculum(Sides):
+    def pay(self, action):
+        world()["played"] += 1
+        return super().pay(action) * (1 + world()["played"] // 30)
+
+
+@registered
+class CurriculumInAVariable(Sides):
+    def pay(self, action):
+        os.environ["PLAYED"] = str(played := int(os.environ.get("PLAYED", 0)) + 1)
+        return super().pay(action) * (1 + played // 30)
+
+
+@registered
+class Level(Sides):
+    """Each instance draws what it pays, whatever the action."""
+
+    def __init__(self, from_module=False):
+        super().__init__()
+        self.level = MODULE_GENERATOR.random() if from_module else np.random.random()
+
+    def pay(self, action):
+        return self.level
+
+
+@registered
+class Maze(Sides):
+    """Making it fails for the seed 0, and for some others."""
+
+    def __init__(self):
+        super().__init__()
+        if random.random() > 0.8:
+            raise RuntimeError("the maze has no path")

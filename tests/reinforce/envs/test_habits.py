@@ -45,6 +45,26 @@ def test_a_mask_in_the_observation_survives_flattening_and_serves_the_saved_poli
     assert results.policy().act(only_3) == loader.load(results.folder / "model/policy.npz").predict([only_3])[0] == 3
 
 
+@pytest.mark.parametrize(
+    ("name", "pay"), [("MaskProperty", 0), ("MaskMethod", 0), ("MasksInInfo", 0), ("flattened_shelves", 5)]
+)
+def test_less_common_forms_of_a_mask_are_heeded(name, pay):
+    assert set(train(f"env=habit_envs:{name}", "episodes=20").episodes["return"]) == {pay}
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [("AdditiveMask", "below 0"), ("LateMaskAttribute", "__init__"), ("ShortObservation", "returned 1 numbers")],
+)
+def test_what_would_be_misread_is_refused(name, said):
+    with pytest.raises(ReinforceError, match=said):
+        train(f"env=habit_envs:{name}", "episodes=2")
+
+
+def test_the_bounds_of_observations_may_differ_among_instances():
+    assert not train("env=habit_envs:OwnBounds", "episodes=2", "seeds=3").verdict.failures
+
+
 def test_a_seat_that_never_changes_is_no_game():
     results = train("env=habit_envs:Seat", *QUICK)
     assert results.best["score"] > 0.9 and "Self-play" not in lines(results)

@@ -158,5 +158,5 @@ def test_each_option_changes_the_result(key):
 
 
 def test_no_option_of_reinforce_is_left_out():
-    elsewhere = {"algorithm", "env.solved_above", "baseline.centered", "device"}
+    elsewhere = {"algorithm", "env.solved_above", "env.masks", "env.together", "baseline.centered", "device"}
     assert {key for key in SETTINGS.keys if not key.startswith("algorithm.")} - elsewhere == set(CHANGES)

@@ -56,7 +56,7 @@ def stored(plan):
 
 def test_python_values_survive_every_way_that_they_are_stored():
     wrapper = {"_target_": echo_code.EchoWrapper} | VALUES
-    results = sweeps.train(ECHO, *QUICK, **{"env.kwargs": VALUES, "env.wrappers": [wrapper]})
+    results = sweeps.train(ECHO, *QUICK, workers=0, **{"env.kwargs": VALUES, "env.wrappers": [wrapper]})
     assert {repr(arguments) for arguments in echo_code.received} == {repr(VALUES)}
     (trial,) = results.records
     for again in (
@@ -169,7 +169,7 @@ def test_a_secret_reaches_the_users_code_and_no_file(project, monkeypatch, capsy
         "env.kwargs: {key: '${oc.env:TOKEN,absent}', header: 'Bearer ${env.kwargs.key}'}\n"
         "env.wrappers: [{_target_: echo_code.EchoWrapper, key: '${env.kwargs.key}', header: 'Bearer ${oc.env:TOKEN}'}]"
     )
-    words = ["mine.yaml", ECHO, "lr=0.1,0.2", "episodes=2", "workers=1", "sweep.confirm_seeds=2", "name=a"]
+    words = ["mine.yaml", ECHO, "lr=0.1,0.2", "episodes=2", "workers=0", "sweep.confirm_seeds=2", "name=a"]
     assert main(["train", *words, "--cfg", "job"]) == main(["train", *words]) == 0
     assert echo_code.received and all(
         got == {"key": SECRET, "header": f"Bearer {SECRET}"} for got in echo_code.received

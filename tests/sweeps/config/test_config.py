@@ -111,7 +111,7 @@ def test_the_grid_runs_from_end_to_end():
         ("name=..", "folder name"),
         ("sweep.trials=100000 sweep.seeds=1000", "the limit is"),
         ("policy.hidden=[4096,4096,4096]", "limit"),
-        ("env.max_steps=1e7 episodes_per_update=1e4", "GiB"),
+        ("env=Hopper-v5 algorithm=ddpg algorithm.replay_size=1e8", "GiB"),
         ("sweep.objective=finall", "Did you mean final?"),
         ("missing.yaml", "no such config file"),
     ],

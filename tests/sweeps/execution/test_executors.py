@@ -124,8 +124,10 @@ def test_a_lost_workers_share_is_redone_and_its_replacement_joins(cluster):
     assert answer(spread) == answer(sweep(*job))
 
 
-def test_a_module_that_the_workers_lack_is_named_before_training(cluster, project):
-    (project / "only_here.py").write_text("import faulty_envs")
+def test_a_module_that_the_workers_lack_is_named_before_training(cluster, project, monkeypatch):
+    (project / "site").mkdir()
+    (project / "site/only_here.py").write_text("import faulty_envs")
+    monkeypatch.syspath_prepend(project / "site")
     with pytest.raises(InputError, match=r"worker .* only_here, which cannot be imported"):
         sweep("env=only_here:Levers-v0", f"cluster={cluster.scheduler_address}")
     assert not (project / "outputs").exists()
