@@ -12,6 +12,7 @@ import numpy as np
 
 from reinforce.arrays import join, select
 from reinforce.config.redaction import redact
+from reinforce.errors import ReinforceError
 from reinforce.isolation.child import FINISHED, Died
 from reinforce.sources.edits import EditWatch
 from reinforce.training.trainer import Run, Trainer
@@ -121,8 +122,7 @@ class Scheduler:
         trainer = self._trainer(run_ids[0])
         snapshots = [self.snapshots[run_id] for run_id in run_ids if run_id in self.snapshots]
         for run_id in self._unchecked.intersection(run_ids):
-            trainer.layout.checked(self.snapshots[run_id].state)
-            self._unchecked.remove(run_id)
+            self._check_fit(trainer, run_id)
         chunk = Chunk(
             self._context,
             trainer.task,
@@ -135,6 +135,13 @@ class Scheduler:
         )
         self._in_flight[chunk] = dict(enumerate(run_ids))
         self._executor.submit(chunk)
+
+    def _check_fit(self, trainer: Trainer, run_id: RunId) -> None:
+        self._unchecked.remove(run_id)
+        try:
+            trainer.layout.checked(self.snapshots[run_id].state)
+        except ReinforceError as error:
+            raise ReinforceError(f"{error} Delete {self._path}, and its runs are trained again.") from None
 
     def _take(self, chunk: Any, event: Any) -> None:
         members = self._in_flight[chunk]
