@@ -6,7 +6,6 @@ A name is `module:Name`, `module.Name`, `path/file.py:Name`, or `in_process:Name
 import functools
 import hashlib
 import importlib.util
-import inspect
 import pickle
 import pkgutil
 import re
@@ -84,9 +83,11 @@ def name_of(code: Any) -> str:
         name = f"{code.__module__}:{code.__qualname__}"
         if code.__module__ != "__main__" and pkgutil.resolve_name(name) is code:
             return name
+    from reinforce.sources.definitions import Definition  # which imports this module, and NumPy
+
     # The same definition gets the same name in the next process, so that a script can be run again to resume.
     label = re.sub(r"\W", "", getattr(code, "__name__", type(code).__name__), flags=re.ASCII)
-    name = f"{label}_{_digest(_definition(code))}"
+    name = f"{label}_{_digest(Definition(code).digest)}"
     while in_process_objects.setdefault(name, code) != code:  # results that used the earlier one must still find it
         name = f"{label}_{_digest(name)}"
     return f"{IN_PROCESS}:{name}"
@@ -113,25 +114,6 @@ def unpack(packed: bytes) -> Any:
         objects, value = pickle.loads(content)
     in_process_objects.update(objects)
     return value
-
-
-def _definition(code: Any) -> str:
-    """Its source and the values bound to it, as far as Python keeps them."""
-    if isinstance(code, functools.partial):
-        bound = [*code.args, *code.keywords, *code.keywords.values()]
-        return repr([_definition(code.func), *map(_fingerprint, bound)])
-    parts = [_fingerprint(code)]
-    with suppress(OSError, TypeError):
-        parts.append(inspect.getsource(code))
-    if inspect.isfunction(code):
-        parts += map(_fingerprint, [code.__code__.co_code, code.__code__.co_names, *code.__code__.co_consts])
-        parts += map(_fingerprint, code.__defaults__ or ())
-        parts += map(_fingerprint, inspect.getclosurevars(code).nonlocals.values())
-    return repr(parts)
-
-
-def _fingerprint(value: Any) -> str:
-    return re.sub(r" at 0x\w+", "", repr(value))  # an address differs from process to process
 
 
 def _digest(text: str) -> str:

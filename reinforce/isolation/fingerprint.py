@@ -10,7 +10,7 @@ import types
 import warnings
 import zlib
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -23,15 +23,19 @@ _OPAQUE_TYPES = (logging.Logger, logging.Handler, np.memmap, types.ModuleType)
 _OPAQUE_LIBRARIES = ("mujoco.",)
 _SEALED = "<sealed>"
 
+LookInto = Callable[[Any], tuple[str, Iterable[Any]]]  # takes the place of `contents`
+
 
 class TooLarge(Exception):
     """It leads to more objects than the caller is willing to look at."""
 
 
-def fingerprint(root: Any, modules: Collection[str] = (), most_objects: float = math.inf) -> str:
+def fingerprint(
+    root: Any, modules: Collection[str] = (), most_objects: float = math.inf, look_into: LookInto | None = None
+) -> str:
     """Functions and classes count by name, and those of these `modules` also by the variables that they hold."""
     digest = hashlib.blake2b(digest_size=12)
-    for label, _ in _walk(root, modules, most_objects):
+    for label, _ in _walk(root, modules, most_objects, look_into):
         digest.update(f"{label};".encode(errors="replace"))
     return digest.hexdigest()
 
@@ -50,7 +54,9 @@ def objects_in(root: Any, modules: Collection[str], most_objects: int) -> list[A
     return found
 
 
-def _walk(root: Any, modules: Collection[str], most_objects: float) -> Iterator[tuple[str, Any]]:
+def _walk(
+    root: Any, modules: Collection[str], most_objects: float, look_into: LookInto | None = None
+) -> Iterator[tuple[str, Any]]:
     """Each object that `root` leads to, after its label."""
     seen: dict[int, tuple[int, Any]] = {}  # it keeps each object alive, so that no id is used twice
     waiting = deque([root])
@@ -65,7 +71,7 @@ def _walk(root: Any, modules: Collection[str], most_objects: float) -> Iterator[
                 label = f"@{seen[id(value)][0]}"
             else:
                 seen[id(value)] = len(seen), value
-                label, parts = _contents(value, modules)
+                label, parts = look_into(value) if look_into else contents(value, modules)
                 waiting.extend(parts)
             yield label, value
 
@@ -79,7 +85,7 @@ def module_of(code: Any) -> str:
     return str(getattr(code, "__module__", ""))  # some classes that are written in C have none
 
 
-def _contents(value: Any, modules: Collection[str]) -> tuple[str, Iterable[Any]]:
+def contents(value: Any, modules: Collection[str]) -> tuple[str, Iterable[Any]]:
     """A label, and the objects inside."""
     kind = type(value)
     if kind in (list, tuple):

@@ -5,78 +5,69 @@ It reads the live objects, so that comments, line numbers and unrelated cells pl
 
 import dis
 import functools
-import hashlib
 import inspect
+import io
 import itertools
-import re
+import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from reinforce.isolation.fingerprint import contents, fingerprint
 from reinforce.sources.modules import is_installed
 
 _LAYOUT_ONLY = ("NOP", "EXTENDED_ARG")
 _COLLECTING = ("append", "appendleft", "extend", "add")
+_LARGEST_SEED = 2**64  # NumPy draws 128 bits where it is given no seed
 
 
 class Definition:
-    """`text` covers an object and all that it refers to. `modules` are those in which the rest is defined."""
+    """`digest` covers an object and all that it refers to. `modules` are those in which the rest is defined."""
 
     def __init__(self, value: Any) -> None:
         self.modules: set[str] = set()
-        self._seen: dict[int, Any] = {}  # holds each object, so that its id is not used again
-        self.text = repr(self._describe(value))
+        self.digest = fingerprint(value, look_into=self._contents)
 
-    def _describe(self, value: Any) -> Any:
-        if value is None or isinstance(value, str | bytes | int | float | complex | np.generic):
-            return repr(value)
-        if isinstance(value, ModuleType):
-            self.modules.add(value.__name__)
-            return value.__name__
-        if isinstance(value, type | FunctionType) and _has_file(value):
-            self.modules.add(value.__module__)
-            return f"{value.__module__}:{value.__qualname__}"
-        if isinstance(value, tuple):
-            return [self._describe(item) for item in value]
-        if id(value) in self._seen:
-            return "as above"
-        self._seen[id(value)] = value
-        return self._describe_parts(value)
-
-    def _describe_parts(self, value: Any) -> Any:
+    def _contents(self, value: Any) -> tuple[str, Iterable[Any]]:
+        """A label, and the objects inside. Unlike in a plain fingerprint, code counts by what it does."""
         match value:
+            case ModuleType():
+                self.modules.add(value.__name__)
+                return value.__name__, ()
+            case type() | FunctionType() if _has_file(value):
+                self.modules.add(value.__module__)
+                return f"{value.__module__}:{value.__qualname__}", ()
             case FunctionType():
-                return self._function(value)
+                return repr(instructions(value.__code__)), self._used_by(value)
             case type():
                 own = {name: part for name, part in sorted(vars(value).items()) if _is_written(name, part)}
-                return self._describe((value.__bases__, own))
-            case functools.partial():
-                return self._describe((value.func, value.args, value.keywords))
+                return "class", (own, *value.__bases__)
             case MethodType():
-                return self._describe((value.__func__, value.__self__))
+                return "method", (value.__func__, value.__self__)
             case property():
-                return self._describe((value.fget, value.fset))
+                return "property", (value.fget, value.fset)
             case functools.cached_property():
-                return self._describe(value.func)
-            case dict():
-                return self._describe(tuple(value.items()))
-            case list():
-                return self._describe(tuple(value))
+                return "cached", (value.func,)
             case set() | frozenset():
-                return self._describe(tuple(sorted(value, key=_without_addresses)))
-            case np.ndarray() if value.dtype != object:
-                return value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+                return f"set{len(value)}", sorted(value, key=fingerprint)
+            case io.IOBase() if hasattr(value, "name"):
+                return f"file {value.name}", ()
+            case np.memmap():
+                return "mapped", (np.asarray(value),)
+            case np.random.Generator() | np.random.RandomState() | random.Random():
+                return f"generator{_seed_of(value)}", ()
         if "__wrapped__" in dir(value):  # a static method, a cache, or a function that numba compiles
-            return self._describe(value.__wrapped__)
-        if not _has_file(type(value)):
-            return self._describe((type(value), getattr(value, "__dict__", None)))
-        return self._describe(type(value)), _without_addresses(value)
+            return "wrapped", (value.__wrapped__,)
+        label, parts = contents(value, ())
+        # A class of the script may pickle less than it holds.
+        attributes = None if _has_file(type(value)) else getattr(value, "__dict__", None)
+        return label, (type(value), attributes, *parts)
 
-    def _function(self, function: FunctionType) -> Any:
+    def _used_by(self, function: FunctionType) -> tuple[Any, ...]:
         steps = list(_all_instructions(function.__code__))
         self.modules.update(_imported(steps))
         read = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
@@ -84,10 +75,8 @@ class Definition:
         read -= {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
         read -= {step.argval for step, following in itertools.pairwise(steps) if following.argval in _COLLECTING}
         used = {name: function.__globals__[name] for name in sorted(read & function.__globals__.keys())}
-        bound = tuple(map(_contents, function.__closure__ or ()))
-        return instructions(function.__code__), self._describe(
-            (used, bound, function.__defaults__, function.__kwdefaults__)
-        )
+        bound = list(map(_value_in, function.__closure__ or ()))
+        return used, bound, list(function.__defaults__ or ()), function.__kwdefaults__
 
 
 def instructions(code: CodeType) -> list[Any]:
@@ -144,12 +133,15 @@ def _is_written(name: str, part: Any) -> bool:
     return inspect.isfunction(part) or not name.startswith(("__", "_abc_"))
 
 
-def _contents(cell: CellType) -> Any:
+def _value_in(cell: CellType) -> Any:
     try:
         return cell.cell_contents
     except ValueError:  # its variable has no value yet
         return None
 
 
-def _without_addresses(value: Any) -> str:
-    return re.sub(r" at 0x\w+", "", repr(value))
+def _seed_of(generator: Any) -> int | None:
+    """If it tells that it was given one. Its state does not count, as that of an unseeded one is new each time."""
+    sequence = getattr(getattr(generator, "bit_generator", None), "seed_seq", None)
+    seed = getattr(sequence, "entropy", None)
+    return seed if isinstance(seed, int) and seed < _LARGEST_SEED else None

@@ -20,6 +20,7 @@ from reinforce.envs import registry
 from reinforce.sources.definitions import Definition
 from reinforce.sources.loaded import stale_files
 from reinforce.sources.modules import Sources, code_names, find_sources, module_of, parse
+from reinforce.sources.patches import patches
 
 STALE = "edited since it was imported"  # in place of a digest
 _LIBRARIES = {"gymnasium", "numpy", "torch"}  # another version of these only makes replay inexact
@@ -30,6 +31,7 @@ def source_digests(settings_list: Iterable[Settings]) -> dict[str, str]:
 
     `envs/maze.py`                   a file of the user's; STALE if this process holds an older module of it
     `Maze (in a script or notebook)` a definition without a file
+    `maze.SIZE (set by a script or notebook)` a value that differs from the one in the module's file
     `package minigrid`               the version of an installed package that the settings name
     """
     found, named, sources = _gather(settings_list)
@@ -37,6 +39,8 @@ def source_digests(settings_list: Iterable[Settings]) -> dict[str, str]:
     by_file |= dict.fromkeys(stale_files(by_file), STALE)
     for path, key in sources.files.items():
         found[key].add(by_file[path])
+    for name, value in patches([path for path in by_file if by_file[path] != STALE]):
+        found[f"{name} (set by a script or notebook)"].add(Definition(value).digest)
     digests = {key: STALE if STALE in parts else "+".join(sorted(parts)) for key, parts in sorted(found.items())}
     return digests | _versions(sources.packages & {module.partition(".")[0] for module in named})
 
@@ -55,7 +59,7 @@ def _gather(settings_list: Iterable[Settings]) -> tuple[dict[str, set[str]], set
                 named.add(code)
             else:
                 definition = Definition(code)
-                found[f"{label} (in a script or notebook)"].add(_digest(definition.text.encode()))
+                found[f"{label} (in a script or notebook)"].add(definition.digest)
                 used |= definition.modules
     return found, named, find_sources(sorted(named | used))
 

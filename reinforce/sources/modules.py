@@ -11,6 +11,7 @@ from pathlib import Path
 
 from reinforce.config.imports import IN_PROCESS
 from reinforce.config.settings import Settings
+from reinforce.sources.added_folders import added_folders
 
 OURS = ("reinforce", "sweeps")
 _STANDARD_LIBRARY = Path(ast.__file__).parent
@@ -45,7 +46,7 @@ def find_sources(modules: Iterable[str]) -> Sources:
             path = Path(module).expanduser().absolute()
             sources.files[path] = path.name
             folders.append(str(path.resolve().parent))
-            waiting += _imports(path, package="")
+            waiting += _imports(path, "", folders)
         else:
             waiting.append(module)
     seen = set()
@@ -64,7 +65,7 @@ def find_sources(modules: Iterable[str]) -> Sources:
             if path not in sources.files:
                 package = parts[:-1] if spec.submodule_search_locations is None else parts
                 sources.files[path] = "/".join([*package, path.name])
-                waiting += _imports(path, ".".join(package))
+                waiting += _imports(path, ".".join(package), folders)
     return sources
 
 
@@ -111,8 +112,11 @@ def _folders_of(package: ModuleSpec) -> list[str]:
     return list(getattr(locations, "_path", locations))
 
 
-def _imports(path: Path, package: str) -> Iterator[str]:
-    for node in ast.walk(parse(path) or ast.Pass()):
+def _imports(path: Path, package: str, folders: list[str]) -> Iterator[str]:
+    """Extends `folders` by those that the file adds to the import path."""
+    tree = parse(path) or ast.Pass()
+    folders += added_folders(tree, path)
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -120,15 +124,16 @@ def _imports(path: Path, package: str) -> Iterator[str]:
                 module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
                 yield from (f"{module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Call):
-            yield from _named_in_call(node)
+            yield from _named_in_call(node, package)
 
 
-def _named_in_call(call: ast.Call) -> Iterator[str]:
+def _named_in_call(call: ast.Call, package: str) -> Iterator[str]:
     """As in `import_module("helper")`, `gym.make("helper:Id-v0")` and `gym.register(id, "helper:Class")`."""
     function = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
-    for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
-        if isinstance(argument, ast.Constant) and isinstance(text := argument.value, str):
-            if function in _IMPORTING_CALLS:
-                yield text
-            elif function in ("make", "register") and ":" in text:
-                yield text.partition(":")[0]
+    arguments = (*call.args, *(keyword.value for keyword in call.keywords))
+    texts = [each.value for each in arguments if isinstance(each, ast.Constant) and isinstance(each.value, str)]
+    if function in _IMPORTING_CALLS and texts:
+        with suppress(ImportError):  # a relative name outside a package
+            yield importlib.util.resolve_name(texts[0], texts[1] if texts[1:] else package)
+    elif function in ("make", "register"):
+        yield from (text.partition(":")[0] for text in texts if ":" in text)

@@ -112,3 +112,95 @@ def test_a_notebooks_class_counts_with_what_it_uses(old, new, counts, own_projec
     before = run(CELLS)
     assert "parts/rates.py" in before and old in CELLS
     assert changed(before, run(CELLS.replace(old, new))) == ["Wrapper (in a script or notebook)"] * counts
+
+
+HOLDERS = """
+import dataclasses, functools, logging, random, types
+import gymnasium as gym, numpy as np, pandas as pd
+class Config:
+    def __init__(self, value): self.value = value
+Config.__module__, Config.__qualname__ = "argparse", "Namespace"  # as if a file defined it
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    value: float
+def frame(middle):
+    return pd.DataFrame({"price": [1.0] * 50 + [middle] + [1.0] * 50, "name": "a"}, pd.date_range("2020", periods=101))
+def chain(value):
+    return functools.reduce(lambda inner, _: Config(inner), range(5000), value)
+def wrap(env, held): ...
+"""
+
+
+def digests_with(held):
+    namespace = {"__name__": "__main__"}
+    exec(f"{HOLDERS}\nwrapper = functools.partial(wrap, held={held})", namespace)
+    return digests({"env.wrappers": [name_of(namespace["wrapper"])]})
+
+
+@pytest.mark.parametrize(
+    "held",
+    ["frame({})", "Config({})", "Slotted({})", "Config(lambda: {})", "chain({})", "np.random.default_rng({})"],
+)
+def test_an_object_counts_by_all_that_it_holds(held):
+    assert digests_with(held.format(1)) == digests_with(held.format(1)) != digests_with(held.format(2))
+
+
+def test_a_generator_without_a_seed_is_no_change():
+    held = "Config([np.random.default_rng(), np.random.RandomState(), random.Random(), logging.getLogger()])"
+    assert digests_with(held) == digests_with(held)
+
+
+TUNABLE = """
+REWARD, played = 1.0, 0
+SIZE = 2
+PRICES = {"a": 1}
+visits = {"a": 0}
+steps = 0
+class Rules:
+    bonus = 0
+    def pay(self):
+        global steps
+        steps += 1
+        visits["a"] += 1
+def wrap(env): ...
+"""
+
+
+@pytest.mark.parametrize(
+    ("statement", "name"),
+    [
+        ("tunable.REWARD = {}", "REWARD"),
+        ("tunable.SIZE = {}", "SIZE"),
+        ("tunable.PRICES['a'] = {}", "PRICES"),
+        ("tunable.Rules.bonus = {}", "Rules.bonus"),
+        ("tunable.Rules.pay = lambda self: {}", "Rules.pay"),
+        ("tunable.Rules().pay()", None),
+    ],
+)
+def test_what_a_script_sets_in_a_module_counts(statement, name, own_project):
+    def after(statement):
+        exec(statement, {"__name__": "__main__", "tunable": sys.modules["tunable"]})
+        return digests({"env.wrappers": ["tunable.wrap"]})
+
+    write({"tunable.py": TUNABLE})
+    assert list(digests({"env.wrappers": ["tunable.wrap"]})) == ["tunable.py"]
+    expected = [f"tunable.{name} (set by a script or notebook)"] if name else []
+    assert changed(after(statement.format(5)), after(statement.format(6))) == expected
+
+
+@pytest.mark.parametrize(
+    "folder", ["os.path.join(os.path.dirname(__file__), '..', 'lib')", "str(LIBRARY)", "'lib'", "f'{ROOT}/lib'"]
+)
+def test_relative_names_and_added_folders_are_followed(folder, own_project):
+    source = f"""
+import importlib, os, pathlib, sys
+ROOT = pathlib.Path(__file__).parents[1]
+LIBRARY = ROOT / "lib"
+def wrap(env):
+    importlib.import_module(".near", __package__)
+    importlib.import_module(".rates", package="parts")
+    sys.path.insert(0, {folder})
+    import late
+"""
+    write({"pack/__init__.py": "", "pack/wraps.py": source, "pack/near.py": "", "lib/late.py": ""})
+    assert {"pack/near.py", "parts/rates.py", "late.py"} <= set(digests({"env.wrappers": ["pack.wraps.wrap"]}))
