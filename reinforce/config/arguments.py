@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from reinforce.config.redaction import remember
@@ -22,8 +23,7 @@ class Arguments(dict[str, Any]):
             values = decode(written)
         except (ValueError, TypeError) as error:  # OmegaConf's errors are among them
             raise InputError(_why_unreadable(written, error)) from None
-        secrets = {os.environ[name]: name for name in variables_in(json.dumps(written)) if os.environ.get(name)}
-        return _restore(values, written, secrets)
+        return _restore(values, written, _secrets_in(written))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (dict(self), self.written, self.secrets)
@@ -45,6 +45,24 @@ def _restore(values: dict[str, Any], written: dict[str, Any], secrets: dict[str,
     return arguments
 
 
+def _secrets_in(written: dict[str, Any]) -> dict[str, str]:
+    """Each with the variable that holds it. Where `oc.decode` takes a variable apart, each text in it is a secret."""
+    secrets: dict[str, str] = {}
+    for reference in filter(variables_in, _texts(written)):
+        for name in filter(os.environ.get, variables_in(reference)):
+            fields = [text for text in _texts(decode(reference)) if text and text in os.environ[name]]
+            secrets |= dict.fromkeys([os.environ[name], *fields], name)
+    return secrets
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
 def _why_unreadable(written: dict[str, Any], error: Exception) -> str:
     missing = [name for name in variables_in(json.dumps(written)) if name not in os.environ]
     if missing:
@@ -56,7 +74,7 @@ def _why_unreadable(written: dict[str, Any], error: Exception) -> str:
 
 
 def variables_in(text: str) -> list[str]:
-    return re.findall(r"""\$\{\s*oc\.env\s*:[\s'"\\]*(\w+)""", text)
+    return re.findall(r"""\$\{\s*oc\.env\s*:[\s'"\\]*([\w.-]+)""", text)
 
 
 def as_written(key: str, value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Resolves `${...}` with OmegaConf, each kind at its own time.
 
 - A call that reads no key, such as `${now:%H%M}` or `${oc.env:LR}`, is resolved once, when the plan is made.
+- That is also when `${oc.env:LR,${baseline.lr}}` becomes either the variable or its default.
 - A reference to a key, such as `${lr}`, is resolved for each trial, so that it follows the trial's value.
 - Text from a variable, among the arguments of the user's code, stays a reference. `Arguments` reads it.
 """
@@ -24,7 +25,6 @@ from reinforce.errors import InputError
 from sweeps.config.keys import SPACE, argument_key
 
 _READS_A_KEY = re.compile(r"\$\{\s*(?![\w.-]+\s*:)|\$\{\s*oc\.(select|dict|deprecated)")
-_VARIABLE_WITH_DEFAULT = re.compile(r"\$\{\s*oc\.env\s*:\s*(\w+)\s*,[^{}]*\}")
 _PLACEHOLDER = "@secret-{}@"
 
 
@@ -40,7 +40,7 @@ class Freezer:
         def freeze_text(text: str) -> Any:
             if text == "???":
                 raise InputError(f"{key} holds ???, which marks a value that you must give.")
-            return _replace_calls(key, text, lambda call: self._frozen(key, call))
+            return _replace_calls(key, _with_settled_variables(key, text), lambda call: self._frozen(key, call))
 
         return _map_text(value, freeze_text)
 
@@ -50,13 +50,40 @@ class Freezer:
         result = as_written(key, self._results[call])
         reads_a_variable = any(name in os.environ for name in variables_in(call))
         if argument_key(key.removeprefix(SPACE)) and reads_a_variable and _holds_text(self._results[call]):
-            return _VARIABLE_WITH_DEFAULT.sub(_without_unused_default, call)
+            return call
         return _map_text(result, _escaped)
 
 
-def _without_unused_default(reference: re.Match[str]) -> str:
-    """Or a later process that lacks the variable would take the default, without a word."""
-    return f"${{oc.env:{reference[1]}}}" if reference[1] in os.environ else reference[0]
+def _with_settled_variables(key: str, text: str) -> str:
+    """Each `${oc.env:...}` with its name spelled out, and with no choice left between the variable and its default.
+
+    Otherwise a later process with other variables would choose otherwise, without a word.
+    """
+
+    def settled(node: Any, is_argument: bool) -> str:
+        if not _is_call(node) or node.resolverName().getText() != "oc.env" or not node.sequence():
+            children = getattr(node, "children", None)
+            if not children:
+                return str(node.getText())
+            return "".join(settled(child, is_argument or _is_call(node)) for child in children)
+        name, *defaults = node.sequence().element()
+        if _READS_A_KEY.search(name.getText()):
+            raise InputError(f"Cannot resolve {key}={text}: the name of a variable cannot depend on a key.")
+        variable = str(_resolved([_unquoted(name.getText())], key)[0])
+        if variable in os.environ:
+            return f"${{oc.env:{variable}}}"
+        if not defaults or "${" not in defaults[0].getText():
+            return str(node.getText())
+        default = _unquoted(settled(defaults[0], is_argument=False))
+        return f"'{default}'" if is_argument else default  # `oc.decode` takes only text
+
+    if "oc.env" not in text:
+        return text
+    return settled(_parsed(key, text).text(), is_argument=False)
+
+
+def _unquoted(argument: str) -> str:
+    return argument[1:-1] if argument.startswith(("'", '"')) else argument
 
 
 def resolve(values: Flat, schemas: tuple[Schema, ...] = (SETTINGS,)) -> Flat:
@@ -100,10 +127,7 @@ def _replace_calls(key: str, text: str, replace: Callable[[str], Any]) -> Any:
     """Replaces each call that reads no key. Where a call is the whole text, its replacement keeps its type."""
     if "${" not in text:
         return text
-    try:
-        spans = list(_calls(grammar_parser.parse(text)))
-    except OmegaConfBaseException as error:
-        raise InputError(f"Cannot resolve {key}={text}: {str(error).splitlines()[0]}") from error
+    spans = list(_calls(_parsed(key, text)))
     if spans == [(0, len(text))]:
         return replace(text)
     for start, end in reversed(spans):
@@ -114,10 +138,20 @@ def _replace_calls(key: str, text: str, replace: Callable[[str], Any]) -> Any:
     return text
 
 
+def _parsed(key: str, text: str) -> Any:
+    try:
+        return grammar_parser.parse(text)
+    except OmegaConfBaseException as error:
+        raise InputError(f"Cannot resolve {key}={text}: {str(error).splitlines()[0]}") from error
+
+
+def _is_call(node: Any) -> bool:
+    return isinstance(node, OmegaConfGrammarParser.InterpolationResolverContext)
+
+
 def _calls(node: Any) -> Iterator[tuple[int, int]]:
     """Where each outermost call that reads no key lies in a parsed text."""
-    is_call = isinstance(node, OmegaConfGrammarParser.InterpolationResolverContext)
-    if is_call and not _READS_A_KEY.search(node.getText()):
+    if _is_call(node) and not _READS_A_KEY.search(node.getText()):
         yield node.start.start, node.stop.stop + 1
         return
     for child in getattr(node, "children", None) or ():

@@ -26,7 +26,7 @@ from sweeps.config.plan import Plan
 from sweeps.config.space import Interval
 
 ECHO = "env=echo_code:Echo-v0"
-QUICK = (*NO_VIEWS, "workers=1", "episodes=2")
+QUICK = (*NO_VIEWS, "workers=0", "episodes=2")
 SECRET = "hunter2\\'s key/é"
 VALUES = {
     "table": {0: 1.0, "0": 2.0, (1, 2): None},
@@ -201,8 +201,47 @@ def test_pickled_settings_carry_a_secret_to_a_process_that_lacks_the_variable(mo
 
 def test_an_error_does_not_show_a_secret(monkeypatch):
     monkeypatch.setenv("TOKEN", SECRET)
-    words = (ECHO, *QUICK, "env.kwargs={key:${oc.env:TOKEN},refuse:true}")
+    words = (ECHO, *QUICK, "workers=1", "env.kwargs={key:${oc.env:TOKEN},refuse:true}")
     with pytest.raises(InputError, match=r"No access with .*oc\.env:TOKEN") as raised:
         sweeps.train(*words)
     printed = command("train", *words).stderr
     assert "No access" in printed and "hunter2" not in printed + str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("written", "held", "shown"),
+    [
+        ("${oc.decode:${oc.env:TOKEN}}", "{user:bob,password:opensesame}", "opensesame"),
+        ("${oc.env:TOKEN}", "open-sesame\r", "open-sesame"),
+        ("${oc.env:TOKEN}", "open sesame/é", "open+sesame%2F%C3%A9"),
+        ("${oc.env:TOKEN}", "open sesame/é", "open sesame/\\u00e9"),
+        ("${oc.env:TOKEN}", "postgres://bob:hunter2hunter2@db/prices", "hunter2hunter2"),
+        ("${oc.env:${oc.env:WHICH}}", "opensesame", "opensesame"),
+        ("${oc.env:TOKEN,${lr}}", "opensesame", "opensesame"),
+    ],
+)
+def test_a_secret_is_hidden_in_the_forms_that_code_gives_it(written, held, shown, monkeypatch):
+    monkeypatch.setattr("reinforce.config.redaction._secrets", {})
+    monkeypatch.setenv("TOKEN", held)
+    monkeypatch.setenv("WHICH", "TOKEN")
+    Path("mine.yaml").write_text(f"env.kwargs.key: {written}")
+    assert shown not in repr(settings_of("mine.yaml").flat)
+    assert redact(f"wrong password {shown}") == "wrong password ${oc.env:TOKEN}"
+
+
+@pytest.mark.parametrize(
+    "written", ["${oc.env:ENT,${lr}}", "${oc.decode:${oc.env:ENT,${lr}}}", "${oc.env:ABSENT,${oc.env:ENT,'${lr}'}}"]
+)
+@pytest.mark.parametrize(("variables", "entropy"), [({"ENT": "0.5"}, 0.5), ({}, 0.25)])
+def test_a_variable_whose_default_is_a_key_is_read_once(written, variables, entropy, monkeypatch):
+    for name, text in variables.items():
+        monkeypatch.setenv(name, text)
+    Path("mine.yaml").write_text(f"entropy: {written}")
+    stored = make_plan("sweep", ["mine.yaml"]).to_data()
+    monkeypatch.setenv("ENT", "0")
+    assert Plan.from_data(stored).arms[0].settings({"lr": 0.25, "gamma": 0.9}).flat["entropy"] == entropy
+
+
+def test_a_key_cannot_name_a_variable():
+    with pytest.raises(InputError, match="name of a variable"):
+        settings_of("env.kwargs.key=${oc.env:${env.id}}")
