@@ -168,7 +168,7 @@ def _pinning_arguments(request: Request, arms: list[Arm]) -> list[str]:
     for key, value in request.pinned.items():
         if key in request.typed and key not in OPTIONS.keys and not is_hydras(key):
             text = request.typed[key].text
-            arguments.append(f"{key}={spell(value)}" if "${" in text else text)
+            arguments.append(f"{text.partition('=')[0]}={spell(value)}" if "${" in text else text)
 
     searched = {key for arm in arms for key in arm.space}
     variants = [variant.values for arm in arms for variant in arm.variants]

@@ -4,11 +4,12 @@
     - config.yaml in the folder of --config-dir
     - the experiment
     - the user's config file
-    - the presets named on the command line
+    - the presets named on the command line, except that one whose group a config lists goes in front of that config
 
 `hydra.compose` cannot serve: it refuses to run inside a program that uses Hydra, and to choose a group twice.
 """
 
+import logging
 import warnings
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ from sweeps.config.keys import GROUPS, TUNING_GROUPS
 from sweeps.config.overlay import overlay
 from sweeps.config.presets import SHIPPED, Presets, find_config
 
+log = logging.getLogger(__name__)
+
 _PRIMARY, _SHIPPED, _PROJECT, _FILE = "_primary_", "_shipped_", "_project_", "_file_"
 
 
@@ -46,31 +49,66 @@ class Composer:
             _PROJECT: config_dir and find_config(config_dir, "config"),
             _FILE: file,
         }
-        self._files = {name: ConfigFile.read(path) for name, path in roots.items() if path}
+        self._files = {name: _read(path, self.presets) for name, path in roots.items() if path}
         self._composed: dict[str, Flat] = {}
+        self._warnings: set[str] = set()
 
     def file_values(self) -> Flat:
         """What the user's config file itself holds."""
         return self._files[_FILE].values("") if _FILE in self._files else {}
 
-    def compose(self, chosen: Flat) -> Flat:
-        """All values, under the presets `chosen` on the command line. `${...}` is left as it is."""
-        if repr(chosen) not in self._composed:
-            self._composed[repr(chosen)] = self._compose(chosen)
-        return self._composed[repr(chosen)]
+    def compose(self, chosen: Flat, *, only_the_id: bool = False) -> Flat:
+        """All values, under the presets `chosen` on the command line. `${...}` is left as it is.
 
-    def _compose(self, chosen: Flat) -> Flat:
-        roots = [_SHIPPED, _PROJECT, {"experiment": None}, _FILE]
-        entries = [root for root in roots if isinstance(root, dict) or root in self._files]
-        entries += [{group: chosen[group]} for group in _laid_on_top(chosen)]
-        self._files[_PRIMARY] = ConfigFile("the command line", None, entries, {})
+        `only_the_id` says that the environment was typed as `env.id=`, which leaves the user's other `env.*` keys.
+        """
+        request = repr((chosen, only_the_id))
+        if request not in self._composed:
+            self._composed[request] = self._compose(chosen, replaces_env="env" in chosen and not only_the_id)
+        return self._composed[request]
 
+    def _compose(self, chosen: Flat, *, replaces_env: bool) -> Flat:
         repository = _Repository(self._files, self.presets, self.freezer, chosen)
+        self._files[_PRIMARY] = ConfigFile("the command line", None, self._entries(repository, chosen), {})
         configs, env = _expand(repository, chosen)
         values: Flat = {}
         for config in configs:
-            values = overlay(values, repository.values(str(config.config_path), config.package or "", env))
+            path = str(config.config_path)
+            own = repository.values(path, config.package or "", env)
+            if repository.is_for_another_env(path, env):
+                own = self._for_env(env, own, self._files[path].label, replaces_env=replaces_env)
+            values = overlay(values, own)
         return values
+
+    def _entries(self, repository: "_Repository", chosen: Flat) -> list[Any]:
+        """As in Hydra, a config's own values win over the preset that replaces an entry of its defaults list."""
+        in_project = repository.listed_groups(_PROJECT) - set(GROUPS)  # ours must also win over an experiment
+        in_file = repository.listed_groups(_FILE) - in_project
+        on_top = set(chosen) - in_project - in_file
+
+        def presets(groups: set[str]) -> list[Flat]:
+            return [{group: chosen[group]} for group in _laid_on_top(chosen) if group in groups]
+
+        entries = [_SHIPPED, *presets(in_project), _PROJECT, {"experiment": None}]
+        entries += [*presets(in_file), _FILE, *presets(on_top)]
+        return [entry for entry in entries if isinstance(entry, dict) or entry in self._files]
+
+    def _for_env(self, env: str, values: Flat, label: str, *, replaces_env: bool) -> Flat:
+        """What remains of a config that was written for another environment."""
+        kept = {key: value for key, value in values.items() if key != "env.id"}
+        is_users = not Path(label).is_relative_to(SHIPPED)
+        if is_users and not replaces_env:
+            return kept
+        dropped = [key for key in kept if key.startswith("env.")]
+        warning = f"env={env} replaces the environment of {label}, so these keys are not used: {', '.join(dropped)}."
+        if is_users and dropped and warning not in self._warnings:
+            self._warnings.add(warning)
+            log.warning("%s To keep them, write env.id=ID.", warning)
+        return {key: value for key, value in kept.items() if key not in dropped}
+
+
+def _read(path: Path, presets: Presets) -> ConfigFile:
+    return ConfigFile.read(path).with_optional_entries(presets.offers)
 
 
 def _laid_on_top(named: Flat) -> list[str]:
@@ -143,17 +181,29 @@ class _Repository(ConfigRepository):
         return ConfigResult("", config_path, OmegaConf.create(), {"package": file.package}, entries)
 
     def values(self, config_path: str, package: str, env: str) -> Flat:
-        """A config's values, now that `env` is chosen. Its `env.*` keys are left out if they are for another id."""
+        """A config's values, now that `env` is chosen."""
         file = self._files[config_path]
         values = file.values(package)
-        named = self._named(config_path).get("env")
-        if named == env and "env" not in file.named_presets():
+        if self._named(config_path).get("env") == env and "env" not in file.named_presets():
             values.pop("env.id", None)  # the entry brings it, in its own spelling
-        is_id = not self._presets.find(f"env/{env}")
-        own_env = named or (file.listed_env() if is_id or file.env_id() else None)
-        if own_env not in (None, env) and not _is_env_preset(config_path):
-            return {key: value for key, value in values.items() if not key.startswith("env.")}
         return values
+
+    def is_for_another_env(self, config_path: str, env: str) -> bool:
+        file = self._files[config_path]
+        is_id = not self._presets.find(f"env/{env}")
+        own_env = self._named(config_path).get("env") or (file.listed_env() if is_id or file.env_id() else None)
+        return own_env not in (None, env) and not _is_env_preset(config_path)
+
+    def listed_groups(self, root: str) -> set[str]:
+        """Those in the defaults lists of a config and of the user's files that it includes."""
+        groups: set[str] = set()
+        paths = [root]
+        for path in paths:
+            file = self._file(path)
+            if file and not Path(file.label).is_relative_to(SHIPPED):
+                groups |= file.listed_groups()
+                paths += [entry for entry in file.defaults if isinstance(entry, str) and entry not in paths]
+        return groups
 
     def with_labels(self, message: str) -> str:
         for name in self._files.keys() & {_PRIMARY, _SHIPPED, _PROJECT, _FILE}:
@@ -182,7 +232,7 @@ class _Repository(ConfigRepository):
                 if not path:
                     self._files[config_path] = ConfigFile(name, GLOBAL, [], {"env.id": name})
             if path:
-                self._files[config_path] = ConfigFile.read(path)
+                self._files[config_path] = _read(path, self._presets)
         return self._files.get(config_path)
 
 

@@ -1,7 +1,7 @@
 """One config file, split into its defaults list and its values."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +49,22 @@ class ConfigFile:
     def listed_env(self) -> Any:
         """The environment that its defaults list chooses."""
         return next((next(iter(entry.values())) for entry in self.defaults if _entry_group(entry) == "env"), None)
+
+    def listed_groups(self) -> set[str]:
+        return set(map(_entry_group, self.defaults))
+
+    def with_optional_entries(self, exists: Callable[[str, Any], bool]) -> "ConfigFile":
+        """An entry such as `optional env: local` chooses nothing unless that preset exists."""
+
+        def settled(entry: Any) -> Any:
+            group = _entry_group(entry)
+            if group not in GROUPS:  # Hydra itself skips those of other groups
+                return entry
+            head, name = next(iter(entry.items()))
+            is_absent = "optional" in head.split() and isinstance(name, str) and not exists(group, name)
+            return {head: None} if is_absent else entry
+
+        return replace(self, defaults=list(map(settled, self.defaults)))
 
     def values(self, package: str) -> Flat:
         """Its keys, once Hydra has placed them under `package`."""

@@ -136,7 +136,9 @@ class Plan:
         """Trains this setting again."""
         unused = tuple(f"{key}=" for key in SETTINGS.keys if key not in settings.flat)
         arguments = [argument for argument in self.arguments if not argument.lstrip("+").startswith(unused)]
-        arguments += [f"{key}={spell(value)}" for key, value in params.items()]
+        # Unlike `env=`, `env.id=` keeps the other `env.*` keys of a file.
+        typed_as = {"env": "env.id"} if any(word.startswith("env.id=") for word in self.search_arguments) else {}
+        arguments += [f"{typed_as.get(key, key)}={spell(value)}" for key, value in params.items()]
         arguments += [f"seed={seeds.start}", f"seeds={len(seeds)}"] if seeds else []
         return shlex.join(["reinforce", "train", *arguments])
 

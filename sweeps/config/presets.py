@@ -52,6 +52,13 @@ class Presets:
         kinds = "a number from 0 to 1 or one of" if group == "gamma" else "one of"
         raise InputError(f"{group}={spell(typed)}: {group} must be {kinds} {', '.join(names)}.{suggest(name, names)}")
 
+    def offers(self, group: str, typed: Any) -> bool:
+        """True also for a name with `${...}`, which only Hydra can resolve."""
+        try:
+            return "${" in typed or bool(self.name(group, typed))
+        except InputError:
+            return False
+
     def is_group(self, key: str) -> bool:
         return key in GROUPS or bool(self.names(key))
 

@@ -29,6 +29,7 @@ class Request:
         self.config_dir = config_dir
         self.composer = Composer(config_dir, self.file)
 
+        self._only_the_id = False  # whether the environment was typed as `env.id=`
         self.typed = self._parse([word for word in words if word not in files])
         self._read(self.typed)
         values = self.composed(self.first_presets())
@@ -53,7 +54,7 @@ class Request:
             chosen["experiment"] = None
         if chosen.get("env", "") is None:
             del chosen["env"]
-        return overlay(self.composer.compose(chosen), values)
+        return overlay(self.composer.compose(chosen, only_the_id=self._only_the_id), values)
 
     def frozen(self, values: Flat) -> Flat:
         """With the calls resolved that read no key, and with numbers that were given as text read."""
@@ -77,6 +78,7 @@ class Request:
                 raise InputError(f"{override.text}: on the command line, pin or search a key by its name: {plain}=...")
             parsed[key] = dataclasses.replace(override, key=key)
         if "env.id" in parsed and "env" not in parsed:
+            self._only_the_id = True
             parsed["env"] = dataclasses.replace(parsed.pop("env.id"), key="env")
         return parsed
 

@@ -52,6 +52,7 @@ def read_yaml(path: Path) -> Document:
         if isinstance(root, yaml.MappingNode):
             root.value = [entry for entry in root.value if not _is_empty_section(*entry)]
             _check_size(root, path)
+            _keep_name_as_text(root)
         elif root is not None:
             raise InputError(f"{path} must map keys to values, one a line, as in `lr: 0.01`.")
         content = loader.construct_document(root) if root else None
@@ -77,6 +78,13 @@ def _only_document(loader: Any, path: Path) -> yaml.Node | None:
 def _is_empty_section(key: yaml.Node, value: yaml.Node) -> bool:
     """Such as `policy:` above lines that are all commented out."""
     return key.value in _SECTIONS and value.tag == _NULL and value.value == ""
+
+
+def _keep_name_as_text(root: yaml.MappingNode) -> None:
+    """As a number, `name: 1.10` would lose its last digit."""
+    for key, value in root.value:
+        if key.value == "name" and value.tag.endswith((":int", ":float")):
+            value.tag = "tag:yaml.org,2002:str"
 
 
 def _check_size(root: yaml.Node, path: Path) -> None:

@@ -1,5 +1,7 @@
 """Config files compose as Hydra composes them, however they were saved."""
 
+import shlex
+
 import pytest
 import yaml
 
@@ -238,3 +240,54 @@ def test_hydras_flags_choose_a_folder_and_a_file(flag, write, capsys):
 def test_help_shows_the_values_of_its_command(capsys):
     assert main(["train", "algorithm=ppo", "policy=module", "entropy=0.25", "--help"]) == 0
     assert {"lr=0.001", "algorithm.minibatch=128", "entropy=0.25"} <= set(capsys.readouterr().out.split())
+
+
+LAKE = "env: {id: FrozenLake-v1, max_steps: 50, kwargs: {is_slippery: false}}"
+
+
+@pytest.mark.parametrize("words", [["big.yaml"], ["lake.yaml", "env.id=FrozenLake8x8-v1"]])
+def test_another_id_keeps_the_files_other_keys(words, write):
+    write("lake.yaml", LAKE)
+    write("big.yaml", "defaults: [lake, _self_]\nenv: {id: FrozenLake8x8-v1}")
+    assert flat(*words) == flat("env=FrozenLake8x8-v1", "env.max_steps=50", "env.kwargs.is_slippery=false")
+
+
+def test_replacing_a_files_environment_names_the_keys_that_go_with_it(write, caplog):
+    assert flat(write("lake.yaml", LAKE), "env=acrobot") == flat("env=acrobot")
+    (message,) = caplog.messages
+    assert "env.max_steps, env.kwargs" in message and "lake.yaml" in message
+
+
+@pytest.mark.parametrize("defaults", ["{policy: small}", "{override /policy: small}", "other"])
+def test_a_typed_preset_takes_the_place_of_the_one_that_a_file_lists(defaults, write):
+    write("policy/small.yaml", "{name: mlp, hidden: [4], activation: relu}")
+    write("policy/wide.yaml", "{name: mlp, hidden: [99], activation: relu}")
+    write("other.yaml", "defaults: [{policy: small}]")
+    file = write("mine.yaml", f"defaults: [{defaults}]\npolicy: {{activation: tanh}}")
+    assert flat(file, "policy=wide") == flat("policy.hidden=[99]", "policy.activation=tanh")
+
+
+def test_a_typed_preset_of_the_users_group_lies_beneath_the_config_that_lists_it(write, project):
+    write("conf/config.yaml", "defaults: [{speed: slow}, _self_]\nlr: 0.5")
+    write("conf/speed/slow.yaml", "# @package _global_\nlr: 0.001")
+    write("conf/speed/fast.yaml", "# @package _global_\nlr: 0.1\nclip_norm: 1")
+    assert flat("speed=fast", config_dir=project / "conf") == flat("lr=0.5", "clip_norm=1")
+
+
+@pytest.mark.parametrize(("entry", "words"), [("env: local", []), ("policy: local", []), ("env: poker", ["env=poker"])])
+def test_an_optional_preset_may_be_absent(entry, words, write):
+    assert flat(write("mine.yaml", f"defaults:\n- optional {entry}\n- _self_\nlr: 0.5")) == flat(*words, "lr=0.5")
+
+
+@pytest.mark.parametrize("name", ["1.10", "007", "1e3"])
+def test_a_name_stays_as_it_is_written(name, write):
+    assert make_plan("train", [write("mine.yaml", f"name: {name}")]).options.name == name
+
+
+@pytest.mark.parametrize("typed", ["env.id=FrozenLake8x8-v1,FrozenLake-v1", "env.id=${oc.env:ID,FrozenLake8x8-v1}"])
+def test_the_printed_command_also_changes_only_the_id(typed, write):
+    plan = make_plan("train", [write("lake.yaml", LAKE), typed])
+    params = {key: dimension.value(0) for key, dimension in plan.arms[0].space.items()}
+    settings = plan.arms[0].settings(params)
+    assert settings.env.max_steps == 50
+    assert flat(*shlex.split(plan.command(settings, params))[2:]) == settings.flat
