@@ -2,7 +2,7 @@
 
 import logging
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -120,6 +120,7 @@ class Results:
     def policy(self, seed: int | None = None, *, trust: bool = False) -> "SavedPolicy":
         """The best run's policy, or that of another seed of the best setting. It imports the code that it needs."""
         from reinforce.sources.trust import foreign_names, require_trust_where_due
+        from sweeps.store.old_rules import as_trained
 
         best_run = self.verdict.best_run
         seed = optional(whole(0, 2**63)).check("seed", seed)
@@ -128,6 +129,7 @@ class Results:
         if not (FLAG.check("trust", trust) or self.trust):
             require_trust_where_due(self.folder, foreign_names(saved.settings))
         self._name_changed_code(saved)
+        saved = replace(saved, settings=as_trained(trial.settings))
         self._require_spaces(saved)
         return saved
 

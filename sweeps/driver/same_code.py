@@ -15,6 +15,7 @@ from sweeps.config.plan import Plan
 from sweeps.execution.checkpoint import load_checkpoint
 from sweeps.store.folder import Store
 from sweeps.store.manifest import CodeChange, Manifest
+from sweeps.store.old_rules import require_same_rules
 from sweeps.store.verdict import Verdict
 
 log = logging.getLogger(__name__)
@@ -77,6 +78,8 @@ def checked_manifest(store: Store, plan: Plan, code: dict[str, str], shapes: dic
     manifest = store.manifest()
     if _holds_training(store):
         _require_shapes(store, shapes)
+        if manifest.format == 1:
+            require_same_rules(store, plan.structures())
     if manifest.code is None and code:
         log.warning(
             "%s was made before results recorded their code, so a change to %s cannot be noticed.",

@@ -21,6 +21,7 @@ from sweeps.report.tables import seed_table, trial_table
 from sweeps.results import Results
 from sweeps.store.completeness import warn_of_missing_files
 from sweeps.store.folder import Store
+from sweeps.store.playback import keep_reported_tables
 from sweeps.store.trial import Trial
 from sweeps.store.verdict import Verdict, Winner
 
@@ -31,6 +32,7 @@ _RIVALS = 3
 
 def write_report(store: Store, *, trust: bool = False) -> Path:
     """Writes report.html, trials.csv, curves.csv and, where the environment can be drawn, policy.gif."""
+    keep_reported_tables(store)
     if not store.is_finished():
         path = _write_unfinished(store)
         if not store.is_finished():  # or else it finished meanwhile, and we may have overwritten its report

@@ -3,7 +3,9 @@
 They are stored, so that a report needs none of the user's code.
 """
 
+import html
 import logging
+import re
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
     from reinforce.export.saved import SavedPolicy
 
 log = logging.getLogger(__name__)
+
+_REPORTED_TABLE = re.compile(r"<h2>([^<]*)</h2>\s*<p>Of the best run, seed \d+\.</p>(.*?)</section>", re.DOTALL)
+_REPORTED_CELL = re.compile(r'<td(?: data-value="(-?\d+\.?\d*(?:e[-+]\d+)?)")?>([^<]*)</td>')
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,26 @@ def read_playback(store: Store) -> Playback | None:
         return msgspec.convert(read_json(store.tables), Playback)
     except (ReinforceError, msgspec.ValidationError):
         return None
+
+
+def keep_reported_tables(store: Store) -> None:
+    """Format 1 has the tables only in its report, so they are stored before that is overwritten."""
+    report = store.folder / "report.html"
+    if store.tables.exists() or not report.is_file():
+        return
+    sections = _REPORTED_TABLE.findall(report.read_text(encoding="utf-8", errors="replace"))
+    if tables := [_reported_table(*section) for section in sections]:
+        write_json(store.tables, asdict(Playback(tables, None)))
+
+
+def _reported_table(title: str, markup: str) -> DescribedTable:
+    columns = [html.unescape(name) for name in re.findall(r"<button[^>]*>([^<]*)</button>", markup)]
+    rows = [_REPORTED_CELL.findall(row) for row in markup.partition("<tbody>")[2].split("<tr")[1:]]
+    return DescribedTable(
+        html.unescape(title),
+        columns,
+        [[float(number) if number else html.unescape(text) for number, text in row] for row in rows],
+    )
 
 
 def record_playback(store: Store, saved: "SavedPolicy", *, greedy: bool) -> Playback:
@@ -64,4 +89,4 @@ def record_playback(store: Store, saved: "SavedPolicy", *, greedy: bool) -> Play
 
 def _reason(error: Exception) -> str:
     """One line: the last, where the message holds a traceback."""
-    return redact((str(error).strip() or repr(error)).splitlines()[-1])
+    return redact(str(error).strip() or repr(error)).splitlines()[-1]
