@@ -95,7 +95,9 @@ def whole(low: int, high: int) -> Rule:
 def one_of(*names: str) -> Rule:
     def parse(value: Any) -> str:
         name = str(value).lower()  # None is the name none
-        return _require(name in names, name, suggest(name, names))
+        if name not in names:
+            raise ValueError(suggest(name, names))
+        return name
 
     return Rule(f"one of {', '.join(names)}", parse)
 
@@ -177,7 +179,10 @@ def setting(
     **only: tuple[str, ...],
 ) -> T:
     key = Key(default, rule, help, batchable, scale, role, only)
-    return dataclasses.field(default_factory=lambda: rule.parse(default), metadata={"key": key})
+    if rule.holds_arguments:  # these are mutable
+        return dataclasses.field(default_factory=lambda: rule.parse(default), metadata={"key": key})
+    clean: T = rule.parse(default)
+    return dataclasses.field(default=clean, metadata={"key": key})
 
 
 def _walk(cls: Any, prefix: str = "", path: tuple[str, ...] = ()) -> Iterator[tuple[str, tuple[str, ...], Key]]:
@@ -201,8 +206,9 @@ class Schema:
 
     def build(self, flat: Flat) -> Any:
         """The validated dataclass. Keys that do not apply keep their defaults, so they cannot change a result."""
-        clean = {name: key.rule.check(name, flat.get(name, key.default)) for name, key in self.keys.items()}
-        return _instantiate(self.cls, self.nest(self.applicable(clean)))
+        clean = {name: key.rule.check(name, flat[name]) for name, key in self.keys.items() if name in flat}
+        applicable = self.applicable(self.defaults | clean)
+        return _instantiate(self.cls, self.nest({name: clean[name] for name in clean if name in applicable}))
 
     def applicable(self, flat: Flat) -> Flat:
         return {name: flat[name] for name, key in self.keys.items() if name in flat and not key.obstacle(flat)}
@@ -210,7 +216,7 @@ class Schema:
     def flatten(self, settings: Any) -> Flat:
         """The keys that apply, as JSON holds them."""
         values = {name: functools.reduce(getattr, path, settings) for name, path in self.paths.items()}
-        return self.applicable({name: _written(name, value) for name, value in values.items()})
+        return {name: _written(name, value) for name, value in self.applicable(values).items()}
 
     def with_role(self, *roles: Role) -> list[str]:
         return [name for name, key in self.keys.items() if key.role in roles]
@@ -235,8 +241,12 @@ def _written(name: str, value: Any) -> Any:
 
 
 def _instantiate(cls: Any, nested: dict[str, Any]) -> Any:
-    sections = {field.name: field.type for field in dataclasses.fields(cls) if dataclasses.is_dataclass(field.type)}
-    return cls(**nested | {name: _instantiate(type_, nested.get(name, {})) for name, type_ in sections.items()})
+    return cls(**nested | {name: _instantiate(type_, nested.get(name, {})) for name, type_ in _sections(cls).items()})
+
+
+@functools.cache
+def _sections(cls: Any) -> dict[str, Any]:
+    return {field.name: field.type for field in dataclasses.fields(cls) if dataclasses.is_dataclass(field.type)}
 
 
 def spell(value: Any) -> str:

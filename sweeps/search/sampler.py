@@ -20,6 +20,7 @@ from sweeps.store.trial import Trial
 
 # A proposal's cost grows with the trials that TPE reads. Of very many, it gets the best and the latest.
 _BEST_TRIALS, _LATEST_TRIALS = 64, 448
+_LARGEST_WAVE = 1024
 _MARGIN = 0.15  # TPE may propose past a bound, which means the bound: the best discount often lies right on it
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -27,7 +28,8 @@ optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 def waves(trials: int, options: SweepOptions) -> list[range]:
     """The trials' indexes, by wave. A wave's start depends on neither `workers` nor `sweep.trials`."""
-    starts = [0, *range(options.first_wave, trials, options.wave)]
+    reads_no_scores = options.name == "random" and not options.prune  # so no trial need wait for another
+    starts = [0, *range(options.first_wave, trials, _LARGEST_WAVE if reads_no_scores else options.wave)]
     return [range(start, end) for start, end in zip(starts, [*starts[1:], trials], strict=True)]
 
 
