@@ -3,7 +3,6 @@
 import difflib
 import traceback
 from collections.abc import Iterable
-from pathlib import Path
 
 
 class ReinforceError(Exception):
@@ -27,7 +26,7 @@ class UserCodeError(ReinforceError):
 
 
 class ContractError(Exception):
-    """An environment broke a rule of Gymnasium's, or ours. The message completes 'The environment ...'."""
+    """The user's code broke a rule. The message completes 'The environment ...' or 'The trainer ...'."""
 
 
 class RunFailure(Exception):
@@ -41,7 +40,9 @@ class RunFailure(Exception):
 def user_traceback(error: BaseException) -> str:
     """From where this package called the user's code, so that it reads the same wherever the run trained."""
     entry = error.__traceback__
-    while entry and entry.tb_next and Path(entry.tb_frame.f_code.co_filename).is_relative_to(Path(__file__).parent):
+    while (
+        entry and entry.tb_next and entry.tb_frame.f_globals.get("__name__", "").startswith(("reinforce.", "sweeps."))
+    ):
         entry = entry.tb_next
     return "".join(traceback.format_exception(type(error), error, entry)).rstrip()
 

@@ -18,16 +18,17 @@ _HEADER = "header.json"
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is complete and on the disk."""
+def replacing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is complete and, if it is to outlast a power cut, on the disk."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("xb") as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -56,9 +57,9 @@ def read_json(path: Path) -> dict[str, Any]:
     return data
 
 
-def write_arrays(path: Path, header: Mapping[str, Any], arrays: Arrays) -> None:
+def write_arrays(path: Path, header: Mapping[str, Any], arrays: Arrays, *, durable: bool = True) -> None:
     encoded = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
-    with replacing(path) as file:
+    with replacing(path, durable=durable) as file:
         np.savez(file, allow_pickle=False, **{_HEADER: encoded}, **arrays)
 
 

@@ -56,10 +56,9 @@ def global_states() -> list[Any]:
     return [generator.get_state() for generator in _generators().values()]
 
 
-def reseed_if_unseeded(objects: Iterable[Any], name: str, seed: int) -> None:
-    """Of these objects, the generators that were made with no seed each get one that follows from `name` and `seed`."""
-    generators = {id(each): each for each in objects if _was_unseeded(each)}
-    for index, generator in enumerate(generators.values()):
+def reseed(generators: Iterable[Any], name: str, seed: int) -> None:
+    """Each gets a state that follows from `name`, `seed` and its place."""
+    for index, generator in enumerate({id(each): each for each in generators}.values()):
         entropy = [seed, zlib.crc32(name.encode()), index]
         if isinstance(generator, random.Random):
             type(generator).setstate(generator, random.Random(str(entropy)).getstate())
@@ -67,7 +66,8 @@ def reseed_if_unseeded(objects: Iterable[Any], name: str, seed: int) -> None:
             generator.state = type(generator)(entropy).state
 
 
-def _was_unseeded(value: Any) -> bool:
+def was_unseeded(value: Any) -> bool:
+    """Whether it is a generator that was made with no seed."""
     if isinstance(value, np.random.BitGenerator):
         entropy = getattr(value.seed_seq, "entropy", None)
         return isinstance(entropy, int) and entropy >= 2**64  # the system gives 128 bits, and people give far fewer

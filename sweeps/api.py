@@ -15,6 +15,7 @@ from reinforce.config.schema import spell
 from reinforce.errors import InputError, ReinforceError
 from sweeps.config.builder import make_plan
 from sweeps.config.keys import argument_key
+from sweeps.config.overrides import VERBATIM
 from sweeps.driver.command import carry_out
 from sweeps.driver.resuming import plan_to_resume
 from sweeps.results import Results
@@ -25,7 +26,7 @@ def train(*overrides: str, config_dir: str | Path | None = None, client: Any = N
     """`reinforce train`. Overrides are strings as in a shell, or keywords: train("policy.hidden=[32]", lr=0.01).
 
     A string that ends in .yaml is a config file. `env`, `policy.module` and the entries of `env.wrappers` may be
-    classes or factories. `client` is a Dask Client to train on.
+    classes or factories, and `trainer` a function. `client` is a Dask Client to train on.
     """
     return _run("train", _arguments(overrides, values), config_dir, client)
 
@@ -48,7 +49,13 @@ def load(name: str | Path | None = None, *, trust: bool = False) -> Results:
 
 
 def _arguments(overrides: tuple[str, ...], values: dict[str, Any]) -> list[str]:
-    return [*map(str, overrides), *(f"{key}={spell(_written(key, value))}" for key, value in values.items())]
+    return [*map(str, overrides), *(f"{key}={_spelled(key, value)}" for key, value in values.items())]
+
+
+def _spelled(key: str, value: Any) -> str:
+    if key == "script" and isinstance(value, list | tuple):
+        return shlex.join(map(str, value))
+    return value if key in VERBATIM and isinstance(value, str) else spell(_written(key, value))
 
 
 def _written(key: str, value: Any) -> Any:
@@ -60,7 +67,7 @@ def _written(key: str, value: Any) -> Any:
     if callable(value):
         return name_of(value)
     plain = _plain(value)
-    if isinstance(plain, list) and "." not in key:  # no key without a dot takes a list
+    if isinstance(plain, list) and "." not in key and key != "sources":  # no other key without a dot takes a list
         raise InputError(f'To search {key}, pass the string "{key}={",".join(map(spell, plain))}".')
     if key == "env" and not isinstance(plain, str | None):
         raise InputError(

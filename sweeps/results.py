@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from reinforce.arrays import Arrays
 from reinforce.config.schema import FLAG, optional, whole
 from reinforce.errors import InputError, ReinforceError
 from sweeps.store.completeness import is_whole, warn_of_missing_files
@@ -99,9 +100,9 @@ class Results:
             curves = {
                 name.removeprefix("curve."): array for name, array in self.store.runs(trial.key, "curve.").items()
             }
-            filled = ~np.isnan(curves["return"])
+            filled = ~np.isnan(curves["score" if self.manifest.own_trainer else "return"])
             labels = {"stage": trial.stage, "trial": trial.number, "seed": np.repeat(trial.seeds, filled.sum(axis=1))}
-            order = ["steps", "episodes", *(name for name in curves if name not in ("steps", "episodes"))]
+            order = dict.fromkeys([*(name for name in ("steps", "episodes") if name in curves), *curves])
             frames.append(pd.DataFrame(labels | {name: curves[name][filled] for name in order}))
         return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
@@ -110,6 +111,7 @@ class Results:
         """Every training episode of a `train`. A sweep keeps only `curves`."""
         import pandas as pd
 
+        self._require_built_in("episodes")
         if self.verdict.kind != "train":
             raise InputError("A sweep keeps curves, not episodes. A trial's `command` trains it again with them.")
         runs = self.store.runs(self.required_trial(self.verdict.best.key).key, "seed", "played.episodes", "episodes.")
@@ -122,6 +124,7 @@ class Results:
         from reinforce.sources.trust import foreign_names, require_trust_where_due
         from sweeps.store.old_rules import as_trained
 
+        self._require_built_in("policy")
         best_run = self.verdict.best_run
         seed = optional(whole(0, 2**63)).check("seed", seed)
         trial = self.required_trial(best_run.key)
@@ -132,6 +135,17 @@ class Results:
         saved = replace(saved, settings=as_trained(trial.settings))
         self._require_spaces(saved)
         return saved
+
+    @property
+    def best_run_folder(self) -> Path | None:
+        """With the files that the best run of your own trainer wrote, if it wrote any."""
+        run = self.verdict.best_run
+        return self.store.run_folder(run.key, run.seed) if run.folder else None
+
+    def _require_built_in(self, what: str) -> None:
+        if self.manifest.own_trainer:
+            files = f" The best run's files are in {self.best_run_folder}." if self.best_run_folder else ""
+            raise InputError(f"{self.name} was trained by your own trainer, so it holds no {what}.{files}")
 
     def _name_changed_code(self, saved: "SavedPolicy") -> None:
         from reinforce.sources.digests import source_digests
@@ -199,22 +213,34 @@ class Results:
         trial = self.required_trial(self.verdict.best.key)
         runs = self.store.runs(trial.key, "diverged", "played.episodes", "episodes.", "measure.")
         states = trial.run_states(runs["diverged"])
-        ends = runs["played.episodes"].cumsum()[:-1]
-        returns, lengths = np.split(runs["episodes.returns"], ends), np.split(runs["episodes.lengths"], ends)
+        if self.manifest.own_trainer:
+            histories = _reported_scores(self.store.runs(trial.key, "curve.steps", "curve.score"))
+        else:
+            histories = _played_episodes(runs)
         measures = {name.removeprefix("measure."): runs[name].tolist() for name in runs if name.startswith("measure.")}
         return [
             {
                 "seed": seed,
                 "state": states[run],
                 "score": trial.scores[run],
-                "returns": returns[run].tolist(),
-                "lengths": lengths[run].tolist(),
+                **histories[run],
                 "measures": {
                     name: values[run] if math.isfinite(values[run]) else None for name, values in measures.items()
                 },
             }
             for run, seed in enumerate(trial.seeds)
         ]
+
+
+def _played_episodes(runs: Arrays) -> list[dict[str, Any]]:
+    ends = runs["played.episodes"].cumsum()[:-1]
+    by_run = zip(np.split(runs["episodes.returns"], ends), np.split(runs["episodes.lengths"], ends), strict=True)
+    return [{"returns": returns.tolist(), "lengths": lengths.tolist()} for returns, lengths in by_run]
+
+
+def _reported_scores(runs: Arrays) -> list[dict[str, Any]]:
+    by_run = zip(runs["curve.steps"], runs["curve.score"], np.isfinite(runs["curve.score"]), strict=True)
+    return [{"steps": steps[known].tolist(), "scores": scores[known].tolist()} for steps, scores, known in by_run]
 
 
 def _summary(best: Winner) -> dict[str, Any]:

@@ -23,7 +23,8 @@ ORDER = [
     *(f"reinforce.{part}" for part in ("state", "isolation", "envs")),
     *(f"reinforce.{part}" for part in ("sources", "policies", "rollouts", "learning", "algorithms", "training")),
     "reinforce.export",
-    *(f"sweeps.{part}" for part in ("store", "config", "execution", "evaluators", "search", "analysis", "results")),
+    *(f"sweeps.{part}" for part in ("store", "config", "execution", "trainers", "evaluators", "search")),
+    *(f"sweeps.{part}" for part in ("analysis", "results")),
     *(f"sweeps.{part}" for part in ("tracking", "report", "driver", "api", "cli")),
 ]
 SOURCES = [*ROOT.glob("reinforce/**/*.py"), *ROOT.glob("sweeps/**/*.py")]
@@ -62,7 +63,10 @@ def test_each_folder_imports_only_those_under_it():
 
 def test_every_folder_is_in_the_wheel():
     packaged = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    assert {".".join(path.parent.relative_to(ROOT).parts) for path in SOURCES} == set(packaged) - {"reinforce.conf"}
+    assert {".".join(path.parent.relative_to(ROOT).parts) for path in SOURCES} == set(packaged) - {
+        "reinforce.conf",
+        "hydra_plugins",
+    }
 
 
 def test_deciding_needs_nothing_of_the_engine():

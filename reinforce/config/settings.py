@@ -1,10 +1,12 @@
 """Everything that decides what one run learns, apart from its seed."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from reinforce.config import scripts
 from reinforce.config.algorithm_settings import PPO, REINFORCE, AlgorithmSettings
 from reinforce.config.schema import (
     FLAG,
@@ -46,6 +48,19 @@ def _wrapper(value: Any) -> dict[str, Any]:
 
 
 WRAPPER = Rule("an import path, or a mapping of `_target_` and arguments", _wrapper, holds_arguments=True)
+
+
+def _score_pattern(value: Any) -> str:
+    try:
+        groups = re.compile(TEXT.parse(value)).groups
+    except re.error as error:
+        raise ValueError(f" This one has a fault: {error}.") from None
+    if groups != 1:
+        raise ValueError(f" This one has {groups}.")
+    return str(value)
+
+
+PATTERN = Rule("a regular expression with one group, such as 'return: (\\S+)'", _score_pattern)
 
 
 @dataclass(frozen=True)
@@ -145,8 +160,17 @@ class Settings:
     steps: int | None = setting(None, optional(whole(1, 10**12)), "budget of one run, in steps", batchable=True)
     episodes_per_update: int = setting(1, whole(1, 10**5), "episodes in a batch", algorithm=REINFORCE)
     device: str = setting("cpu", TEXT, "torch device of your nn.Module", policy=("module",))
+    trainer: str | None = setting(None, optional(TEXT), "your own training function, as module:function")
+    script: str | None = setting(None, optional(TEXT), "your own training command, with {seed}, {folder} and {PARAM}")
+    script_score: str | None = setting(None, optional(PATTERN), "finds a score in its output; null: score=NUMBER")
+    sources: tuple[str, ...] = setting(
+        (), list_of(TEXT, "[model.c]", longest=1000), "more files whose edit changes your trainer's results"
+    )
+    params: dict[str, Any] = setting({}, MAPPING, "arguments of your trainer or script, as params.NAME")
 
     def __post_init__(self) -> None:
+        if self.is_own_trainer:
+            self._check_own_trainer()
         if self.episodes and self.steps:
             raise InputError(
                 f"episodes={self.episodes} and steps={self.steps} are both set, but a run has one budget. "
@@ -163,6 +187,34 @@ class Settings:
             raise InputError("policy=module needs your class: add policy.module=my_file.MyModule.")
         if self.policy.init == "zeros" and self.hidden:
             raise InputError("policy.init=zeros leaves hidden layers without a gradient. Set policy.init=uniform.")
+
+    def _check_own_trainer(self) -> None:
+        if self.trainer and self.script:
+            raise InputError("trainer and script are both set. Remove one, or set it to null.")
+        if taken := [name for name in scripts.RUN_VALUES if name in self.params]:
+            raise InputError(
+                f"Leave out params.{taken[0]}, since each run is given its own. `seeds` is how many train."
+            )
+        for name, value in scripts.dotted(self.params):
+            if isinstance(value, str) and re.fullmatch(r"(tag|int|interval|choice|range)\(.*\)", value):
+                raise InputError(
+                    f"params.{name} is the text \"{value}\". To search it, give the override 'params.{name}={value}', "
+                    "or put it under sweep.space in a file."
+                )
+        if self.script:
+            scripts.check(self.script, self.params)
+
+    @property
+    def is_own_trainer(self) -> bool:
+        """Whether a user's function or command trains, and none of the built-in algorithms' keys applies."""
+        return bool(self.trainer or self.script)
+
+    @property
+    def subject(self) -> str:
+        """What is trained on, or what trains, in a word."""
+        if self.script:
+            return scripts.name_of(self.script)
+        return re.sub(r"^in_process:(\w+)_[0-9a-f]{8}$", r"\1", self.trainer) if self.trainer else self.env.id
 
     @property
     def hidden(self) -> tuple[int, ...]:
@@ -189,4 +241,18 @@ class Settings:
         return settings
 
 
-SETTINGS = Schema(Settings)
+# Of each kind of trainer. All other keys are the built-in algorithms'.
+FUNCTION_KEYS = ("trainer", "sources", "params")
+SCRIPT_KEYS = ("script", "script_score", "sources", "params")
+OWN_TRAINER_KEYS = {*FUNCTION_KEYS, *SCRIPT_KEYS}
+
+
+class _SettingsSchema(Schema):
+    def applicable(self, flat: Flat) -> Flat:
+        own = [*(FUNCTION_KEYS if flat.get("trainer") else ()), *(SCRIPT_KEYS if flat.get("script") else ())]
+        if own:
+            return {name: flat[name] for name in own if name in flat}
+        return {name: value for name, value in super().applicable(flat).items() if name not in OWN_TRAINER_KEYS}
+
+
+SETTINGS = _SettingsSchema(Settings)

@@ -13,7 +13,7 @@ from reinforce.errors import ContractError, ReinforceError, user_traceback
 from reinforce.generators import seed_globals, seeded
 from reinforce.isolation import pulse
 from reinforce.isolation.reach import Reach
-from reinforce.isolation.shared_state import reseed_generators
+from reinforce.isolation.shared_state import Unseeded
 from reinforce.isolation.supervision import supervisor
 
 FAILURES = (Exception, SystemExit, CancelledError)  # what users' code may raise
@@ -36,7 +36,7 @@ class Instance:
     @cached_property
     def env(self) -> gym.Env[Any, Any]:
         if self._seeds_globals:
-            reseed_generators(Reach(self.task.blueprint.makers()), self.seed)
+            Unseeded(Reach(self.task.blueprint.makers())).reseed(self.seed)
         env = self._make(self._render_mode)
         if env.action_space != self.task.action_space or _layout(env) != _layout(self.task):
             raise ContractError(

@@ -28,7 +28,7 @@ def random_steps(env: gym.Env[Any, Any], factors: np.ndarray, seed: int, masked:
         observation, info = env.reset(seed=episode_seed)
         reward, ended = 0.0, False
         while True:
-            pulse.cells[pulse.BEATS] += 1
+            pulse.beat()
             yield Step((flatten(observation).tobytes(), reward), ended, info)
             if ended:
                 break

@@ -53,9 +53,9 @@ _open_children: set["Child"] = set()
 class Died(Exception):
     """The child ended, or was ended, in the middle of a job. `seed` is what its pulse showed then."""
 
-    def __init__(self, what: str, seed: int, from_outside: bool = False) -> None:
-        super().__init__(what, seed, from_outside)
-        self.what, self.seed, self.from_outside = what, seed, from_outside
+    def __init__(self, what: str, seed: int, from_outside: bool = False, hung: bool = False) -> None:
+        super().__init__(what, seed, from_outside, hung)
+        self.what, self.seed, self.from_outside, self.hung = what, seed, from_outside, hung
 
     def __str__(self) -> str:
         return f"Its code {self.what}"
@@ -126,9 +126,8 @@ class Child:
         if sys.platform != "win32":
             os.kill(self._pid, signal.SIGUSR2)  # it writes its traceback, and ends
             self._wait(seconds=1)
-        return Died(
-            f"made no progress for {seconds:g} s. If it needs that long, raise sweep.timeout.{self._traceback()}", seed
-        )
+        what = f"made no progress for {seconds:g} s. If it needs that long, raise sweep.timeout.{self._traceback()}"
+        return Died(what, seed, hung=True)
 
     def close(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):

@@ -14,6 +14,10 @@ BYTES = 16
 cells: Any = memoryview(bytearray(BYTES)).cast("q")
 
 
+def beat() -> None:
+    cells[BEATS] += 1
+
+
 @contextmanager
 def running(seed: int) -> Iterator[None]:
     before = cells[SEED]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from reinforce.generators import global_states, reseed_if_unseeded
+from reinforce.generators import global_states, reseed, was_unseeded
 from reinforce.isolation.fingerprint import TooLarge, fingerprint, objects_in
 from reinforce.isolation.reach import Reach
 
@@ -42,10 +42,16 @@ class SharedState:
         return fingerprints
 
 
-def reseed_generators(reach: Reach, seed: int) -> None:
-    """Runs start from copies of the modules, whose unseeded generators would give them all the same numbers."""
-    for name, value in reach.variables().items():
-        reseed_if_unseeded(objects_in(value, reach.module_names, _MOST_OBJECTS), name, seed)
+class Unseeded:
+    """The generators of modules that were given no seed. Runs start from copies, so all would get the same numbers."""
+
+    def __init__(self, reach: Reach) -> None:
+        held = {name: objects_in(value, reach.module_names, _MOST_OBJECTS) for name, value in reach.variables().items()}
+        self._generators = {name: list(filter(was_unseeded, objects)) for name, objects in held.items()}
+
+    def reseed(self, seed: int) -> None:
+        for name, generators in self._generators.items():
+            reseed(generators, name, seed)
 
 
 def _entries(environment: dict[str, str]) -> dict[str, str]:

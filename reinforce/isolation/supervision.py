@@ -29,10 +29,11 @@ class Supervisor:
     timeout: float | None = None  # None follows the times seen so far
     longest_wait: float = 0.0
     least_timeout: float = _LEAST_AT_FIRST
+    patience: float = 0.0  # a further least, for code that may rightly be silent for long
 
     @property
     def seconds_allowed(self) -> float:
-        return self.timeout or max(self.least_timeout, round(_LONGEST_WAITS * self.longest_wait))
+        return self.timeout or max(self.least_timeout, self.patience, round(_LONGEST_WAITS * self.longest_wait))
 
 
 _supervisor: ContextVar[Supervisor | None] = ContextVar("supervisor", default=None)

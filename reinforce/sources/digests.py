@@ -17,12 +17,15 @@ from gymnasium.envs.registration import EnvSpec
 from reinforce.config.imports import IN_PROCESS, import_named
 from reinforce.config.settings import Settings
 from reinforce.envs import registry
+from reinforce.errors import InputError
+from reinforce.sources import scripts
 from reinforce.sources.definitions import Definition
 from reinforce.sources.loaded import stale_files
 from reinforce.sources.modules import Sources, code_names, find_sources, module_of, parse
 from reinforce.sources.patches import patches
 
 STALE = "edited since it was imported"  # in place of a digest
+_WITHOUT_A_FILE = " (in a script or notebook)"
 _LIBRARIES = {"gymnasium", "numpy", "torch"}  # another version of these only makes replay inexact
 
 
@@ -35,33 +38,45 @@ def source_digests(settings_list: Iterable[Settings]) -> dict[str, str]:
     `package minigrid`               the version of an installed package that the settings name
     """
     found, named, sources = _gather(settings_list)
-    by_file = {path: file_digest(path) for path in sources.files}
-    by_file |= dict.fromkeys(stale_files(by_file), STALE)
+    by_file = {path: file_digest(path, path in sources.programs) for path in sources.files}
+    imported = {path: digest for path, digest in by_file.items() if path not in sources.programs}
+    by_file |= dict.fromkeys(stale_files(imported), STALE)
     for path, key in sources.files.items():
         found[key].add(by_file[path])
-    for name, value in patches([path for path in by_file if by_file[path] != STALE]):
+    for name, value in patches([path for path in imported if by_file[path] != STALE]):
         found[f"{name} (set by a script or notebook)"].add(Definition(value).digest)
     digests = {key: STALE if STALE in parts else "+".join(sorted(parts)) for key, parts in sorted(found.items())}
     return digests | _versions(sources.packages & {module.partition(".")[0] for module in named})
 
 
-def source_files(settings_list: Iterable[Settings]) -> list[Path]:
-    return list(_gather(settings_list)[2].files)
+def sources_of(settings_list: Iterable[Settings]) -> Sources:
+    return _gather(settings_list)[2]
+
+
+def require_same_files(elsewhere: Mapping[str, str], settings_list: Iterable[Settings]) -> None:
+    """On a cluster's worker. Code that has no file travels with each job, so it cannot differ."""
+    differing = changed(elsewhere, source_digests(settings_list))
+    if files := [name for name in differing if not name.endswith(_WITHOUT_A_FILE) and not name.startswith("package ")]:
+        raise InputError(f"its copy of {', '.join(files)} differs from the one here. Give it the same code.")
 
 
 def _gather(settings_list: Iterable[Settings]) -> tuple[dict[str, set[str]], set[str], Sources]:
     """The digests of definitions that have no file, the modules that the settings name, and all that these import."""
     found: dict[str, set[str]] = defaultdict(set)
-    named, used = set(), set()
+    named, used, programs = set(), set(), []
     for key, name in dict.fromkeys(pair for settings in settings_list for pair in code_names(settings)):
+        if key in ("script", "sources"):
+            programs += scripts.files_in(name) if key == "script" else [scripts.listed_file(name)]
+            continue
         for label, code in _parts(key, name):
             if isinstance(code, str):
                 named.add(code)
             else:
                 definition = Definition(code)
-                found[f"{label} (in a script or notebook)"].add(definition.digest)
+                found[label + _WITHOUT_A_FILE].add(definition.digest)
                 used |= definition.modules
-    return found, named, find_sources(sorted(named | used))
+    used.update(target for program in programs for target in scripts.targets_in(program))
+    return found, named, find_sources(sorted(named | used), programs)
 
 
 def changed(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
@@ -71,7 +86,7 @@ def changed(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
 def _parts(key: str, name: str) -> Iterator[tuple[str, Any]]:
     """What stands behind a name: each a module's name, or an object that has no file, with a label for it."""
     module = module_of(key, name) or ""
-    if key != "env":
+    if key not in ("env", "trainer"):  # a trainer's module may take a GPU as it is imported
         import_named(key, name)
     if module.partition(".")[0] in (IN_PROCESS, "__main__") and not re.search(r"-v\d+$", name):
         label = re.sub(r"^\w+[.:]|_[0-9a-f]{8}$", "", name)  # without the suffix that tells definitions apart
@@ -106,11 +121,11 @@ def _stock_registrations() -> str:
     return inspect.getsource(gymnasium.envs) + inspect.getsource(registry)
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path, as_program: bool = False) -> str:
     """Comments, docstrings, blank lines and line ends play no part."""
-    tree = parse(path)
+    tree = parse(path, as_program) if path.suffix == ".py" else None
     if tree is None:
-        return _digest(path.read_bytes())
+        return _digest(path.read_bytes().replace(b"\r\n", b"\n"))
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]

@@ -21,11 +21,15 @@ _IMPORTING_CALLS = ("import_module", "__import__")
 @dataclass
 class Sources:
     files: dict[Path, str] = field(default_factory=dict)  # the user's own, each with its path below the import path
+    programs: set[Path] = field(default_factory=set)  # those of the files that are run or read, not imported
     packages: set[str] = field(default_factory=set)  # the installed ones, by their top-level module
 
 
 def code_names(settings: Settings) -> list[tuple[str, str]]:
     """Each key that names code, with that name."""
+    if settings.is_own_trainer:
+        named = ("trainer", settings.trainer) if settings.trainer else ("script", str(settings.script))
+        return [named, *(("sources", file) for file in settings.sources)]
     names = [("env", settings.env.id), *(("env.wrappers", wrapper["_target_"]) for wrapper in settings.env.wrappers)]
     if settings.policy.name == "module":
         names.append(("policy.module", str(settings.policy.module)))
@@ -37,10 +41,18 @@ def module_of(key: str, name: str) -> str | None:
     return name.rpartition(":")[0] or (None if key == "env" else name)
 
 
-def find_sources(modules: Iterable[str]) -> Sources:
+def find_sources(modules: Iterable[str], programs: Iterable[Path] = ()) -> Sources:
     """Follows imports to any depth, also those inside functions. A module may be given as `path/file.py`."""
     sources, folders = Sources(), [str(Path.cwd())]
     waiting: list[str] = []
+    for program in programs:
+        path = program.absolute()
+        sources.files[path] = path.name if program.is_absolute() else program.as_posix()
+        sources.programs.add(path)
+        if path.suffix == ".py":
+            folders.append(str(path.resolve().parent))
+            parent = "" if program.is_absolute() else ".".join(program.parent.parts)  # its package, under `python -m`
+            waiting += _imports(path, parent, folders, as_program=True)
     for module in modules:
         if module.endswith(".py"):
             path = Path(module).expanduser().absolute()
@@ -73,13 +85,13 @@ def is_installed(path: Path) -> bool:
     return bool({"site-packages", "dist-packages"} & set(path.parts)) or path.is_relative_to(_STANDARD_LIBRARY)
 
 
-def parse(path: Path) -> ast.Module | None:
-    """What importing the file would run. None if it is no Python source."""
+def parse(path: Path, as_program: bool = False) -> ast.Module | None:
+    """What importing or running the file would run. None if it is no Python source."""
     try:
         tree = ast.parse(path.read_bytes())
     except (OSError, SyntaxError, ValueError):
         return None
-    tree.body = [node for node in tree.body if not _runs_only_as_script(node)]
+    tree.body = [node for node in tree.body if as_program or not _runs_only_as_script(node)]
     return tree
 
 
@@ -112,9 +124,9 @@ def _folders_of(package: ModuleSpec) -> list[str]:
     return list(getattr(locations, "_path", locations))
 
 
-def _imports(path: Path, package: str, folders: list[str]) -> Iterator[str]:
+def _imports(path: Path, package: str, folders: list[str], as_program: bool = False) -> Iterator[str]:
     """Extends `folders` by those that the file adds to the import path."""
-    tree = parse(path) or ast.Pass()
+    tree = parse(path, as_program) or ast.Pass()
     folders += added_folders(tree, path)
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

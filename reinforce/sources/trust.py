@@ -1,5 +1,7 @@
 """Decides whether code that a stored result names may run. A result's folder may have come from anyone."""
 
+import contextlib
+import hashlib
 import inspect
 import re
 import sys
@@ -9,6 +11,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from reinforce.config.cache import CACHE
 from reinforce.config.imports import IN_PROCESS, import_named
 from reinforce.config.settings import Settings
 from reinforce.envs.registry import find_spec
@@ -28,13 +31,32 @@ def foreign_names(settings: Settings) -> list[tuple[str, str]]:
 
 def require_trust_where_due(folder: Path, names: Iterable[tuple[str, str]]) -> None:
     """Refuses code that came with the folder, and installed code that is not what its key calls for."""
-    names = list(dict.fromkeys(names))
+    names = [(key, name) for key, name in dict.fromkeys(names) if key != "sources"]  # those are only read
     for key, name in names:  # all of them, before any is imported
         if doubt := _doubt_about_place(folder, key, name):
             raise _refusal(folder, key, name, doubt)
     for key, name in names:
-        if not _suits_its_key(key, name):
+        if key == "trainer" and not _is_users_own_function(name):
+            raise _refusal(folder, key, name, "is not your own code")
+        if key in _BASE_CLASSES and not _suits_its_key(key, name):
             raise _refusal(folder, key, name, f"is no subclass of {_BASE_CLASSES[key].replace(':', '.')}")
+
+
+def remember_scripts(settings_list: Iterable[Settings]) -> None:
+    """A command that this user has started in this project may be resumed without a word."""
+    for script in {settings.script for settings in settings_list if settings.script}:
+        with contextlib.suppress(OSError):
+            _mark_of(script).parent.mkdir(parents=True, exist_ok=True)
+            _mark_of(script).touch()
+
+
+def _mark_of(script: str) -> Path:
+    return CACHE / "scripts" / hashlib.sha256(repr((Path.cwd(), script)).encode()).hexdigest()
+
+
+def _is_users_own_function(name: str) -> bool:
+    module = str(module_of("trainer", name))
+    return module.partition(".")[0] in (IN_PROCESS, "__main__") or bool(find_sources([module]).files)
 
 
 def _refusal(folder: Path, key: str, name: str, doubt: str) -> InputError:
@@ -57,6 +79,8 @@ def _is_stock(key: str, name: str) -> bool:
 
 
 def _doubt_about_place(folder: Path, key: str, name: str) -> str | None:
+    if key == "script":
+        return None if _mark_of(name).exists() else "you have not run in this project"
     module = module_of(key, name)
     if module is None:
         return None

@@ -62,7 +62,7 @@ def _replay(instance: Instance, actions: np.ndarray, episode: int) -> list[objec
         start_episode(np.zeros(1, np.uint64), instance.seed, Purpose.TRAINING.value, episode)
     )
     for step, action in enumerate(actions):
-        pulse.cells[pulse.BEATS] += 1
+        pulse.beat()
         observations[step] = flatten(observation)
         to_environment(factors, action, command[0])
         observation, reward, terminated, truncated, _ = instance.env.step(to_actions(task.action_space, command)[0])

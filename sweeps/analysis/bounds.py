@@ -52,7 +52,11 @@ def _widened(key: str, dimension: Dimension, side: Side) -> Interval | None:
         wanted, usual_limit = low / 10 if is_log else 2 * low - high, 1 if isinstance(low, int) else 0
     for end in _allowed_values(key, [wanted, usual_limit]) if key in SETTINGS.keys else [wanted]:
         if not low <= end <= high and (end > 0 or not is_log):
-            return Interval(min(low, end), max(high, end), "log" if is_log else "linear")
+            integer = key not in SETTINGS.keys and isinstance(low, int) and isinstance(high, int)  # no rule will say so
+            end = max(int(end), int(is_log)) if integer else end
+            if low <= end <= high:
+                return None
+            return Interval(min(low, end), max(high, end), "log" if is_log else "linear", integer)
     return None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sweeps.analysis.permutation import effect_p_values, stratified_p_value
+from sweeps.config.plan import Arm
 from sweeps.config.space import Choice, Space, units
 from sweeps.search.stages import ArmResult
 from sweeps.store.trial import Trial
@@ -22,7 +23,7 @@ def effects(result: ArmResult) -> dict[str, Effect]:
     trials = [trial for trial in result.unselected if trial.scores]
     if not trials:
         p_values: Sequence[float | None] = [None] * len(space)
-    elif result.arm.is_grid or len(space) == 1:
+    elif tests_single_seeds(result.arm):
         p_values = _p_values_from_seeds(space, trials)
     else:
         p_values = _p_values_from_means(space, trials)
@@ -30,6 +31,10 @@ def effects(result: ArmResult) -> dict[str, Effect]:
         key: Effect(p, mattered=p is not None and p <= SIGNIFICANCE / len(space), importance=importance)
         for key, p, importance in zip(space, p_values, _importances(result), strict=True)
     }
+
+
+def tests_single_seeds(arm: Arm) -> bool:
+    return arm.is_grid or len(arm.space) == 1
 
 
 def uniform_points(space: Space, count: int, seed: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from reinforce.errors import ReinforceError
 from sweeps.analysis.bounds import bounds_to_widen
-from sweeps.analysis.effects import effects
+from sweeps.analysis.effects import effects, tests_single_seeds
 from sweeps.analysis.intervals import difference, estimate
 from sweeps.analysis.profiles import gamma_curve, gamma_rate_map
 from sweeps.analysis.wording import with_words
@@ -15,7 +15,7 @@ from sweeps.evaluators.interface import Reference, best_seed_index
 from sweeps.search.ledger import Ledger
 from sweeps.search.stages import ArmResult
 from sweeps.store.trial import Trial
-from sweeps.store.verdict import BestRun, Estimate, Evaluation, Failures, Findings, Verdict, Winner
+from sweeps.store.verdict import BestRun, Effect, Estimate, Evaluation, Failures, Findings, Verdict, Winner
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def training_verdict(ledger: Ledger, trial: Trial) -> Verdict:
     best = _winner(trial, trial.scores, reference, objective.sign)
     best_run = _for_export(ledger, _best_run(ledger, trial))
     verdict = Verdict("train", objective, *_landmarks(reference), best, best_run, failures=_failures([trial]))
-    return with_words(verdict, ledger.evaluator.notes)
+    return with_words(_heeding_equal_scores(ledger, verdict, trial), ledger.evaluator.notes)
 
 
 def sweep_verdict(ledger: Ledger, results: list[ArmResult]) -> Verdict:
@@ -40,7 +40,24 @@ def sweep_verdict(ledger: Ledger, results: list[ArmResult]) -> Verdict:
     landmarks = _landmarks(_reference(ledger, leader))
     failures = _failures([trial for result in results for trial in result.trials])
     verdict = Verdict("sweep", ledger.evaluator.objective, *landmarks, best, best_run, arms, failures)
-    return with_words(verdict, ledger.evaluator.notes)
+    return with_words(_heeding_equal_scores(ledger, verdict, leader.last_trial), ledger.evaluator.notes)
+
+
+def _heeding_equal_scores(ledger: Ledger, verdict: Verdict, trial: Trial) -> Verdict:
+    """Seeds that a trainer ignores are one sample, not many, so nothing that rests on their number stands."""
+    if not ledger.evaluator.may_ignore_seeds or len(trial.scores) < 2 or len(set(trial.scores)) > 1:
+        return verdict
+    best = dataclasses.replace(verdict.best, interval=None)
+    arms = []
+    for arm, findings in zip(ledger.plan.arms, verdict.arms, strict=False):
+        untested = {key: Effect(None, False, effect.importance) for key, effect in findings.effects.items()}
+        is_void = tests_single_seeds(arm) and not _any_seeds_differ(ledger)
+        arms.append(dataclasses.replace(findings, best=best, effects=untested if is_void else findings.effects))
+    return dataclasses.replace(verdict, best=best, arms=arms, equal_scores=True)
+
+
+def _any_seeds_differ(ledger: Ledger) -> bool:
+    return any(len(set(trial.scores)) > 1 for trial in ledger.store.trials())
 
 
 def _failures(trials: list[Trial]) -> Failures | None:
@@ -130,7 +147,11 @@ def _best_run(ledger: Ledger, trial: Trial) -> BestRun:
     index = best_seed_index(
         runs["score"], runs["diverged"], np.array(trial.failed), runs["score.mean"], ledger.evaluator.objective.sign
     )
-    return BestRun(trial.key, trial.label, trial.seeds[index], trial.scores[index], bool(runs["diverged"][index]))
+    run = BestRun(trial.key, trial.label, trial.seeds[index], trial.scores[index], bool(runs["diverged"][index]))
+    folder = ledger.store.run_folder(run.key, run.seed)
+    if any(folder.glob("*")):
+        return dataclasses.replace(run, folder=folder.relative_to(ledger.store.folder).as_posix())
+    return run
 
 
 def _with_evaluation(ledger: Ledger, run: BestRun) -> BestRun:

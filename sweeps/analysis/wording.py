@@ -18,6 +18,11 @@ def _lines(verdict: Verdict) -> Iterator[Line]:
     if is_sweep:
         yield "Best setting", f"{setting(best.params)} (trial {best.trial})"
     yield "Score", _score(verdict)
+    if verdict.equal_scores:
+        yield (
+            "Equal scores",
+            "Every seed gave the same score, so there is no interval. Does the trainer ignore its seed?",
+        )
     yield "Scored by", verdict.objective.description
     if best.tuning_score is not None:
         race = "the race was skipped" if best.race_score is None else f"{figure(best.race_score)} in the race"
@@ -135,3 +140,5 @@ def _best_run(verdict: Verdict) -> Iterator[Line]:
         yield "Best run", f"{text}, played greedily" if played.greedy else text
     elif verdict.best.seeds > 1:
         yield "Best run", f"seed {run.seed}, which scored {figure(run.score)}"
+    if run.folder:
+        yield "Its files", f"{run.folder}, in the results' folder"

@@ -48,10 +48,11 @@ def _meaning(key: Key) -> str:
 def resolved_config(plan: Plan) -> str:
     """One YAML document an algorithm. A searched key shows its preset's value, and its range under sweep.space."""
     documents = []
+    unsearched: dict[str, str | None] = {} if plan.has_own_trainer else {"gamma": None, "lr": None}
     for arm in plan.arms:
         options = OPTIONS.nest(OPTIONS.flatten(plan.options))
         if plan.kind == "sweep":
-            options["sweep"]["space"] = {"gamma": None, "lr": None} | {key: str(d) for key, d in arm.space.items()}
+            options["sweep"]["space"] = unsearched | {key: str(d) for key, d in arm.space.items()}
         first = {key: dimension.value(0) for key, dimension in arm.space.items() if key not in ("gamma", "lr")}
         documents.append(SETTINGS.nest(arm.settings(first).flat) | options)
     return to_yaml(*documents)

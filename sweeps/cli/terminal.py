@@ -31,8 +31,9 @@ def _work_done(results: Results) -> list[tuple[str, str]]:
     runs = sum(len(trial.seeds) for trial in trials)
     steps = sum(trial.steps for trial in trials)
     seconds = sum(trial.seconds for trial in trials)
-    engine = "compiled" if results.manifest.compiled else "through Gymnasium"
-    lines = [("Trained", f"{counted(runs, 'run')}, {steps:,} steps in {seconds:.1f} s, {engine}")]
+    work = f"{counted(runs, 'run')}, {steps:,} steps" if steps else counted(runs, "run")
+    engine = ", compiled" if results.manifest.compiled else ", through Gymnasium"
+    lines = [("Trained", f"{work} in {seconds:.1f} s{'' if results.manifest.own_trainer else engine}")]
     diverged = len({trial.number for trial in trials if trial.state == "diverged"})
     if diverged:
         total = len({trial.number for trial in trials})
@@ -41,7 +42,9 @@ def _work_done(results: Results) -> list[tuple[str, str]]:
 
 
 def _next_steps(results: Results, links: dict[str, str]) -> list[tuple[str, str]]:
-    lines = [("Train it again", results.verdict.best.command), ("Play it", results.store.command("evaluate"))]
+    lines = [("Train it again", results.verdict.best.command)]
+    if not results.manifest.own_trainer:
+        lines.append(("Play it", results.store.command("evaluate")))
     folder = Path(os.path.relpath(results.folder))
     if (folder / "report.html").exists():
         lines.append(("Report", str(folder / "report.html")))

@@ -16,11 +16,11 @@ from sweeps.config.hydra_keys import check_hydra_keys
 from sweeps.config.interpolation import resolve
 from sweeps.config.keys import KEYS, SPACE, is_hydras
 from sweeps.config.options import OPTIONS, Options
-from sweeps.config.overlay import DELETED
-from sweeps.config.overrides import Override, parse_override
+from sweeps.config.overrides import parse_override
 from sweeps.config.plan import Arm, Plan, Variant
 from sweeps.config.request import Request
 from sweeps.config.space import Choice, Dimension, Interval, Space, corners, declared
+from sweeps.config.usage import require_use
 from sweeps.config.validation import is_preset, validated
 
 log = logging.getLogger(__name__)
@@ -43,16 +43,17 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
     if given.sweep.name == "grid":
         arms = [_as_grid(arm, given.sweep.trials // len(arms)) for arm in arms]
     structures = [settings for arm in arms for settings in arm.structures()]
-    for key, override in request.typed.items():
-        if key in SETTINGS.keys and override.value is not DELETED:
-            _require_use(override, structures)
+    require_use(request, structures)
     objective = given.sweep.objective or _default_objective(structures)
     options = dataclasses.replace(given, sweep=dataclasses.replace(given.sweep, objective=objective))
-    check_hydra_keys(request.composed(request.first_presets()), objective)
+    check_hydra_keys(request.composed(request.first_presets()))
+    _check_direction(options, structures[0])
 
     arguments = _pinning_arguments(request, arms)
     if "sweep.objective" in request.pinned or objective != (given.sweep.objective or "final"):
         arguments.append(f"sweep.objective={spell(objective)}")
+    if given.sweep.direction != "maximize" and structures[0].is_own_trainer:
+        arguments.append(f"sweep.direction={given.sweep.direction}")
     if "sweep.evaluation_episodes" in request.pinned:
         arguments.append(request.overrides["sweep.evaluation_episodes"].text)
     plan = Plan(kind, options, arms, arguments, _search_arguments(request))
@@ -76,6 +77,15 @@ def _options(request: Request, kind: str) -> Options:
         options["sweep.seeds"] = KEYS["sweep.seeds"].rule.check("seeds", options["seeds"])
     built: Options = OPTIONS.build(options)
     return built
+
+
+def _check_direction(options: Options, settings: Settings) -> None:
+    is_a_return = options.sweep.objective in ("final", "mean", "evaluation")
+    if options.sweep.direction == "minimize" and is_a_return and not settings.is_own_trainer:
+        raise InputError(
+            "sweep.direction=minimize: training raises the return, so a sweep can only maximize it. "
+            "Negate a cost in the reward, or set sweep.objective to a measure that the environment declares as min."
+        )
 
 
 def _default_objective(structures: list[Settings]) -> str:
@@ -148,17 +158,6 @@ def _as_grid(arm: Arm, trials: int) -> Arm:
         key: declared(key, d.grid(points)) if isinstance(d, Interval) else d for key, d in arm.space.items()
     }
     return dataclasses.replace(arm, space=grid)
-
-
-def _require_use(override: Override, structures: list[Settings]) -> None:
-    """A key that would change nothing is a mistake."""
-    if not any(override.key in settings.flat for settings in structures):
-        key, flat = SETTINGS.keys[override.key], SETTINGS.defaults | structures[0].flat
-        other = str(key.obstacle(flat))
-        raise InputError(
-            f"{override.text} has no effect with {other}={flat[other]}. "
-            f"Remove it, or use {other}={' or '.join(key.only[other])}."
-        )
 
 
 def _pinning_arguments(request: Request, arms: list[Arm]) -> list[str]:

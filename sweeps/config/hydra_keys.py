@@ -9,8 +9,6 @@ from sweeps.config.keys import is_hydras
 log = logging.getLogger(__name__)
 
 PARAMS = "hydra.sweeper.params."
-_DIRECTION = "hydra.sweeper.direction"
-_RETURNS = ("final", "mean", "evaluation")  # the objectives that are not measures of an environment
 
 # What happens here anyway.
 _IN_FORCE = {
@@ -48,15 +46,13 @@ def is_multirun(values: Flat) -> bool:
     return str(values.get("hydra.mode")).upper() == "MULTIRUN"
 
 
-def check_hydra_keys(values: Flat, objective: str) -> None:
+def check_hydra_keys(values: Flat) -> None:
     """Refuses the keys without which the result would be another, and warns of the rest."""
     for key, value in values.items():
         word = spell(value).lower()
         if not is_hydras(key) or key.startswith(PARAMS) or word in _IN_FORCE.get(key, ()):
             continue
-        if key == _DIRECTION:
-            _check_direction(word, objective)
-        elif key.startswith(("hydra.sweeper.search_space", "hydra.sweeper.custom_search_space")):
+        if key.startswith(("hydra.sweeper.search_space", "hydra.sweeper.custom_search_space")):
             raise InputError(f"{key} is not read. Give the space as hydra.sweeper.params, or as sweep.space.")
         elif key.startswith("hydra.job.env_set"):
             raise InputError(f"{key} is not read. Set that variable in your shell.")
@@ -65,13 +61,3 @@ def check_hydra_keys(values: Flat, objective: str) -> None:
         else:
             instead = next((advice for prefix, advice in _INSTEAD.items() if key.startswith(prefix)), "")
             log.warning("%s", f"{key} has no effect here. {instead}".strip())
-
-
-def _check_direction(direction: str, objective: str) -> None:
-    if objective not in _RETURNS:
-        log.warning("%s has no effect here: the environment declares which way %s is better.", _DIRECTION, objective)
-    elif direction != "maximize":
-        raise InputError(
-            f"{_DIRECTION}={direction}: training raises the return, so a sweep can only maximize it. "
-            "Negate a cost in the reward, or set sweep.objective to a measure that the environment declares as min."
-        )

@@ -40,6 +40,8 @@ class Freezer:
         def freeze_text(text: str) -> Any:
             if text == "???":
                 raise InputError(f"{key} holds ???, which marks a value that you must give.")
+            if key == "script" and "${" in text:  # it is stored and shown, so it must hold no secret
+                raise InputError("script cannot hold ${...}. Write {NAME} in it, and give the value as params.NAME.")
             return _replace_calls(key, _with_settled_variables(key, text), lambda call: self._frozen(key, call))
 
         return _map_text(value, freeze_text)

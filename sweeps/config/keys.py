@@ -13,6 +13,7 @@ _ARGUMENT_KEYS = [name for name, key in KEYS.items() if key.rule.holds_arguments
 
 # Hydra's keys that mean one of ours.
 _ALIASES = {
+    "hydra.sweeper.direction": "sweep.direction",
     "hydra.sweeper.n_trials": "sweep.trials",
     "hydra.sweeper.sampler.seed": "seed",
     "hydra/sweeper/sampler": "sweep",

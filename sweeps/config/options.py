@@ -40,6 +40,7 @@ class SweepOptions:
     objective: str | None = setting(
         None, optional(TEXT), "final (return over the last tenth), mean, evaluation, or a measure of the environment"
     )
+    direction: str = setting("maximize", one_of("maximize", "minimize"), "which way your trainer's score is better")
     evaluation_episodes: int = setting(20, whole(1, 100_000), "episodes of a run under sweep.objective=evaluation")
     timeout: float | None = setting(
         None, optional(POSITIVE), "seconds without progress after which a run has failed; null follows the times seen"
@@ -54,6 +55,9 @@ class Options:
     workers: int | None = setting(
         None, optional(whole(0, 1024)), "local processes; null: all allowed cores; 0: none, for a debugger"
     )
+    runs_per_gpu: int | None = setting(
+        None, optional(whole(1, 1024)), "runs of your trainer that share a GPU; null: one, or as workers makes it"
+    )
     cluster: str | None = setting(None, optional(TEXT), "address of a Dask scheduler, tcp://host:port")
     track: bool = setting(True, FLAG, "write MLflow now; `reinforce sync` can do it later")
     report: bool = setting(True, FLAG, "write the report now; `reinforce report` can do it later")
@@ -65,4 +69,5 @@ class Options:
 
 OPTIONS = Schema(Options)
 UNSTORED = ("cluster", "trust", "code_changed")  # they hold for one command, and a folder has no say in them
-INCIDENTAL = ("name", "workers", "track", "report", "progress", "sweep.timeout", *UNSTORED)  # a resume may change them
+# A resume may change these.
+INCIDENTAL = ("name", "workers", "runs_per_gpu", "track", "report", "progress", "sweep.timeout", *UNSTORED)

@@ -15,7 +15,7 @@ from sweeps.config.overlay import DELETED
 from sweeps.config.space import Choice, Interval
 from sweeps.config.yaml_files import MOST_LEVELS
 
-_VERBATIM = ("name", "cluster")  # text, whatever it looks like
+VERBATIM = ("name", "cluster", "script", "script_score")  # text, whatever it looks like
 _KEY = r"[\w./-]+"
 
 
@@ -33,8 +33,8 @@ def parse_override(text: str) -> Override:
     key = key.lstrip("+")
     if not has_value or not re.fullmatch(_KEY, key):
         raise InputError(f"Cannot read the override {text!r}. Write key=value, with no spaces around the sign.")
-    if key in _VERBATIM and spelled != "null":
-        return Override(key, re.sub(r"""^(["'])(.*)\1$""", r"\2", spelled), text)
+    if key in VERBATIM and spelled != "null":
+        return Override(key, re.sub(r"""^(["'])((?:(?!\1).)*)\1$""", r"\2", spelled), text)
     value = _parse_value(key, spelled, text)
     if isinstance(value, IntervalSweep):
         return Override(key, _interval(key, value, text), text)

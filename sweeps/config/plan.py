@@ -74,6 +74,7 @@ class Arm:
     def structures(self) -> list[Settings]:
         """One setting for each kind of population in the space. Raises if it holds a refused combination."""
         structural = [key for key in self.space if key not in SETTINGS.keys or not SETTINGS.keys[key].batchable]
+        structural = [key for key in structural if not key.startswith("params.")]  # each run gets these anew
         first = {key: dimension.value(0) for key, dimension in self.space.items()}
         combinations = corners({key: self.space[key] for key in structural})
         found = (self.settings(first | corner) for corner in itertools.islice(combinations, _MOST_CORNERS))
@@ -90,6 +91,10 @@ class Plan:
 
     def structures(self) -> list[Settings]:
         return [settings for arm in self.arms for settings in arm.structures()]
+
+    @cached_property
+    def has_own_trainer(self) -> bool:
+        return self.arms[0].structures()[0].is_own_trainer
 
     def trial_numbers(self, arm: Arm) -> range:
         """Arms that sample take turns, so that a larger sweep renumbers nothing."""
@@ -118,7 +123,10 @@ class Plan:
         first = self.options.seed
         if stage != "train":
             within_stage = 0 if stage == "confirm" else trial * MOST_SEEDS  # every arm is confirmed on the same seeds
-            first = (first * 10 + STAGES.index(stage)) * _STAGE_SEEDS + within_stage
+            first *= 10 * _STAGE_SEEDS
+            if self.has_own_trainer:  # NumPy, R and Java take no larger seed
+                first %= 2**31 - len(STAGES) * _STAGE_SEEDS
+            first += STAGES.index(stage) * _STAGE_SEEDS + within_stage
         return range(first, first + count)
 
     def total_runs(self) -> int:
@@ -177,7 +185,8 @@ class Plan:
             for arm in self.arms
         ]
         options = {key: value for key, value in OPTIONS.flatten(self.options).items() if key not in UNSTORED}
-        return vars(self) | {"options": options, "arms": arms}
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return fields | {"options": options, "arms": arms}
 
     @staticmethod
     def from_data(data: dict[str, Any]) -> "Plan":

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -84,4 +85,4 @@ class Request:
 
 
 def _is_file_name(word: str) -> bool:
-    return word.lower().endswith(SUFFIXES) and ("=" not in word or Path(word).exists())
+    return word.lower().endswith(SUFFIXES) and ("=" not in word or os.path.exists(word))  # noqa: PTH110 (a script may be too long for a path)

@@ -5,20 +5,18 @@ import logging
 import shlex
 import traceback
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from reinforce.errors import ReinforceError
 from sweeps.config.plan import Plan
+from sweeps.evaluators.interface import Evaluator
 from sweeps.execution.progress import Progress
 from sweeps.store.completeness import missing_files
 from sweeps.store.folder import OUTPUTS, Store
 from sweeps.store.verdict import Verdict
 from sweeps.tracking.tracker import Tracker
-
-if TYPE_CHECKING:
-    from sweeps.evaluators.population import PopulationEvaluator
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +33,6 @@ def carry_out(
         from reinforce.isolation.supervision import Supervisor, supervised_by
         from sweeps.driver.folders import claim
         from sweeps.driver.same_code import current_code, require_trust_for_plan, with_stored_names
-        from sweeps.evaluators.population import PopulationEvaluator
 
         if store:
             require_trust_for_plan(store, plan)
@@ -44,7 +41,7 @@ def carry_out(
         code = current_code(plan)
         stack.enter_context(supervised_by(Supervisor(plan.options.workers == 0, plan.options.sweep.timeout)))
         stack.enter_context(threadpool_limits(1))  # the matrices are small, and sums must not depend on the cores
-        evaluator = stack.enter_context(contextlib.closing(PopulationEvaluator(plan, client)))
+        evaluator = stack.enter_context(contextlib.closing(_evaluator(plan, client)))
         store = stack.enter_context(claim(plan, command, evaluator, code, store))
         if verdict := store.verdict():
             _rebuild_lost_files(plan, store, evaluator, verdict)
@@ -55,7 +52,17 @@ def carry_out(
         return store, _write_views(plan, store, tracker)
 
 
-def _finish(plan: Plan, store: Store, evaluator: "PopulationEvaluator") -> None:
+def _evaluator(plan: Plan, client: Any) -> Evaluator:
+    if plan.has_own_trainer:
+        from sweeps.evaluators.trainer import TrainerEvaluator
+
+        return TrainerEvaluator(plan, client)
+    from sweeps.evaluators.population import PopulationEvaluator
+
+    return PopulationEvaluator(plan, client)
+
+
+def _finish(plan: Plan, store: Store, evaluator: Evaluator) -> None:
     from sweeps.driver.judging import write_best_setting
     from sweeps.driver.same_code import with_code_changes
 
@@ -67,7 +74,7 @@ def _finish(plan: Plan, store: Store, evaluator: "PopulationEvaluator") -> None:
         store.save_verdict(with_code_changes(verdict, store.manifest()))
 
 
-def _rebuild_lost_files(plan: Plan, store: Store, evaluator: "PopulationEvaluator", verdict: Verdict) -> None:
+def _rebuild_lost_files(plan: Plan, store: Store, evaluator: Evaluator, verdict: Verdict) -> None:
     """The verdict stays as it is."""
     from sweeps.driver.judging import write_best_setting
     from sweeps.driver.repairs import check_rebuilt
@@ -88,7 +95,7 @@ def _rebuild_lost_files(plan: Plan, store: Store, evaluator: "PopulationEvaluato
         evaluator.export(store, verdict.best_run)
 
 
-def _judge(plan: Plan, store: Store, evaluator: "PopulationEvaluator") -> Verdict:
+def _judge(plan: Plan, store: Store, evaluator: Evaluator) -> Verdict:
     from sweeps.driver.judging import judge
 
     progress = Progress(plan.total_runs(), shown=plan.options.progress)
@@ -104,7 +111,7 @@ def _saying_how_to_resume(plan: Plan, store: Store) -> Iterator[None]:
     try:
         yield
     except SystemExit:  # or it could pass for success
-        raise ReinforceError(f"Your environment or module exited:\n{traceback.format_exc()}{note}") from None
+        raise ReinforceError(f"Your code exited:\n{traceback.format_exc()}{note}") from None
     except BaseException as error:
         error.add_note(note)
         raise

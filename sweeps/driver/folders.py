@@ -16,7 +16,7 @@ from reinforce.errors import InputError, ReinforceError
 from sweeps.config.plan import Plan
 from sweeps.driver.repairs import recover_proposals, set_aside_damaged_files
 from sweeps.driver.same_code import checked_manifest, require_trust_for_trials, with_code_changes
-from sweeps.evaluators.population import PopulationEvaluator
+from sweeps.evaluators.interface import Evaluator
 from sweeps.store import provenance
 from sweeps.store.folder import OUTPUTS, Store
 from sweeps.store.manifest import FORMAT, Manifest
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 @contextlib.contextmanager
 def claim(
-    plan: Plan, command: str, evaluator: PopulationEvaluator, code: dict[str, str], store: Store | None = None
+    plan: Plan, command: str, evaluator: Evaluator, code: dict[str, str], store: Store | None = None
 ) -> Iterator[Store]:
     """Holds the folder's lock, which the system releases however the process ends."""
     try:
@@ -50,7 +50,7 @@ def claim(
         lock.release()
 
 
-def _new_manifest(plan: Plan, command: str, evaluator: PopulationEvaluator, code: dict[str, str]) -> Manifest:
+def _new_manifest(plan: Plan, command: str, evaluator: Evaluator, code: dict[str, str]) -> Manifest:
     return Manifest(
         FORMAT,
         id=uuid.uuid4().hex,
@@ -58,13 +58,14 @@ def _new_manifest(plan: Plan, command: str, evaluator: PopulationEvaluator, code
         git_commit=provenance.git_commit(),
         kind="train" if plan.kind == "train" else "sweep",
         command=command,
-        env=plan.arms[0].structures()[0].env.id,
+        env=plan.arms[0].structures()[0].subject,
         compiled=evaluator.compiled,
         sign=evaluator.objective.sign,
         versions=provenance.versions(),
         plan=plan.to_data(),
         code=code,
         shapes=evaluator.shapes,
+        own_trainer=plan.has_own_trainer,
     )
 
 
@@ -77,7 +78,7 @@ def _make_folder(plan: Plan) -> Path:
         if foreign:
             raise InputError(f"name={plan.options.name}: {folder} holds other files. Choose another name.")
         return folder
-    env = re.sub(r"\W+", "-", plan.arms[0].structures()[0].env.id.rpartition(":")[2]).lower()[:40]
+    env = re.sub(r"\W+", "-", plan.arms[0].structures()[0].subject.rpartition(":")[2]).lower()[:40]
     stem = f"{env}-{time.strftime('%m%d-%H%M%S')}"
     for attempt in itertools.count(1):
         folder = OUTPUTS / (stem if attempt == 1 else f"{stem}-{attempt}")
@@ -87,7 +88,7 @@ def _make_folder(plan: Plan) -> Path:
     return folder
 
 
-def _continue(store: Store, plan: Plan, evaluator: PopulationEvaluator, code: dict[str, str]) -> None:
+def _continue(store: Store, plan: Plan, evaluator: Evaluator, code: dict[str, str]) -> None:
     manifest = store.manifest()
     stored = Plan.from_data(manifest.plan)
     before, now = stored.identity(), plan.identity()

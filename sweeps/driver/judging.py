@@ -29,4 +29,6 @@ def judge(plan: Plan, store: Store, evaluator: Evaluator, progress: Progress) ->
 
 def write_best_setting(plan: Plan, store: Store, verdict: Verdict) -> None:
     config = SETTINGS.nest(verdict.best.settings) | {"sweep": {"objective": plan.options.sweep.objective}}
+    if plan.has_own_trainer:
+        config["sweep"]["direction"] = plan.options.sweep.direction
     write_text(store.folder / "best.yaml", to_yaml(config))

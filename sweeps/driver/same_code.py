@@ -16,6 +16,7 @@ from sweeps.execution.checkpoint import load_checkpoint
 from sweeps.store.folder import Store
 from sweeps.store.manifest import CodeChange, Manifest
 from sweeps.store.old_rules import require_same_rules
+from sweeps.store.run_results import read_results
 from sweeps.store.verdict import Verdict
 
 log = logging.getLogger(__name__)
@@ -73,10 +74,10 @@ def with_stored_names(store: Store, plan: Plan) -> Plan:
     return dataclasses.replace(renamed, options=plan.options)
 
 
-def checked_manifest(store: Store, plan: Plan, code: dict[str, str], shapes: dict[str, str]) -> Manifest:
+def checked_manifest(store: Store, plan: Plan, code: dict[str, str], shapes: dict[str, str] | None) -> Manifest:
     """The manifest with today's code in it. Raises where that would pool the results of two versions."""
     manifest = store.manifest()
-    if _holds_training(store):
+    if shapes is not None and _holds_training(store):
         _require_shapes(store, shapes)
         if manifest.format == 1:
             require_same_rules(store, plan.structures())
@@ -106,7 +107,7 @@ def _changed_files(store: Store, plan: Plan, code: dict[str, str]) -> list[str]:
 
 
 def _holds_training(store: Store) -> bool:
-    return store.is_finished() or bool(store.keys()) or bool(load_checkpoint(store.checkpoint))
+    return store.is_finished() or bool(store.keys() or read_results(store) or load_checkpoint(store.checkpoint))
 
 
 def _require_shapes(store: Store, shapes: dict[str, str]) -> None:

@@ -1,7 +1,9 @@
 """All that the search, the race and the verdict know of training: settings and seeds go in, and scores come out."""
 
+import contextlib
+import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,15 +11,25 @@ import numpy as np
 from reinforce.arrays import Arrays
 from reinforce.config.schema import Flat
 from reinforce.config.settings import Settings
+from sweeps.config.plan import Plan
+from sweeps.execution.progress import Progress
 from sweeps.store.folder import Store
 from sweeps.store.trial import trial_key
 from sweeps.store.verdict import BestRun, Objective
 
 MIDWAY = 0.5  # the share of its budget at which a trial may be pruned
-DEBUGGING = "Add workers=0 to run it in the command's own process, as a debugger needs."
 
-# Takes the midway returns of a trial's seeds, and says whether the trial stops there.
-Pruner = Callable[[np.ndarray], bool]
+
+@dataclass(frozen=True)
+class Pruner:
+    """Stops a trial that is behind, at half its budget."""
+
+    median: float  # of the midway returns of earlier trials
+    sign: int
+    points: int  # how many scores their runs gave, which is all that is known of the budget of a user's trainer
+
+    def __call__(self, midway_returns: np.ndarray) -> bool:
+        return bool(self.sign * midway_returns.mean() < self.sign * self.median)
 
 
 @dataclass(frozen=True)
@@ -34,6 +46,10 @@ class Proposal:
     def key(self) -> str:
         return trial_key(self.stage, self.number)
 
+    def on_seeds(self, count: int) -> "Proposal":
+        """With only its first seeds."""
+        return dataclasses.replace(self, seeds=self.seeds[:count])
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -49,6 +65,7 @@ class Outcome:
     started: float  # Unix time
     arrays: Arrays = field(default_factory=dict)  # `curve.*`, and whatever else is worth storing
     failures: dict[int, str] = field(default_factory=dict)  # by seed: what happened, with a traceback
+    points: int = 0
 
 
 @dataclass(frozen=True)
@@ -69,6 +86,17 @@ class Evaluator(ABC):
     objective: Objective
     can_prune = True  # False where returns say nothing of the objective
     notes: Sequence[tuple[str, str]] = ()  # lines for the verdict, on how the runs were trained
+    may_ignore_seeds = False  # if so, equal scores are no sign of certainty
+    compiled = False
+    shapes: dict[str, str] | None = None  # of the policies that runs leave
+
+    @contextlib.contextmanager
+    def checkpointing(self, store: Store, progress: Progress) -> Iterator[None]:
+        """Picks up the folder's unfinished runs. However the block stops, those that are unfinished then are saved."""
+        yield
+
+    def close(self) -> None:
+        return None
 
     @abstractmethod
     def evaluate(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> Iterator[Outcome]:
@@ -86,8 +114,16 @@ class Evaluator(ABC):
         return None
 
     def export(self, store: Store, run: BestRun) -> None:
-        """Writes this run's final policy into the folder, where runs leave a policy."""
+        """Leaves in the folder what is to be kept of the best run, such as its final policy."""
         return None
+
+
+def how_to_debug(plan: Plan, proposal: Proposal, seed: int) -> str:
+    alone = plan.command(proposal.settings, proposal.params, range(seed, seed + 1))
+    return (
+        f"trial {proposal.number} ({proposal.stage}), seed {seed}. To run just that: {alone}\n"
+        "Add workers=0 to run it in the command's own process, as a debugger needs."
+    )
 
 
 def best_seed_index(

@@ -27,7 +27,6 @@ from sweeps.config.plan import Plan
 from sweeps.evaluators.conventions import conventions
 from sweeps.evaluators.greedy import why_to_sample
 from sweeps.evaluators.interface import (
-    DEBUGGING,
     MIDWAY,
     Evaluator,
     Outcome,
@@ -35,9 +34,10 @@ from sweeps.evaluators.interface import (
     Pruner,
     Reference,
     best_seed_index,
+    how_to_debug,
 )
 from sweeps.evaluators.scoring import RETURN_OBJECTIVES, find_objective, penalised_scores, raw_scores
-from sweeps.execution.checkpoint import RunId, Snapshot, episode_arrays
+from sweeps.execution.checkpoint import Snapshot, episode_arrays
 from sweeps.execution.chunks import Context, runs_users_code, trainer_for
 from sweeps.execution.executor import Executor
 from sweeps.execution.failures import FirstRuns
@@ -47,7 +47,7 @@ from sweeps.execution.scheduler import Scheduler
 from sweeps.execution.sizing import chunk_limit
 from sweeps.store.folder import Store
 from sweeps.store.playback import record_playback
-from sweeps.store.trial import trial_key
+from sweeps.store.trial import RunId, trial_key
 from sweeps.store.verdict import BestRun
 
 log = logging.getLogger(__name__)
@@ -75,6 +75,8 @@ class PopulationEvaluator(Evaluator):
             needs_workers |= runs_users_code(trainer)
             self.notes = conventions(trainer)
             self.objective = find_objective(str(plan.options.sweep.objective), trainer.task)
+            if sweep.direction == "minimize" and self.objective.sign > 0:
+                raise InputError(f"sweep.direction=minimize, but the environment declares {sweep.objective} as max.")
             if len(plan.arms) > 1 and not settings.steps:
                 raise InputError(
                     "Algorithms are compared at equal environment steps. Give a budget such as steps=100000."
@@ -91,7 +93,6 @@ class PopulationEvaluator(Evaluator):
 
     @contextlib.contextmanager
     def checkpointing(self, store: Store, progress: Progress) -> Iterator[None]:
-        """Picks up the folder's unfinished runs. However the block stops, those that are unfinished then are saved."""
         self._store, self._progress = store, progress
         self._scheduler = Scheduler(self._executor, self._context, store.checkpoint, progress, self._edits)
         for run_id in list(self._scheduler.snapshots):
@@ -174,7 +175,7 @@ class PopulationEvaluator(Evaluator):
         runs = {(p.key, seed): Run(p.settings, seed) for p in proposals for seed in p.seeds}
         first_runs = None
         if proposals and not self._has_run_well(proposals[0], runs):
-            first_runs = FirstRuns(list(runs), lambda run_id: self._describe(by_key[run_id[0]], run_id[1]))
+            first_runs = FirstRuns(list(runs), lambda run_id: how_to_debug(self._plan, by_key[run_id[0]], run_id[1]))
         arrived: Counter[str] = Counter()
         for key, _ in self._scheduler.advance(runs, until, first_runs):
             arrived[key] += 1
@@ -250,10 +251,6 @@ class PopulationEvaluator(Evaluator):
             return select(policies, slice(0))
         best = best_seed_index(scores, runs["diverged"], runs["failed"], runs["score.mean"], self.objective.sign)
         return select(policies, slice(best, best + 1))
-
-    def _describe(self, proposal: Proposal, seed: int) -> str:
-        alone = self._plan.command(proposal.settings, proposal.params, range(seed, seed + 1))
-        return f"trial {proposal.number} ({proposal.stage}), seed {seed}. To run just that: {alone}\n{DEBUGGING}"
 
 
 def _run_ids(proposal: Proposal) -> list[RunId]:

@@ -16,10 +16,9 @@ from reinforce.files import read_arrays, write_arrays
 from reinforce.state import PLAYED_EPISODES, PROGRESS, SEED
 from reinforce.training.bookmarks import Bookmark
 from sweeps.store.migrations import STATE_VERSION, can_upgrade_state, upgrade_state
+from sweeps.store.trial import RunId
 
 log = logging.getLogger(__name__)
-
-RunId = tuple[str, int]  # the trial's key, and the seed
 
 _RETURNS, _LENGTHS, _ACTIONS = "episodes.returns", "episodes.lengths", "bookmarks.actions"
 _ALWAYS_SAVED = {SEED, PROGRESS, _RETURNS, _LENGTHS}

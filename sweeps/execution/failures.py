@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from reinforce.errors import ReinforceError
-from sweeps.execution.checkpoint import RunId
+from sweeps.store.trial import RunId
 
 FIRST_RUNS = 12
 

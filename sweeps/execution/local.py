@@ -18,9 +18,9 @@ class LocalExecutor:
     Workers are processes, since between kernels an update runs Python, and threads would queue for it.
     """
 
-    def __init__(self, workers: int | None, runs_users_code: bool) -> None:
+    def __init__(self, workers: int | None, runs_users_code: bool, forks: bool = True) -> None:
         self.report_seconds = REPORT_SECONDS
-        self._workers = workers
+        self._workers, self._forks = workers, forks
         self._uses_workers = runs_users_code and workers != 0
         self._here: tuple[Job, Iterator[Any]] | None = None
         self._busy: dict[Job, Watch] = {}
@@ -44,7 +44,7 @@ class LocalExecutor:
             self._busy[job].child.start(job)
         else:
             job.prepare()  # here, so that each forked worker finds it done
-            self._busy[job] = Watch(Child(job, fork=can_fork()), supervisor())
+            self._busy[job] = Watch(Child(job, fork=self._forks and can_fork()), supervisor())
 
     def events(self) -> Iterator[tuple[Job, Any]]:
         if self._here is not None:

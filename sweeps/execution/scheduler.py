@@ -16,7 +16,7 @@ from reinforce.errors import ReinforceError
 from reinforce.isolation.child import FINISHED, Died
 from reinforce.sources.edits import EditWatch
 from reinforce.training.trainer import Run, Trainer
-from sweeps.execution.checkpoint import RunId, Snapshot, load_checkpoint, save_checkpoint
+from sweeps.execution.checkpoint import Snapshot, load_checkpoint, save_checkpoint
 from sweeps.execution.chunks import (
     Chunk,
     Context,
@@ -31,6 +31,7 @@ from sweeps.execution.executor import Executor
 from sweeps.execution.failures import FirstRuns
 from sweeps.execution.progress import Progress
 from sweeps.execution.sizing import chunk_limit, split
+from sweeps.store.trial import RunId
 
 log = logging.getLogger(__name__)
 

@@ -39,12 +39,18 @@ class _Side:
     def best(self) -> Winner:
         return self.results.verdict.best
 
+    @property
+    def scores(self) -> dict[int, float]:
+        """By seed. Those of a trainer that may ignore its seed are one sample."""
+        scores = list(zip(self.trial.seeds, self.trial.scores, strict=True))
+        return dict(scores[:1] if self.results.verdict.equal_scores else scores)
+
 
 def write_comparison(stores: Sequence[Store]) -> dict[str, Any]:
     """Returns the page's path as `report`, the `lines` to print, and the figures: `sides` and `differences`."""
     sides = _sides(stores)
     objective = sides[0].results.verdict.objective
-    pairs = compare([dict(zip(side.trial.seeds, side.trial.scores, strict=True)) for side in sides])
+    pairs = compare([side.scores for side in sides])
     scores = [
         f"{side.name} scores {with_interval(fmean(side.trial.scores), side.best.interval)} "
         f"on {counted(side.best.seeds, 'seed')}."
@@ -54,7 +60,7 @@ def write_comparison(stores: Sequence[Store]) -> dict[str, Any]:
     findings += [Fact("Caution", caution) for caution in _cautions(sides)]
     page = Page(
         " against ".join(side.name for side in sides),
-        f"Comparison on {sides[0].results.manifest.env}",
+        f"Comparison {'of' if sides[0].results.manifest.own_trainer else 'on'} {sides[0].results.manifest.env}",
         [score_tile(f"{side.name}, {counted(side.best.seeds, 'seed')}", side.best) for side in sides],
         [*findings, Fact("Scored by", objective.description)],
         _sections(sides, pairs, [finding.heading for finding in findings]),
@@ -98,8 +104,12 @@ def _sides(stores: Sequence[Store]) -> list[_Side]:
 
 def _task(side: _Side) -> str:
     """What two sides must share. The environment's module and version may differ, and get a caution."""
+    objective = side.results.verdict.objective
+    if side.results.manifest.own_trainer:
+        direction = "maximize" if objective.sign > 0 else "minimize"
+        return f"your own trainer with sweep.objective={objective.name} sweep.direction={direction}"
     env = re.sub(r"^.*:|-v\d+$", "", side.trial.settings["env.id"])
-    return f"env={env} sweep.objective={side.results.verdict.objective.name}"
+    return f"env={env} sweep.objective={objective.name}"
 
 
 def _finding(pair: Difference, sides: list[_Side], sign: int) -> str:
@@ -125,6 +135,7 @@ def _differing(sides: list[_Side]) -> list[str]:
 def _cautions(sides: list[_Side]) -> list[str]:
     differing = _differing(sides)
     task = [key for key in differing if key.startswith("env.") and key not in ("env.compiled", "env.solved_above")]
+    task += [key for key in differing if key in ("trainer", "script", "script_score")]
     diverged = [side.name for side in sides if side.trial.state == "diverged"]
     cautions = []
     if task:
@@ -133,6 +144,8 @@ def _cautions(sides: list[_Side]) -> list[str]:
         cautions.append("Their training budgets differ.")
     if edited := _edited_code(sides):
         cautions.append(f"They were made with different versions of {', '.join(edited)}.")
+    if equal := [side.name for side in sides if side.results.verdict.equal_scores]:
+        cautions.append(f"Every seed of {', '.join(equal)} gave the same score, so they count as one.")
     if diverged:
         cautions.append(f"Seeds of {', '.join(diverged)} diverged, and count against it.")
     if failed := [side.name for side in sides if side.trial.failures]:
@@ -160,12 +173,13 @@ def _sections(sides: list[_Side], pairs: list[Difference], names: list[str]) -> 
     settings = Table(["key", *(side.name for side in sides)], rows) if rows else None
     commands = [Fact(side.name, code=side.results.manifest.command) for side in sides]
     again = Fact("This page", code=shlex.join(["reinforce", "report", *(side.name for side in sides)]))
-    return [
+    sections = [
         Section("Differences", "With 95% intervals. Blue ones are claimed; grey ones may be noise.", [chart]),
         curve_charts.learning_curves(series, sides[0].results.verdict),
         Section("Settings that differ", "" if rows else "None.", table=settings),
         Section("Method", _METHOD, facts=[*commands, again]),
     ]
+    return list(filter(None, sections))
 
 
 def _path(stores: Sequence[Store]) -> Path:

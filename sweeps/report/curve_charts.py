@@ -36,7 +36,7 @@ class Series:
 
     @property
     def budget_unit(self) -> str:
-        return "steps" if self.trial.settings["steps"] else "episodes"
+        return "episodes" if self.trial.settings.get("episodes") else "steps"
 
     def points(self, curve: str, unit: str) -> tuple[np.ndarray, np.ndarray]:
         """x, and [seeds, x]. A seed keeps its last value, so that one that diverged still weighs on the mean."""
@@ -52,13 +52,16 @@ class Series:
 
 
 def scored_curve(verdict: Verdict, series: Series) -> str:
-    """The environment's measure if that is the objective, and otherwise the return."""
-    name = verdict.objective.name
-    return name if name in series.curves else "return"
+    """The score of a user's trainer; or the environment's measure if that is the objective; or the return."""
+    if "episodes" not in series.curves:
+        return "score"
+    return verdict.objective.name if verdict.objective.name in series.curves else "return"
 
 
-def learning_curves(several: Sequence[Series], verdict: Verdict, note: str = "") -> Section:
+def learning_curves(several: Sequence[Series], verdict: Verdict, note: str = "") -> Section | None:
     curve = scored_curve(verdict, several[0])
+    if all(series.curves[curve].shape[1] < 2 for series in several):  # a trainer gave only its final score
+        return None
     unit = "episodes" if all(series.budget_unit == "episodes" for series in several) else "steps"
     traces = _single_seeds(*several[0].points(curve, unit)) if len(several) == 1 else []
     for index, series in reversed(list(enumerate(several))):  # the first is drawn on top
@@ -117,7 +120,7 @@ def diagnostics(series: Series, verdict: Verdict) -> Section | None:
     charts = []
     for curve in series.curves:
         x, values = series.points(curve, unit)
-        if curve in (*COUNTERS, scored_curve(verdict, series)) or not len(x):
+        if curve in (*COUNTERS, scored_curve(verdict, series)) or not len(x) or series.curves[curve].shape[1] < 2:
             continue
         with warnings.catch_warnings(action="ignore"):
             low, median, high = np.nanquantile(values, [0.25, 0.5, 0.75], axis=0)

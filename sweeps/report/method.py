@@ -14,13 +14,15 @@ from sweeps.store.trial import Trial
 
 
 def subtitle(manifest: Manifest, trials: list[Trial]) -> str:
+    subject = f"{'of' if manifest.own_trainer else 'on'} {manifest.env}"
     if manifest.kind == "sweep":
         searched = sum(trial.stage == "search" for trial in trials)
-        parts = [f"Sweep on {manifest.env}", counted(searched, "trial")]
+        parts = [f"Sweep {subject}", counted(searched, "trial")]
     else:
-        parts = [f"Training on {manifest.env}"]
+        parts = [f"Training {subject}"]
     parts.append(counted(sum(len(trial.seeds) for trial in trials), "run"))
-    parts.append(counted(sum(trial.steps for trial in trials), "step"))
+    if steps := sum(trial.steps for trial in trials):
+        parts.append(counted(steps, "step"))
     return " · ".join(parts)
 
 
@@ -40,8 +42,9 @@ def method(results: Results) -> Section:
     else:
         facts.append(Fact("Interval", "Student's t over the seeds' scores."))
     settings = " ".join(f"{key}={spell(value)}" for key, value in best.settings.items())
+    if not results.manifest.own_trainer:
+        facts.append(Fact("Diverged seeds", "They score no better than the random policy, and are never dropped."))
     facts += [
-        Fact("Diverged seeds", "They score no better than the random policy, and are never dropped."),
         Fact("Winner's settings" if is_sweep else "Settings", code=settings),
         *provenance(results.manifest),
     ]
@@ -49,8 +52,8 @@ def method(results: Results) -> Section:
 
 
 def provenance(manifest: Manifest) -> list[Fact]:
-    facts = [
-        Fact("Engine", "compiled" if manifest.compiled else "Gymnasium"),
+    facts = [] if manifest.own_trainer else [Fact("Engine", "compiled" if manifest.compiled else "Gymnasium")]
+    facts += [
         Fact("Versions", ", ".join(f"{name} {version}" for name, version in manifest.versions.items())),
         Fact("Started", f"{datetime.fromtimestamp(manifest.created, UTC):%Y-%m-%d %H:%M} UTC"),
     ]
@@ -64,6 +67,8 @@ def _stages(results: Results) -> list[Fact]:
     for arm in Plan.from_data(results.manifest.plan).arms:
         space = arm.fixed | arm.space
         facts.append(Fact("Searched", code=" ".join(f"{key}={value}" for key, value in space.items())))
+    has_curve = any(arm.gamma_curve for arm in results.verdict.arms)
+    estimates = "The gamma curve, the map and the importances" if has_curve else "The importances"
     sizes = []
     for stage in dict.fromkeys(trial.stage for trial in results.records):
         trials = [trial for trial in results.records if trial.stage == stage]
@@ -72,6 +77,6 @@ def _stages(results: Results) -> list[Fact]:
         *facts,
         Fact("Stages", f"{'; '.join(sizes).capitalize()}. No two stages share a seed."),
         Fact("Interval", "Student's t over the confirmation seeds, which chose nothing."),
-        Fact("Estimates", "The gamma curve, the map and the importances come from a surface fitted to the trials."),
+        Fact("Estimates", f"{estimates} come from a surface fitted to the trials."),
         Fact("Effects", "Permutation tests on the trials whose settings no earlier score had a say in."),
     ]

@@ -72,7 +72,8 @@ def score_tile(heading: str, best: Winner) -> Tile:
     if best.score is None:
         return Tile(heading, "–", "not confirmed")
     score, _, interval = with_interval(best.score, best.interval).partition(" (")
-    return Tile(heading, score, interval.rstrip(")") or "one seed, so no interval")
+    why_none = "one seed" if best.seeds == 1 else "equal scores"
+    return Tile(heading, score, interval.rstrip(")") or f"{why_none}, so no interval")
 
 
 def _verdict_line(heading: str, text: str) -> Fact:

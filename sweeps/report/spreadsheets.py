@@ -24,7 +24,8 @@ def write_trials(path: Path, trials: Sequence[Trial]) -> None:
     figures = ["state", "score", "score_low", "score_high", "seeds", "mean_return", "steps_trained", "command"]
     rows: list[list[Any]] = [["stage", "trial", *keys, *figures]]
     for trial in trials:
-        interval = estimate(trial.scores).interval if trial.scores else None
+        may_ignore_seeds = trial.points and len(set(trial.scores)) == 1
+        interval = estimate(trial.scores).interval if trial.scores and not may_ignore_seeds else None
         low, high = interval or (None, None)
         params = [trial.params.get(key) for key in keys]
         values = [trial.state, trial.score, low, high, len(trial.seeds), trial.mean_return, trial.steps, trial.command]
@@ -34,7 +35,8 @@ def write_trials(path: Path, trials: Sequence[Trial]) -> None:
 
 def write_curves(path: Path, trials: Sequence[Trial], curves: Mapping[str, Arrays]) -> None:
     """One row for each seed and each part of its budget in which it has a value. `curves` is by the trial's key."""
-    names = list(dict.fromkeys([*COUNTERS, *(name for trial in trials for name in curves[trial.key])]))
+    found = dict.fromkeys(name for trial in trials for name in curves[trial.key])
+    names = list(dict.fromkeys([*(name for name in COUNTERS if name in found or not found), *found]))
     with replacing(path) as file:
         file.write(_csv([["stage", "trial", "seed", *names]]).encode())
         for trial in trials:
@@ -45,7 +47,7 @@ def write_curves(path: Path, trials: Sequence[Trial], curves: Mapping[str, Array
 def _curve_rows(trial: Trial, curves: Arrays, names: list[str], seeds: slice) -> bytes:
     """Fills one template for all rows at once, which is several times faster than the csv module."""
     table = np.stack([curves[name][seeds] for name in names if name in curves], axis=2)  # [seeds, parts, curves]
-    has_value = ~np.isnan(table[:, :, len(COUNTERS) :]).all(axis=2)
+    has_value = ~np.isnan(table[:, :, len(curves.keys() & COUNTERS) :]).all(axis=2)
     formats = dict.fromkeys(curves, "%.6g") | dict.fromkeys(COUNTERS, "%d")
     cells = ",".join(formats.get(name, "") for name in names)
     row_counts = zip(trial.seeds[seeds], has_value.sum(axis=1).tolist(), strict=True)

@@ -86,11 +86,12 @@ def seed_table(results: Results) -> Section:
     order = sorted(range(len(trial.seeds)), key=lambda run: (trial.seeds[run] != best, -sign * trial.scores[run]))
     shown = order[:MOST_ROWS]
     measures = [name for name in runs if name.startswith("measure.")]
+    counters = [name for name in ("episodes", "steps") if any(runs.get(f"played.{name}", ()))]
     columns = [
         ("seed", [exact(trial.seeds[run]) for run in shown]),
         ("score", column([trial.scores[run] for run in shown])),
         *((name.removeprefix("measure."), column(runs[name][shown].tolist())) for name in measures),
-        *((name, column(runs[f"played.{name}"][shown].tolist())) for name in ("episodes", "steps")),
+        *((name, column(runs[f"played.{name}"][shown].tolist())) for name in counters),
         ("state", [Cell(states[run]) for run in shown]),
     ]
     table = table_of(columns, marks_first_row=len(shown) > 1)

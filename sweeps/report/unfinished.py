@@ -6,7 +6,7 @@ import numpy as np
 
 from sweeps.analysis.figures import counted
 from sweeps.config.plan import Plan
-from sweeps.execution.checkpoint import RunId, Snapshot, load_checkpoint
+from sweeps.execution.checkpoint import Snapshot, load_checkpoint
 from sweeps.report import plotting
 from sweeps.report.method import missing_facts, provenance, subtitle
 from sweeps.report.page import Cell, Fact, Page, Section, Tile
@@ -14,7 +14,8 @@ from sweeps.report.search_charts import search_trials
 from sweeps.report.tables import MOST_ROWS, column, exact, table_of, trial_table
 from sweeps.report.trial_dots import key_axis, score_dots
 from sweeps.store.folder import Store
-from sweeps.store.trial import Trial
+from sweeps.store.run_results import UnderWay, read_under_way
+from sweeps.store.trial import RunId, Trial
 
 _MOST_CURVES = 8
 _CURVE_POINTS = 100
@@ -28,6 +29,7 @@ def unfinished_page(store: Store, trials: list[Trial], missing: list[Path]) -> P
         *_searched_so_far(plan, trials, manifest.sign),
         trial_table(trials, manifest.sign, winner=None) if trials else None,
         _returns_so_far(under_way),
+        _scores_so_far(read_under_way(store)),
         _runs_under_way(under_way),
         Section("Method", facts=[Fact("Command", code=manifest.command), *provenance(manifest)]),
     ]
@@ -75,6 +77,15 @@ def _returns_so_far(runs: dict[RunId, Snapshot]) -> Section | None:
     chart = plotting.chart(traces, plotting.axis("episodes", rangemode="tozero"), plotting.axis("return"), 360)
     caption = f"Up to the last checkpoint, for {len(traces)} of {counted(len(played), 'seed')}."
     return Section("Returns so far", caption, [chart])
+
+
+def _scores_so_far(runs: list[UnderWay]) -> Section | None:
+    traces = [
+        plotting.line(f"{run.label} seed {run.seed}", run.steps, run.scores, plotting.series_color(index), width=1.3)
+        for index, run in enumerate(runs[:_MOST_CURVES])
+    ]
+    chart = plotting.chart(traces, plotting.axis("steps", rangemode="tozero"), plotting.axis("score"), 360)
+    return Section("Runs under way", f"{len(traces)} of {counted(len(runs), 'run')}.", [chart]) if runs else None
 
 
 def _runs_under_way(runs: dict[RunId, Snapshot]) -> Section | None:

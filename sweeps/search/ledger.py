@@ -62,6 +62,7 @@ class Ledger:
                 Failure(seed, message, self.plan.command(proposal.settings, proposal.params, range(seed, seed + 1)))
                 for seed, message in outcome.failures.items()
             ],
+            points=outcome.points,
         )
         arrays = outcome.arrays | {
             "diverged": outcome.diverged,

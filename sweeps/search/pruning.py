@@ -1,5 +1,7 @@
 """Which trials stop at half their budget."""
 
+import statistics
+
 import numpy as np
 
 from sweeps.evaluators.interface import Pruner
@@ -11,5 +13,5 @@ def median_pruner(earlier: list[Trial], sign: int) -> Pruner | None:
     midway = [trial.midway_return for trial in earlier if trial.scores and trial.midway_return is not None]
     if not midway:
         return None
-    median = np.median(midway)
-    return lambda returns: bool(sign * returns.mean() < sign * median)
+    points = statistics.median_low(trial.points for trial in earlier if trial.scores)
+    return Pruner(float(np.median(midway)), sign, points)

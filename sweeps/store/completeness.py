@@ -37,7 +37,8 @@ def missing_files(store: Store) -> list[Path]:
     missing = [store.trial_path(key) for key in sorted(set(expected) - set(whole))]
     if not _holds_settings(store.folder / "best.yaml"):
         missing.append(store.folder / "best.yaml")
-    if not verdict.best_run.diverged and not _holds_model(store.folder / "model", manifest.model_files):
+    has_model = not manifest.own_trainer and not verdict.best_run.diverged
+    if has_model and not _holds_model(store.folder / "model", manifest.model_files):
         missing.append(store.folder / "model")
     return missing
 

@@ -4,6 +4,8 @@
     proposals/<key>.json     the searched values of a wave of trials, written before they train
     trials/<stage>-<n>.npz   one setting's seeds at one stage: a JSON header, and arrays with the seed as first axis
     checkpoint.npz           unfinished runs; gone at the end
+    ended-runs.jsonl         the same for a user's trainer, beside under-way.json
+    runs/<key>/<seed>/       the files of a run of a user's trainer
     verdict.json             written last, so it marks the folder as finished
 
 Everything is plain data, and every file appears whole or not at all.
@@ -36,6 +38,7 @@ T = TypeVar("T")
 
 OUTPUTS = Path("outputs")
 _KEY = re.compile(rf"({'|'.join(STAGES)})-([0-9]{{5}}|[1-9][0-9]{{5,}}|\?{{5}})")
+_WORTH_A_SYNC = 0.002  # seconds of training, which is about what waiting for the disk takes
 _REPORT = ("report.html", "trials.csv", "curves.csv")
 _VIEWS = ("best.yaml", "optuna.journal", *_REPORT, "policy.gif", "tables.json")
 
@@ -45,6 +48,9 @@ class Store:
         self.folder = Path(folder).absolute()
         self.name = self.folder.name
         self.checkpoint = self.folder / "checkpoint.npz"
+        self.ended_runs = self.folder / "ended-runs.jsonl"
+        self.under_way = self.folder / "under-way.json"
+        self.run_folders = self.folder / "runs"
         self.tables = self.folder / "tables.json"
         self.gif = self.folder / "policy.gif"
 
@@ -151,7 +157,8 @@ class Store:
         return SavedPolicy(Settings.of(self.trial(key).settings), seed, select(arrays, seeds == seed))
 
     def save_trial(self, trial: Trial, runs: Arrays) -> None:
-        write_arrays(self.trial_path(trial.key), dataclasses.asdict(trial), runs)
+        durable = trial.seconds > _WORTH_A_SYNC  # `resume` trains a damaged trial again
+        write_arrays(self.trial_path(trial.key), msgspec.to_builtins(trial), runs, durable=durable)
 
     def is_finished(self) -> bool:
         return (self.folder / "verdict.json").is_file()
@@ -183,6 +190,9 @@ class Store:
             for path in (self.folder / "verdict.json", *(self.folder / view for view in _VIEWS), *later_trials):
                 path.unlink(missing_ok=True)
             shutil.rmtree(self.folder / "model", ignore_errors=True)
+
+    def run_folder(self, key: str, seed: int) -> Path:
+        return self.run_folders / self.trial_path(key).stem / str(seed)
 
     def trial_path(self, key: str) -> Path:
         if not _KEY.fullmatch(key):  # a stored key must not lead to a file that `keys` does not list

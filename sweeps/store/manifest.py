@@ -24,7 +24,7 @@ class Manifest:
     git_commit: str | None
     kind: Kind
     command: str
-    env: str
+    env: str  # or the name of the user's trainer
     compiled: bool
     sign: int  # -1 where a lower score is better
     versions: dict[str, str]
@@ -32,6 +32,7 @@ class Manifest:
     # Format 1 has none of these.
     code: dict[str, str] | None = None  # `source_digests`
     shapes: dict[str, str] | None = None  # `shapes_of`
+    own_trainer: bool = False  # a user's function or command trained, so there is no policy
     code_changes: list[CodeChange] = field(default_factory=list)
     model_files: list[str] = field(default_factory=list)
     trial_scores: dict[str, float | None] | None = None  # by key, of the trials behind the verdict

@@ -10,6 +10,8 @@ from reinforce.config.settings import SETTINGS
 
 STAGES = ("train", "search", "race1", "race2", "confirm")
 
+RunId = tuple[str, int]  # the trial's key, and the seed
+
 _LABEL_ROLES = (Role.DISCOUNT, Role.LEARNING_RATE)  # they label a training, which searches no key
 
 
@@ -41,6 +43,7 @@ class Trial:
     started: float  # Unix time
     finished: float
     failures: list[Failure] = field(default_factory=list)
+    points: int = 0  # how many scores a run of a user's trainer gave
 
     @property
     def key(self) -> str:
@@ -66,15 +69,19 @@ class Trial:
     @property
     def label(self) -> str:
         """Its name in MLflow and in the report, such as `confirm t035 γ=0.988 lr=0.0033`."""
-        words = []
-        if self.stage != "search":
-            words.append(self.stage)
-        if self.stage != "train":
-            words.append(f"t{self.number:03d}")
         shown = self.params or {key: value for key, value in self.settings.items() if _role(key) in _LABEL_ROLES}
-        for key, value in shown.items():
-            words.append(f"{'γ' if _role(key) is Role.DISCOUNT else key}={spell(value)}")
-        return " ".join(words)
+        return trial_label(self.stage, self.number, shown)
+
+
+def trial_label(stage: str, number: int, shown: Flat) -> str:
+    words = []
+    if stage != "search":
+        words.append(stage)
+    if stage != "train":
+        words.append(f"t{number:03d}")
+    for key, value in shown.items():
+        words.append(f"{'γ' if _role(key) is Role.DISCOUNT else key.removeprefix('params.')}={spell(value)}")
+    return " ".join(words)
 
 
 def trial_key(stage: str, number: int) -> str:

@@ -122,6 +122,7 @@ class BestRun:
     diverged: bool
     evaluation: Evaluation | None = None
     why_it_samples: str | None = None  # None where its exported model acts greedily
+    folder: str | None = None  # of its own files, inside the results, if it wrote any
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,7 @@ class Verdict:
     best_run: BestRun
     arms: list[Findings] = field(default_factory=list)  # none for a training
     failures: Failures | None = None
+    equal_scores: bool = False  # every seed of the winner gave the same, as where a trainer ignores its seed
     lines: list[tuple[str, str]] = field(default_factory=list)  # all this in words: a heading and a sentence each
     headline: str = ""  # the same in one line
 

@@ -106,7 +106,7 @@ class Follower:
             pause = _SHORTEST_POLL
             self._run_steps(mirror.survey())
             while not self._finishing.is_set():
-                if self._run_steps(mirror.add_trials()):
+                if self._run_steps(mirror.follow()):
                     pause = _SHORTEST_POLL
                 else:
                     self._deadline.stop()

@@ -17,9 +17,10 @@ from mlflow.utils.validation import MAX_EXPERIMENT_TAG_VAL_LENGTH
 from sweeps.config.plan import Plan
 from sweeps.store.completeness import is_whole, missing_files
 from sweeps.store.folder import Store
-from sweeps.store.trial import Trial, trial_key
+from sweeps.store.trial import STAGES, Trial, trial_key
 from sweeps.store.verdict import BestRun, Verdict
 from sweeps.tracking import descriptions, notes, pages, records
+from sweeps.tracking.live import LiveRuns
 from sweeps.tracking.model import log_model
 from sweeps.tracking.runs import FINGERPRINT, Runs
 
@@ -39,6 +40,9 @@ class Mirror:
         self._judged_scores = (self._manifest.trial_scores or {}) if store.is_finished() else {}
         self._experiment = experiment
         self._runs = Runs(client, store, experiment.experiment_id)
+        self._live = LiveRuns(self._runs, store)
+        self._arms = Plan.from_data(self._manifest.plan).arms
+        self._space = {key: dimension for arm in self._arms for key, dimension in arm.space.items()}
         self._trials: dict[str, Trial] = {}  # those that are mirrored, by key
         self._run_by_key: dict[str, Run] = {}
         self._report_description = ""  # as the survey found it
@@ -74,10 +78,16 @@ class Mirror:
             self._tag_later_scores(trial.number)
             yield
 
+    def follow(self) -> Iterator[None]:
+        """While a command trains."""
+        yield from self.add_trials()
+        yield from self._live.update()
+
     def conclude(self) -> Iterator[None]:
         """Adds the rest of the trials; then, if the folder is finished, its verdict, files and model."""
         verdict = self._store.verdict()
         yield from self.add_trials()
+        yield from self._live.retire(all_runs=True)
         if verdict is None:
             return
         run = self._add_report(verdict) if self._is_sweep else self._run_by_key.get(verdict.best.key)
@@ -150,7 +160,8 @@ class Mirror:
         self._run_by_key[trial.key] = run
         if run.info.status == "RUNNING":
             status = {"pruned": "KILLED", "failed": "FAILED"}.get(trial.state, "FINISHED")
-            self._runs.complete(run, records.points(self._store, trial), records.params(trial), trial.finished, status)
+            points = records.points(self._store, trial, self._space)
+            self._runs.complete(run, points, records.params(trial), trial.finished, status)
 
     def _tag_later_scores(self, number: int) -> None:
         searched = self._run_by_key.get(trial_key("search", number))
@@ -177,19 +188,30 @@ class Mirror:
             return
         files = [path for pattern in _ARTIFACTS for path in sorted(self._store.folder.glob(pattern))]
         files = [path for path in files if path not in missing]
-        contents = records.digest([_checksum(path) for path in files])
+        own_files = self._files_of_runs(best_run)
+        contents = records.digest([_checksum(path) for path in (*files, *own_files)])
         if self._runs.tag(run, _FILES) == contents:
             return
         with tempfile.TemporaryDirectory() as scratch:
-            if best_run.key in self._trials:
+            if best_run.key in self._trials and not self._manifest.own_trainer:
                 weights = Path(scratch, "weights.npz")
                 np.savez(weights, allow_pickle=False, **records.weights(self._store, best_run.key, best_run.seed))
                 files.append(weights)
             for path in files:
                 self._client.log_artifact(run_id, str(path))
                 yield
+        for path in own_files:
+            self._client.log_artifact(run_id, str(path), path.parent.relative_to(self._store.folder).as_posix())
+            yield
         if not missing:
             self._runs.set_tag(run, _FILES, contents)
+
+    def _files_of_runs(self, best_run: BestRun) -> list[Path]:
+        """What the winner's runs wrote, at every stage. A link could lead to any file, so none is followed."""
+        number = int(best_run.key.partition("-")[2])
+        paths = (path for stage in STAGES for path in self._store.run_folders.glob(f"{trial_key(stage, number)}/**/*"))
+        inside = self._store.folder.resolve() / "runs"
+        return sorted(path for path in paths if path.is_file() and path.resolve().is_relative_to(inside))
 
     def _describe_run(self, run: Run, verdict: Verdict) -> None:
         """A run starts with at most its command as the description, and gets the verdict before its files."""
@@ -200,12 +222,11 @@ class Mirror:
     def _describe_experiment(self, verdict: Verdict | None) -> None:
         experiment_id = self._experiment.experiment_id
         if self._is_sweep:
-            arms = Plan.from_data(self._manifest.plan).arms
-            searched = dict.fromkeys(key for arm in arms for key in (*arm.fixed, *arm.space))
-            view = pages.sweep_view(list(searched), self._manifest.sign)
+            searched = dict.fromkeys(key for arm in self._arms for key in (*arm.fixed, *arm.space))
+            view = pages.sweep_view(list(searched), self._space, self._manifest.sign, self._manifest.own_trainer)
             banner = descriptions.sweep_banner(verdict, self.links)
         else:
-            view = pages.trainings_view()
+            view = pages.trainings_view(self._manifest.own_trainer)
             banner = descriptions.trainings_banner(self._manifest.env, pages.links(experiment_id))
         tags = self._client.get_experiment(experiment_id).tags  # afresh: someone may have typed since the survey
         unrecorded = notes.unrecorded_banner(tags, self._report_description)

@@ -6,6 +6,7 @@ from typing import Any
 
 from reinforce.config.schema import Role
 from reinforce.config.settings import SETTINGS
+from sweeps.config.space import Space
 from sweeps.tracking.records import log_axes, metric_name
 
 VIEW = "mlflow.sharedViewState.sweep"
@@ -23,28 +24,33 @@ def links(experiment: str, report_run: str | None = None) -> dict[str, str]:
     return found
 
 
-def sweep_view(searched: Sequence[str], sign: int) -> str:
+def sweep_view(searched: Sequence[str], space: Space, sign: int, own_trainer: bool) -> str:
     discounts = SETTINGS.with_role(Role.DISCOUNT)
     keys = sorted(map(metric_name, searched), key=lambda key: key not in discounts)  # the discount comes first
-    logs = log_axes(searched)
+    logs = log_axes(space)
     axes = [{"key": logs[key], "type": "METRIC"} if key in logs else {"key": key, "type": "PARAM"} for key in keys]
     scatters = [{"type": "SCATTER", "xaxis": axis, "yaxis": {"key": "score", "type": "METRIC"}} for axis in axes]
-    charts = [*scatters[:1], _line("return"), *scatters[1:5]]
+    charts = [*scatters[:1], _line("score" if own_trainer else "return"), *scatters[1:5]]
     if len(keys) > 1:
         params = [key for key in keys if key not in logs]
         charts.append({"type": "PARALLEL", "selectedParams": params, "selectedMetrics": [*logs.values(), "score"]})
     columns = [f"params.`{key}`" for key in keys] + ["metrics.`score`", "metrics.`score_se`"]
     columns += [f"tags.`{name}`" for name in (*LATER_STAGES, "state")]
     order = {"orderByKey": "metrics.`score`", "orderByAsc": sign < 0}
-    return _view("Sweep overview", "Colour is gamma; the winner is red", columns, charts, order)
+    title = "The winner is red" if own_trainer else "Colour is gamma; the winner is red"
+    return _view("Sweep overview", title, columns, charts, order)
 
 
-def trainings_view() -> str:
+def trainings_view(own_trainer: bool) -> str:
+    order = {"orderByKey": "attributes.start_time"}
+    if own_trainer:
+        columns = ["tags.`name`", "metrics.`score`", "params.`seeds`"]
+        return _view("Trainings", "Learning curves", columns, [_line("score")], order)
     params = ["algorithm", "baseline", *SETTINGS.with_role(Role.DISCOUNT, Role.LEARNING_RATE), "seeds"]
     columns = ["tags.`name`", "metrics.`score`", "metrics.`solved_at_episode`"]
     columns += [f"params.`{key}`" for key in params]
     charts = [_line(name) for name in ("return", "length", "entropy", "gradient_norm")]
-    return _view("Trainings", "Learning curves", columns, charts, {"orderByKey": "attributes.start_time"})
+    return _view("Trainings", "Learning curves", columns, charts, order)
 
 
 def _line(curve: str) -> dict[str, Any]:

@@ -4,14 +4,16 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from reinforce.arrays import Arrays
 from reinforce.config.schema import Role, spell
+from reinforce.config.scripts import dotted
 from reinforce.config.settings import SETTINGS
+from sweeps.config.space import Space
 from sweeps.store.folder import Store
 from sweeps.store.trial import Trial
 from sweeps.store.verdict import Verdict
@@ -39,7 +41,10 @@ def fingerprint(trial: Trial) -> str:
 
 
 def params(trial: Trial) -> dict[str, str]:
-    settings = {metric_name(key): _param(value) for key, value in (trial.settings | trial.params).items()}
+    own = {f"params.{name}": value for name, value in dotted(trial.settings.get("params", {}))}
+    values = {key: value for key, value in own.items() if not isinstance(value, dict)}
+    values |= {key: value for key, value in (trial.settings | trial.params).items() if key != "params"}
+    settings = {metric_name(key): _param(value) for key, value in values.items()}
     return settings | {"seed": str(trial.seeds[0]), "seeds": str(len(trial.seeds))}
 
 
@@ -50,13 +55,13 @@ def tags(trial: Trial) -> dict[str, str]:
     return found
 
 
-def points(store: Store, trial: Trial) -> list[Point]:
+def points(store: Store, trial: Trial, space: Space) -> list[Point]:
     """Means over the trial's seeds. What is not finite is left out, since MLflow would rank it first."""
-    curves = "curve.return" if trial.stage == "search" else "curve."
-    runs = store.runs(trial.key, curves, "measure.", "solved_at")
-    found = [Point(name, value) for name, value in _final_metrics(trial, runs).items() if value is not None]
-    budget = trial.settings["steps"] or trial.settings["episodes"]
-    found += _curves(runs, budget, _CURVE_POINTS[trial.stage])
+    curves = ("curve.return", "curve.score", "curve.steps") if trial.stage == "search" else ("curve.",)
+    runs = store.runs(trial.key, *curves, "measure.", "solved_at")
+    found = [Point(name, value) for name, value in _final_metrics(trial, runs, space).items() if value is not None]
+    budget = trial.settings.get("steps") or trial.settings.get("episodes")
+    found += _curves(runs, budget, _CURVE_POINTS[trial.stage]) if budget else _reported_curves(runs)
     return [Point(metric_name(key), rounded(value), step) for key, value, step in found if math.isfinite(value)]
 
 
@@ -67,9 +72,9 @@ def verdict_points(verdict: Verdict) -> list[Point]:
     return [Point(key, rounded(value)) for key, value in figures.items() if value is not None]
 
 
-def _final_metrics(trial: Trial, runs: Arrays) -> dict[str, float | None]:
+def _final_metrics(trial: Trial, runs: Arrays, space: Space) -> dict[str, float | None]:
     figures = {"score": trial.score, "mean_return": trial.mean_return}
-    if len(trial.scores) > 1:
+    if len(trial.scores) > 1 and not (trial.points and len(set(trial.scores)) == 1):  # it may ignore its seed
         figures["score_se"] = rounded(np.std(trial.scores, ddof=1) / math.sqrt(len(trial.scores)), 3)
     if trial.settings.get("env.solved_above") is not None:
         solved_at = runs["solved_at"][runs["solved_at"] > 0]
@@ -78,8 +83,8 @@ def _final_metrics(trial: Trial, runs: Arrays) -> dict[str, float | None]:
     for name in runs:
         if name.startswith("measure."):
             figures[name.replace(".", "/", 1)] = runs[name].mean()
-    for key, axis in log_axes(trial.params).items():
-        if trial.params[key]:
+    for key, axis in log_axes(space).items():
+        if trial.params.get(key):
             figures[axis] = math.log10(trial.params[key])
     return figures
 
@@ -90,10 +95,11 @@ def weights(store: Store, key: str, seed: int) -> Arrays:
     return {name.removeprefix("policy."): array[index] for name, array in arrays.items()}
 
 
-def log_axes(searched: Iterable[str]) -> dict[str, str]:
+def log_axes(space: Space) -> dict[str, str]:
     """The UI's scatter has no log axis, so searched keys of that scale are also logged as metrics, by these names."""
-    declared = SETTINGS.keys
-    return {key: f"x/log10_{key}" for key in searched if key in declared and declared[key].scale == "log"}
+    declared = {key: each.scale for key, each in SETTINGS.keys.items()}
+    keys = [key for key, dimension in space.items() if "log" in (dimension.scale, declared.get(key))]
+    return {key: f"x/log10_{key}" for key in keys}
 
 
 def metric_name(name: str) -> str:
@@ -118,6 +124,16 @@ def _curves(runs: Arrays, budget: int, count: int) -> list[Point]:
             # A budget below `count` gives several parts the same step, and the last of them stands.
             by_step = {ends[part]: sums[part] / counts[part] for part in np.flatnonzero(counts)}
             found += [Point(name.replace(".", "/", 1), value, step) for step, value in by_step.items()]
+    return found
+
+
+def _reported_curves(runs: Arrays) -> list[Point]:
+    """Of a user's trainer, at its own steps."""
+    steps, found = runs["curve.steps"][0].tolist(), []
+    for name in runs:
+        if name.startswith("curve.") and name != "curve.steps":
+            means = np.ma.masked_invalid(runs[name]).mean(axis=0).filled(np.nan)
+            found += [Point(name.replace(".", "/", 1), mean, step) for step, mean in zip(steps, means, strict=True)]
     return found
 
 

@@ -60,9 +60,11 @@ class Runs:
         return self._by_fingerprint[fingerprint]
 
     def complete(self, run: Run, points: list[Point], params: dict[str, str], finished: float, status: str) -> None:
-        metrics = [Metric(key, value, run.info.start_time, step) for key, value, step in points]
-        self._client.log_batch(run.info.run_id, metrics, [Param(*pair) for pair in params.items()])
+        self._client.log_batch(run.info.run_id, _metrics(run, points), [Param(*pair) for pair in params.items()])
         self._client.set_terminated(run.info.run_id, status, _milliseconds(finished))
+
+    def log(self, run: Run, points: list[Point]) -> None:
+        self._client.log_batch(run.info.run_id, _metrics(run, points))
 
     def retire(self, run: Run) -> None:
         """Deletes an outdated run and its model. One with a note or a registered model is only marked, and let go."""
@@ -96,6 +98,10 @@ class Runs:
         else:
             self._client.set_tag(run.info.run_id, key, value)
             self._tags[run.info.run_id][key] = value
+
+
+def _metrics(run: Run, points: list[Point]) -> list[Metric]:
+    return [Metric(key, value, run.info.start_time, step) for key, value, step in points]
 
 
 def _milliseconds(seconds: float) -> int:

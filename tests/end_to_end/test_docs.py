@@ -20,7 +20,8 @@ def small_budgets(monkeypatch):
     make_plan = sweeps.config.builder.make_plan
 
     def make_small_plan(kind, words, config_dir=None):
-        make_plan(kind, words, config_dir)  # valid as written
+        if make_plan(kind, words, config_dir).has_own_trainer:  # and it is valid as written
+            return make_plan(kind, [*words, *SMALL], config_dir)
         budget = "steps=200" if any(word.startswith("steps=") for word in words) else "episodes=2"
         return make_plan(kind, [*words, *SMALL, "sweep.evaluation_episodes=1", budget], config_dir)
 

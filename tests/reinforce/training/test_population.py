@@ -9,7 +9,7 @@ from probe_envs import AnySpace, Masked, Overflowing, env_id
 from running import population
 
 from reinforce.arrays import join, select
-from reinforce.config.settings import SETTINGS, Settings
+from reinforce.config.settings import OWN_TRAINER_KEYS, SETTINGS, Settings
 from reinforce.learning.returns import discounted_sums
 from reinforce.rollouts.quota import Quotas
 from reinforce.training.trainer import Run, Trainer
@@ -159,4 +159,5 @@ def test_each_option_changes_the_result(key):
 
 def test_no_option_of_reinforce_is_left_out():
     elsewhere = {"algorithm", "env.solved_above", "env.masks", "env.together", "baseline.centered", "device"}
+    elsewhere |= OWN_TRAINER_KEYS
     assert {key for key in SETTINGS.keys if not key.startswith("algorithm.")} - elsewhere == set(CHANGES)

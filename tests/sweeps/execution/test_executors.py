@@ -1,6 +1,7 @@
 """One contract for every executor: the same answer, and the user's errors intact."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -69,6 +70,26 @@ def test_runs_that_share_a_simulator_train_apart_elsewhere(elsewhere):
     assert answer(train(*job, elsewhere)) == answer(train(*job))
 
 
+def test_a_users_trainer_gives_the_same_answer_and_files_elsewhere(elsewhere):
+    job = ("trainer=own_trainers:climb", "params.lr=0.01,0.1", "sweep.finalists=0", "sweep.confirm_seeds=2")
+    there, here = sweep(*job, elsewhere), sweep(*job)
+    assert answer(there) == answer(here)
+    assert (there.best_run_folder / "weights.txt").read_text() == (here.best_run_folder / "weights.txt").read_text()
+
+
+def test_a_worker_that_cannot_reach_the_results_sends_a_runs_files(monkeypatch):
+    def writing(seed, folder):
+        (folder / "deep").mkdir()
+        (folder / "deep/large").write_bytes(bytes(range(256)) * 20_000)
+        return float("outputs" in folder.parts)
+
+    driver, exists = os.getpid(), Store.exists
+    monkeypatch.setattr(Store, "exists", lambda store: os.getpid() == driver and exists(store))
+    results = sweeps.train(*NO_VIEWS, trainer=writing)
+    assert results.best["score"] == 0
+    assert (results.best_run_folder / "deep/large").read_bytes() == bytes(range(256)) * 20_000
+
+
 def test_running_workers_train_a_module_as_it_is_now(cluster, project, monkeypatch):
     source = (
         "import faulty_envs\n"
@@ -82,7 +103,7 @@ def test_running_workers_train_a_module_as_it_is_now(cluster, project, monkeypat
 
 
 def test_a_worker_with_another_copy_of_the_code_is_refused(cluster, project, monkeypatch):
-    monkeypatch.setattr("sweeps.execution.worker_check._file_digests", lambda _: {"faulty_envs.py": "another"})
+    monkeypatch.setattr("sweeps.execution.worker_check.source_digests", lambda _: {"faulty_envs.py": "another"})
     with pytest.raises(InputError, match=r"worker .* faulty_envs.py differs"):
         sweep(*GYMNASIUM, f"cluster={cluster.scheduler_address}")
 

@@ -1,0 +1,189 @@
+"""A user's own function or command as an evaluator."""
+
+import contextlib
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reinforce.arrays import Arrays
+from reinforce.errors import InputError, ReinforceError
+from reinforce.isolation.child import Child, Died, can_fork
+from reinforce.isolation.supervision import items_of
+from reinforce.sources.digests import source_digests
+from reinforce.sources.edits import EditWatch
+from reinforce.sources.trust import remember_scripts
+from sweeps.config.plan import Plan
+from sweeps.evaluators.interface import Evaluator, Outcome, Proposal, Pruner, how_to_debug
+from sweeps.execution.executor import Executor
+from sweeps.execution.failures import FirstRuns
+from sweeps.execution.local import LocalExecutor
+from sweeps.execution.progress import Progress
+from sweeps.store.folder import Store
+from sweeps.store.run_results import RunResult
+from sweeps.store.trial import STAGES, trial_key, trial_label
+from sweeps.store.verdict import BestRun, Objective
+from sweeps.trainers.check import TrainerCheck
+from sweeps.trainers.dispatcher import Dispatcher
+from sweeps.trainers.gpus import visible_gpus
+from sweeps.trainers.job import Checkpoint, Run
+from sweeps.trainers.run_folders import keep_only
+from sweeps.trainers.scores import common_axis, on_axis
+
+log = logging.getLogger(__name__)
+
+_OBJECTIVES = {
+    "final": "the last score that the trainer gives",
+    "mean": "the mean of the scores that the trainer gives",
+}
+
+
+class TrainerEvaluator(Evaluator):
+    """Making one refuses what cannot be run, and writes nothing. `client` is a Dask Client to train on."""
+
+    may_ignore_seeds = True
+
+    def __init__(self, plan: Plan, client: Any = None) -> None:
+        self._plan, structures = plan, plan.structures()
+        self.objective = _objective(str(plan.options.sweep.objective), plan.options.sweep.direction)
+        self._has_warned = False
+        is_local = client is None and plan.options.cluster is None
+        self._gpus, workers = _gpus_and_workers(plan) if is_local else ([], None)
+        forks = is_local and not self._gpus
+        if is_local:
+            _check_locally(TrainerCheck(structures, Path.cwd()), here=forks or workers == 0)
+        self._edits = EditWatch(structures, inherits=forks and can_fork())
+        self._executor = LocalExecutor(workers, True, forks=forks) if is_local else _on_a_cluster(plan, client)
+        remember_scripts(structures)
+
+    def close(self) -> None:
+        self._executor.close()
+
+    @contextlib.contextmanager
+    def checkpointing(self, store: Store, progress: Progress) -> Iterator[None]:
+        self._store, self._progress = store, progress
+        self._dispatcher = Dispatcher(self._executor, store, progress, self._edits, self._gpus)
+        store.under_way.unlink(missing_ok=True)
+        try:
+            yield
+        finally:
+            store.under_way.unlink(missing_ok=True)
+        store.ended_runs.unlink(missing_ok=True)
+
+    def evaluate(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> Iterator[Outcome]:
+        """A run cannot be paused until its siblings catch up, so pruning judges a trial by its first seed."""
+        checkpoint = _checkpoint(pruner)
+        by_key = {proposal.key: proposal for proposal in proposals}
+        for proposal in proposals:
+            self._dispatcher.add(_runs(proposal, proposal.seeds[:1] if checkpoint else proposal.seeds, checkpoint))
+        ended: Counter[str] = Counter()
+        for result in self._dispatcher.drain(self._first_runs(by_key)):
+            proposal = by_key[result.key]
+            ended[result.key] += 1
+            if result.pruned:
+                self._progress.skip(len(proposal.seeds) - 1)
+            elif checkpoint and ended[result.key] == 1:
+                self._dispatcher.add(_runs(proposal, proposal.seeds[1:], None))
+            if result.pruned or ended[result.key] == len(proposal.seeds):
+                yield self._outcome(proposal)
+
+    def export(self, store: Store, run: BestRun) -> None:
+        number = store.trial(run.key).number
+        keep_only(store.run_folders, [trial_key(stage, number) for stage in STAGES])
+
+    def _first_runs(self, by_key: dict[str, Proposal]) -> FirstRuns | None:
+        """None once a run has ended well."""
+        is_first = any(proposal.stage in ("train", "search") for proposal in by_key.values())
+        if not is_first or self._dispatcher.results or next(self._store.folder.glob("trials/*.npz"), None):
+            return None
+        run_ids = [(key, seed) for key, proposal in by_key.items() for seed in proposal.seeds]
+        return FirstRuns(run_ids, lambda run_id: how_to_debug(self._plan, by_key[run_id[0]], run_id[1]))
+
+    def _outcome(self, proposal: Proposal) -> Outcome:
+        results = self._dispatcher.results
+        runs = [results.pop((proposal.key, seed)) for seed in proposal.seeds if (proposal.key, seed) in results]
+        scores = np.array([run.final_score if self.objective.name == "final" else run.mean_score for run in runs])
+        if len(runs) > 1 and np.ptp(scores) == 0 and not self._has_warned:
+            self._has_warned = True
+            log.warning("Each seed of trial %s gave the same score. Does the trainer use its seed?", proposal.number)
+        return Outcome(
+            proposal.on_seeds(len(runs)),
+            None if runs[0].pruned else scores,
+            diverged=np.zeros(len(runs), bool),
+            mean_returns=np.full(len(runs), np.nan),
+            midway_returns=np.array([run.midway_score for run in runs]),
+            steps=sum(run.trained_steps for run in runs),
+            seconds=sum(run.seconds for run in runs),
+            started=min(run.started for run in runs),
+            arrays=_arrays(runs),
+            failures={run.seed: run.failure for run in runs if run.failure},
+            points=max(run.points for run in runs),
+        )
+
+
+def _objective(name: str, direction: str) -> Objective:
+    if name not in _OBJECTIVES:
+        raise InputError(f"sweep.objective={name}: for your own trainer it must be one of {', '.join(_OBJECTIVES)}.")
+    if direction == "minimize":
+        return Objective(name, f"{_OBJECTIVES[name]}, lower is better", sign=-1)
+    return Objective(name, _OBJECTIVES[name], sign=1)
+
+
+def _gpus_and_workers(plan: Plan) -> tuple[list[str], int | None]:
+    """A run that finds its GPU full would count against its trial, so by default none shares one."""
+    workers, per_gpu = plan.options.workers, plan.options.runs_per_gpu
+    gpus = visible_gpus()
+    if not gpus or workers == 0:
+        return [], workers
+    if per_gpu is None and workers is None:
+        log.info("Each of the %s visible GPUs takes one run at a time. runs_per_gpu=N lets runs share one.", len(gpus))
+    if per_gpu is None:
+        return gpus, workers or len(gpus)
+    return gpus, min(workers or per_gpu * len(gpus), per_gpu * len(gpus))
+
+
+def _check_locally(check: TrainerCheck, *, here: bool) -> None:
+    if here:
+        check()
+        return
+    with contextlib.closing(Child(check, fork=False)) as child:  # importing could take GPU memory for good
+        try:
+            list(items_of(child))
+        except Died as death:
+            raise ReinforceError(f"Importing the trainer {death.what}") from None
+
+
+def _on_a_cluster(plan: Plan, client: Any) -> Executor:
+    from sweeps.execution.cluster import ClusterExecutor
+
+    check = TrainerCheck(plan.structures(), Path.cwd(), source_digests(plan.structures()))
+    return ClusterExecutor(client or plan.options.cluster, check)
+
+
+def _checkpoint(pruner: Pruner | None) -> Checkpoint | None:
+    if pruner is None or pruner.points < 2:
+        return None
+    return Checkpoint(pruner.points, lambda score: pruner(np.array([score])))
+
+
+def _runs(proposal: Proposal, seeds: range, checkpoint: Checkpoint | None) -> list[Run]:
+    label = trial_label(proposal.stage, proposal.number, proposal.params)
+    return [Run(proposal.key, seed, label, proposal.settings, checkpoint) for seed in seeds]
+
+
+def _arrays(runs: list[RunResult]) -> Arrays:
+    axis = common_axis([run.steps for run in runs])
+    arrays = {
+        "seed": np.array([run.seed for run in runs]),
+        "played.steps": np.array([run.trained_steps for run in runs]),
+        "curve.steps": np.tile(axis, (len(runs), 1)),
+    }
+    for name in dict.fromkeys(["score", *(name for run in runs for name in run.series)]):
+        curves = [on_axis(axis, run.steps, run.series.get(name, [np.nan] * len(run.steps))) for run in runs]
+        arrays[f"curve.{name}"] = np.array(curves)
+        if name != "score":
+            arrays[f"measure.{name}"] = np.array([run.last_values.get(name, np.nan) for run in runs])
+    return arrays

@@ -1,0 +1,78 @@
+"""The runs of a user's trainer whose trial is not stored yet: those that have ended, and those under way."""
+
+import contextlib
+import dataclasses
+import json
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from reinforce.errors import ReinforceError
+from reinforce.files import read_json, write_json, writing
+from sweeps.store.folder import Store
+from sweeps.store.trial import RunId
+
+_WORTH_A_SYNC = 0.5  # seconds of training; a shorter run is cheaper to repeat after a power cut
+
+
+@dataclass(frozen=True)
+class RunResult:
+    key: str
+    seed: int
+    started: float  # Unix time
+    seconds: float = 0.0
+    failure: str | None = None
+    pruned: bool = False
+    final_score: float = math.nan
+    mean_score: float = math.nan
+    midway_score: float = math.nan
+    points: int = 0  # how many scores it gave
+    trained_steps: int = 0  # 0 if it counts none
+    steps: list[int] = field(default_factory=list)  # of `series`
+    series: dict[str, list[float]] = field(default_factory=dict)
+    last_values: dict[str, float] = field(default_factory=dict)
+    longest_wait: float = 0.0  # seconds without a sign of progress
+
+
+@dataclass(frozen=True)
+class UnderWay:
+    """A run's scores so far."""
+
+    key: str
+    seed: int
+    label: str
+    started: float
+    steps: list[int]
+    scores: list[float]
+
+
+def append_result(store: Store, result: RunResult) -> None:
+    """Each line starts anew, so one that a kill has torn spoils no other."""
+    with writing(store.ended_runs), store.ended_runs.open("ab") as file:
+        file.write(b"\n" + json.dumps(vars(result)).encode())
+        if result.seconds > _WORTH_A_SYNC:
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def read_results(store: Store) -> dict[RunId, RunResult]:
+    results = {}
+    for line in store.ended_runs.read_bytes().splitlines() if store.ended_runs.is_file() else ():
+        with contextlib.suppress(ValueError, msgspec.ValidationError):
+            result = msgspec.convert(json.loads(line), RunResult)
+            results[result.key, result.seed] = result
+    return results
+
+
+def save_under_way(store: Store, runs: Iterable[UnderWay]) -> None:
+    write_json(store.under_way, {"runs": [dataclasses.asdict(run) for run in runs]})
+
+
+def read_under_way(store: Store) -> list[UnderWay]:
+    try:
+        return msgspec.convert(read_json(store.under_way)["runs"], list[UnderWay])
+    except (ReinforceError, KeyError, msgspec.ValidationError):  # the file is there only while runs are
+        return []

@@ -1,0 +1,182 @@
+"""Some runs of a user's trainer, one after the other, as a job for a worker."""
+
+import contextlib
+import math
+import os
+import time
+from asyncio import CancelledError
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from reinforce.config.redaction import redact
+from reinforce.config.settings import Settings
+from reinforce.errors import ContractError, user_traceback
+from reinforce.generators import seeded
+from reinforce.isolation import pulse
+from reinforce.isolation.reach import Reach
+from reinforce.isolation.shared_state import SharedState, Unseeded
+from reinforce.isolation.supervision import supervisor
+from sweeps.store.folder import Store
+from sweeps.store.run_results import RunResult, UnderWay
+from sweeps.trainers import gpus
+from sweeps.trainers.function import Function
+from sweeps.trainers.run_folders import FilePiece, emptied, pieces_of, scratch_folder
+from sweeps.trainers.scores import Curve, finite_mean
+from sweeps.trainers.script import Script
+
+BRIEF_SECONDS = 0.05  # a run that takes longer can afford a process of its own
+_UNDER_WAY_SECONDS = 2.0
+
+
+class Checkpoint(NamedTuple):
+    """Where a run may be stopped: at half of these points, if `is_behind` says so of its midway score."""
+
+    points: int
+    is_behind: Callable[[float], bool]
+
+
+class Run(NamedTuple):
+    key: str
+    seed: int
+    label: str
+    settings: Settings
+    checkpoint: Checkpoint | None = None
+
+
+class Stale(NamedTuple):
+    """The job ends early, since its last run changed what the next would find, or since checking that is slow."""
+
+
+class Silences:
+    """Times the gaps between a run's signs of progress, from which the driver learns what a hang is."""
+
+    def __init__(self) -> None:
+        self.longest, self._began = 0.0, time.monotonic()
+
+    def end(self) -> None:
+        now = time.monotonic()
+        self.longest, self._began = max(self.longest, now - self._began), now
+        pulse.beat()
+
+
+def load(settings: Settings) -> Function | Script:
+    return Function(settings) if settings.trainer else Script(settings)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainerJob:
+    """Brief runs of a function share a process as an economy, for as long as they leave its modules unchanged."""
+
+    runs: list[Run]
+    working_directory: Path
+    store: Store
+    gpu: str | None
+    runs_users_code: bool = True
+
+    def prepare(self) -> None:
+        if self.gpu is None:  # or else importing could already take a GPU
+            enter(self.working_directory)
+            load(self.runs[0].settings)
+
+    def __call__(self) -> Iterator[RunResult | UnderWay | FilePiece | Stale]:
+        if self.gpu is not None:
+            os.environ[gpus.VISIBLE] = self.gpu
+        enter(self.working_directory)
+        trainer = load(self.runs[0].settings)
+        functions = [trainer.function] if isinstance(trainer, Function) else []
+        is_ours = not supervisor().in_process  # a notebook's own generators stay as they are
+        unseeded = Unseeded(Reach(functions if is_ours else []))
+        unseeded.reseed(0)
+        shared = SharedState(functions) if len(self.runs) > 1 else None
+        for run in self.runs:
+            began = time.perf_counter()
+            unseeded.reseed(run.seed)
+            with contextlib.chdir("."):  # the run may go elsewhere
+                yield from self._in_its_folder(trainer, run)
+            trained = time.perf_counter()
+            if shared is None or trained - began > BRIEF_SECONDS:
+                return
+            unseeded.reseed(0)  # what it drew from these does not reach the next run
+            if shared.changed_variables() or time.perf_counter() - trained > BRIEF_SECONDS:
+                yield Stale()
+                return
+
+    def _in_its_folder(self, trainer: Function | Script, run: Run) -> Iterator[RunResult | UnderWay | FilePiece]:
+        """A worker that cannot reach the results sends the run's files, ahead of its result."""
+        folder = self.store.run_folder(run.key, run.seed)
+        if not trainer.uses_folder:
+            yield from _train(trainer, run, folder)
+        elif self.store.exists():
+            yield from _train(trainer, run, emptied(folder))
+        else:
+            with scratch_folder() as scratch:
+                for report in _train(trainer, run, scratch):
+                    if isinstance(report, RunResult):
+                        yield from pieces_of(scratch, run.key, run.seed)
+                    yield report
+
+
+def enter(working_directory: Path) -> None:
+    """A cluster's worker may lack the user's folder, and then stays in its own."""
+    with contextlib.suppress(OSError):
+        os.chdir(working_directory)
+
+
+def _train(trainer: Function | Script, run: Run, folder: Path) -> Iterator[RunResult | UnderWay]:
+    curve, started, pruned = Curve(), time.time(), False
+    shown, silences = started, Silences()
+    try:
+        points = trainer.points(run.settings.params, run.seed, folder, silences.end)
+        with pulse.running(run.seed), seeded(run.seed), contextlib.closing(points):
+            for point in points:
+                silences.end()
+                curve.add(point)
+                if pruned := _is_behind(curve, run.checkpoint):
+                    break
+                if time.time() - shown > _UNDER_WAY_SECONDS:
+                    shown = time.time()
+                    yield _under_way(run, started, curve)
+        final_score = math.nan if pruned else curve.final_score()
+    except (Exception, SystemExit, CancelledError) as error:
+        if supervisor().in_process and not isinstance(error, ContractError):  # for the debugger
+            raise
+        what = str(error) if isinstance(error, ContractError) else f"failed:\n{user_traceback(error)}"
+        yield failed(run, what, started)
+        return
+    silences.end()
+    yield RunResult(
+        run.key,
+        run.seed,
+        started,
+        time.time() - started,
+        None,
+        pruned,
+        final_score,
+        finite_mean(curve.scores),
+        curve.midway_score(run.checkpoint.points if pruned and run.checkpoint else len(curve.scores)),
+        len(curve.scores),
+        max(curve.steps) if curve.counts_steps else 0,
+        *curve.condensed(),
+        curve.last_values(),
+        silences.longest,
+    )
+
+
+def failed(run: Run, what: str, started: float) -> RunResult:
+    """`what` completes 'The trainer ...'."""
+    message = redact(f"The trainer {run.settings.subject} {what}")
+    return RunResult(run.key, run.seed, started, time.time() - started, message)
+
+
+def _is_behind(curve: Curve, checkpoint: Checkpoint | None) -> bool:
+    if checkpoint is None or len(curve.scores) != math.ceil(checkpoint.points / 2):
+        return False
+    return checkpoint.is_behind(curve.midway_score(checkpoint.points))
+
+
+def _under_way(run: Run, started: float, curve: Curve) -> UnderWay:
+    steps, series = curve.condensed()
+    known = [(step, score) for step, score in zip(steps, series["score"], strict=True) if math.isfinite(score)]
+    return UnderWay(run.key, run.seed, run.label, started, [step for step, _ in known], [score for _, score in known])
