@@ -73,6 +73,9 @@ class _Session:
 
         space = self.task.observation_space
         self.is_flat = isinstance(space, gym.spaces.Box) and len(space.shape) == 1
+        # Gymnasium's own environments need no `Choice`, which is slower to compare than an int.
+        is_discrete = isinstance(self.task.action_space, gym.spaces.Discrete)
+        self.takes_ints = is_discrete and self.task.blueprint.is_stock and self.task.action_space.dtype == np.int64
         self.reads_info = self.task.masked or self.task.two_seats
         self.refuses_masks = self.task.settings.masks and not self.task.masked
 
@@ -96,8 +99,13 @@ class _Session:
             if end + len(live) > len(self.log.observations):
                 self.log = with_room(self.log, steps=end + len(live), kept=end)
             any_fault = self._act(runs, offsets, slice(first, end))
-            actions = to_actions(self.task.action_space, self.commands[: len(live)])
-            live, first = self._step(live, actions, first, any_fault), end
+            live, first = self._step(live, self._actions(len(live)), first, any_fault), end
+
+    def _actions(self, count: int) -> list[Any]:
+        if self.takes_ints:
+            choices: list[int] = self.commands[:count, 0].astype(np.int64).tolist()
+            return choices
+        return to_actions(self.task.action_space, self.commands[:count])
 
     def _act(self, runs: np.ndarray, offsets: np.ndarray, rows: slice) -> bool:
         log, policy = self.log, self.rollout.policy
