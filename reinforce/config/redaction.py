@@ -1,5 +1,6 @@
 """Keeps secrets, the text of `${oc.env:NAME}` among the arguments of the user's code, out of messages."""
 
+import functools
 import json
 import re
 from urllib.parse import quote, quote_plus
@@ -13,14 +14,26 @@ def remember(secrets: dict[str, str]) -> None:
     _secrets.update(secrets)
 
 
+def knows_secrets() -> bool:
+    return bool(_secrets)
+
+
 def redact(text: str) -> str:
     """`text` with a reference in place of each secret of the settings that this process has built or unpickled."""
-    references = {form: f"${{oc.env:{name}}}" for secret, name in _secrets.items() for form in _forms(secret)}
+    if not _secrets:
+        return text
+    pattern, references = _finder(tuple(_secrets.items()))
+    return pattern.sub(lambda found: references[found[0]], text) if references else text
+
+
+@functools.lru_cache(1)  # each line of a command's output is redacted
+def _finder(secrets: tuple[tuple[str, str], ...]) -> tuple[re.Pattern[str], dict[str, str]]:
+    references = {form: f"${{oc.env:{name}}}" for secret, name in secrets for form in _forms(secret)}
     patterns = [
         re.escape(form) if len(form) >= _SHORTEST_UNMISTAKABLE else rf"(?<![^\W_]){re.escape(form)}(?![^\W_])"
         for form in sorted(references, key=len, reverse=True)
     ]
-    return re.sub("|".join(patterns), lambda found: references[found[0]], text) if patterns else text
+    return re.compile("|".join(patterns)), references
 
 
 def _forms(secret: str) -> set[str]:

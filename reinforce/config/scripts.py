@@ -9,8 +9,8 @@ from typing import Any
 
 from reinforce.errors import InputError, suggest
 
-# A comma between digits is taken along, so that 1,234.5 is refused and not read as 1.
-_NUMBER = r"[-+]?(?>(?:\d+(?:[.,]\d+)*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
+# Marks between digits are taken along, so that 1,234.5 and 3/10 are refused, and not read as 1 and 3.
+_NUMBER = r"[-+]?(?>(?:\d+(?:[.,/:]\d+)*|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
 SCORE = rf"(?<![\w./-])score ?= ?({_NUMBER})(?!\w)"
 RUN_VALUES = ("seed", "folder")  # each run is given these, beside the params
 

@@ -26,18 +26,35 @@ _SOURCE_SUFFIXES = {
     ".java",
 }
 _CONFIG_SUFFIXES = {".yaml", ".yml", ".toml", ".gin"}
+_WORD = re.compile(r"[\w./-]+")
 _TARGET = re.compile(r"""_target_['"]?\s*:\s*['"]?([\w.]+)""")
 
 
 def files_in(script: str) -> list[Path]:
-    """The program, if it is given by a path in the project, and the source and config files among its arguments."""
+    """The program, if it is given by a path in the project, and the source and config files that it is given."""
     program, *arguments = split(script)
-    named = [Path(argument.rpartition("=")[2]) for argument in arguments]
-    files = [path for path in named if path.suffix.lower() in _SOURCE_SUFFIXES | _CONFIG_SUFFIXES and _is_file(path)]
-    files += _run_as_modules(arguments)
     is_own = "/" in program and _is_file(Path(program)) and not Path(program).name.startswith("python")
     is_own = is_own and Path(program).resolve().is_relative_to(Path.cwd().resolve())
-    return [Path(program), *files] if is_own else files
+    found = [Path(program)] if is_own else []
+    found += _named_by([*arguments, *_WORD.findall(" ".join(arguments))], Path())
+    for path in found:  # it grows by what each shell script names
+        if _is_shell_script(path):
+            named = _named_by(_WORD.findall(path.read_text(errors="replace")), path.parent)
+            found += [each for each in dict.fromkeys(named) if each not in found]
+    return list(dict.fromkeys(found))
+
+
+def _named_by(words: list[str], folder: Path) -> list[Path]:
+    """In the working directory, or beside the script that has these words, as with "$(dirname $0)/train.py"."""
+    names = [word.rpartition("=")[2] for word in words]
+    paths = [path for name in names for path in (Path(name), folder / name.lstrip("/"))]
+    files = [path for path in paths if path.suffix.lower() in _SOURCE_SUFFIXES | _CONFIG_SUFFIXES and _is_file(path)]
+    return [*files, *_run_as_modules(words)]
+
+
+def _is_shell_script(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix in (".sh", ".bash") or bool(re.match(rb"#!.*sh\b", file.readline(100)))
 
 
 def listed_file(name: str) -> Path:

@@ -16,6 +16,18 @@ def estimate(samples: Sequence[float] | np.ndarray) -> Estimate:
     return _t_interval(mean, float(np.var(samples, ddof=1)) / len(samples), len(samples) - 1)
 
 
+def estimate_with_failures(scores: Sequence[float], failed: Sequence[bool]) -> Estimate:
+    """A failed run's score is a copy and no sample, so the interval is no narrower than that of the other runs."""
+    whole = estimate(scores)
+    if not any(failed):
+        return whole
+    finished = estimate([score for score, has_failed in zip(scores, failed, strict=True) if not has_failed])
+    if whole.interval is None or finished.interval is None:
+        return Estimate(whole.mean, None)
+    half_width = max(whole.interval[1] - whole.mean, finished.interval[1] - finished.mean)
+    return Estimate(whole.mean, [whole.mean - half_width, whole.mean + half_width])
+
+
 def difference(a: Sequence[float] | np.ndarray, b: Sequence[float] | np.ndarray) -> Estimate:
     """mean(a) - mean(b) for independent samples, with Welch's interval."""
     mean = float(np.mean(a) - np.mean(b))

@@ -8,7 +8,7 @@ import numpy as np
 from reinforce.errors import ReinforceError
 from sweeps.analysis.bounds import bounds_to_widen
 from sweeps.analysis.effects import effects, tests_single_seeds
-from sweeps.analysis.intervals import difference, estimate
+from sweeps.analysis.intervals import difference, estimate, estimate_with_failures
 from sweeps.analysis.profiles import gamma_curve, gamma_rate_map
 from sweeps.analysis.wording import with_words
 from sweeps.evaluators.interface import Reference, best_seed_index
@@ -112,7 +112,7 @@ def _paired_difference(result: ArmResult, leader: ArmResult) -> Estimate | None:
 
 def _winner(trial: Trial, fresh_scores: list[float], reference: Reference | None, sign: int) -> Winner:
     """`fresh_scores` are those that chose nothing. Without any, the winner has no score to report."""
-    found = estimate(fresh_scores) if fresh_scores else None
+    found = estimate_with_failures(fresh_scores, trial.failed) if fresh_scores else None
     solved = None
     if found and reference and reference.solved_above is not None:
         solved = found.mean > reference.solved_above
@@ -127,6 +127,7 @@ def _winner(trial: Trial, fresh_scores: list[float], reference: Reference | None
         seeds=len(fresh_scores),
         learned=_beats_random(fresh_scores, reference, sign),
         solved=solved,
+        failed=len(trial.failures) if fresh_scores else 0,
     )
 
 

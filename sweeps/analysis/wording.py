@@ -53,6 +53,8 @@ def _headline(verdict: Verdict) -> str:
     best, is_sweep = verdict.best, verdict.kind == "sweep"
     headline = f"Best {setting(best.params)}: " if is_sweep else ""
     headline += "not confirmed" if best.score is None else f"score {with_interval(best.score, best.interval)}"
+    if best.failed:
+        return f"{headline}; {best.failed:,} of its {best.seeds:,} seeds failed"
     if best.learned is False:
         return f"{headline}; nothing learned"
     if is_sweep and (curve := verdict.leader.gamma_curve):
@@ -70,6 +72,8 @@ def _score(verdict: Verdict) -> str:
         )
     seeds = counted(best.seeds, "fresh seed" if verdict.kind == "sweep" else "seed")
     text = f"{with_interval(best.score, best.interval)} on {seeds}"
+    if best.failed:
+        text += f", of which {best.failed:,} failed and got the worst score known"
     if best.solved is not None:
         text += f"; {'solved' if best.solved else 'not solved'} (the bar is {verdict.solved_above:g})"
     return text

@@ -58,6 +58,9 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
         arguments.append(request.overrides["sweep.evaluation_episodes"].text)
     plan = Plan(kind, options, arms, arguments, _search_arguments(request))
     plan.check_limits()
+    trials = len(plan.trial_numbers(arms[0]))
+    if plan.has_own_trainer and kind == "sweep" and trials > options.sweep.trials:
+        log.warning("The lists make a grid, so all %s settings are tried, whatever sweep.trials says.", trials)
     return plan
 
 

@@ -26,7 +26,7 @@ class Pruner:
 
     median: float  # of the midway returns of earlier trials
     sign: int
-    points: int  # how many scores their runs gave, which is all that is known of the budget of a user's trainer
+    points: int  # how many scores a run of a user's trainer gives, which stands for its budget; 0 if that varies
 
     def __call__(self, midway_returns: np.ndarray) -> bool:
         return bool(self.sign * midway_returns.mean() < self.sign * self.median)

@@ -49,7 +49,7 @@ class TrainerEvaluator(Evaluator):
     def __init__(self, plan: Plan, client: Any = None) -> None:
         self._plan, structures = plan, plan.structures()
         self.objective = _objective(str(plan.options.sweep.objective), plan.options.sweep.direction)
-        self._has_warned = False
+        self._said: set[str] = set()
         is_local = client is None and plan.options.cluster is None
         self._gpus, workers = _gpus_and_workers(plan) if is_local else ([], None)
         forks = is_local and not self._gpus
@@ -75,10 +75,10 @@ class TrainerEvaluator(Evaluator):
 
     def evaluate(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> Iterator[Outcome]:
         """A run cannot be paused until its siblings catch up, so pruning judges a trial by its first seed."""
-        checkpoint = _checkpoint(pruner)
+        checkpoint = self._checkpoint(pruner)
         by_key = {proposal.key: proposal for proposal in proposals}
         for proposal in proposals:
-            self._dispatcher.add(_runs(proposal, proposal.seeds[:1] if checkpoint else proposal.seeds, checkpoint))
+            self._dispatcher.add(self._runs(proposal, proposal.seeds[:1] if checkpoint else proposal.seeds, checkpoint))
         ended: Counter[str] = Counter()
         for result in self._dispatcher.drain(self._first_runs(by_key)):
             proposal = by_key[result.key]
@@ -86,13 +86,31 @@ class TrainerEvaluator(Evaluator):
             if result.pruned:
                 self._progress.skip(len(proposal.seeds) - 1)
             elif checkpoint and ended[result.key] == 1:
-                self._dispatcher.add(_runs(proposal, proposal.seeds[1:], None))
+                self._dispatcher.add(self._runs(proposal, proposal.seeds[1:], None))
             if result.pruned or ended[result.key] == len(proposal.seeds):
                 yield self._outcome(proposal)
 
     def export(self, store: Store, run: BestRun) -> None:
-        number = store.trial(run.key).number
-        keep_only(store.run_folders, [trial_key(stage, number) for stage in STAGES])
+        """A winner from before the sweep was extended keeps the files of its confirmation."""
+        winners = [trial_key(stage, store.trial(run.key).number) for stage in STAGES]
+        keep_only(store.run_folders, [*winners, *(folder.name for folder in store.run_folders.glob("confirm-*"))])
+
+    def _checkpoint(self, pruner: Pruner | None) -> Checkpoint | None:
+        if pruner is None:
+            return None
+        if pruner.points < 2:
+            self._say_once("Nothing is pruned: that needs runs that give several scores, and all about equally many.")
+            return None
+        return Checkpoint(pruner.points, lambda score: pruner(np.array([score])))
+
+    def _runs(self, proposal: Proposal, seeds: range, checkpoint: Checkpoint | None) -> list[Run]:
+        label = trial_label(proposal.stage, proposal.number, proposal.params)
+        return [Run(proposal.key, seed, label, proposal.settings, self.objective.name, checkpoint) for seed in seeds]
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            log.warning(message)
 
     def _first_runs(self, by_key: dict[str, Proposal]) -> FirstRuns | None:
         """None once a run has ended well."""
@@ -105,10 +123,9 @@ class TrainerEvaluator(Evaluator):
     def _outcome(self, proposal: Proposal) -> Outcome:
         results = self._dispatcher.results
         runs = [results.pop((proposal.key, seed)) for seed in proposal.seeds if (proposal.key, seed) in results]
-        scores = np.array([run.final_score if self.objective.name == "final" else run.mean_score for run in runs])
-        if len(runs) > 1 and np.ptp(scores) == 0 and not self._has_warned:
-            self._has_warned = True
-            log.warning("Each seed of trial %s gave the same score. Does the trainer use its seed?", proposal.number)
+        scores = np.array([run.score for run in runs])
+        if len(runs) > 1 and np.ptp(scores) == 0:
+            self._say_once("Each seed of a trial gave the same score. Does the trainer use its seed?")
         return Outcome(
             proposal.on_seeds(len(runs)),
             None if runs[0].pruned else scores,
@@ -161,17 +178,6 @@ def _on_a_cluster(plan: Plan, client: Any) -> Executor:
 
     check = TrainerCheck(plan.structures(), Path.cwd(), source_digests(plan.structures()))
     return ClusterExecutor(client or plan.options.cluster, check)
-
-
-def _checkpoint(pruner: Pruner | None) -> Checkpoint | None:
-    if pruner is None or pruner.points < 2:
-        return None
-    return Checkpoint(pruner.points, lambda score: pruner(np.array([score])))
-
-
-def _runs(proposal: Proposal, seeds: range, checkpoint: Checkpoint | None) -> list[Run]:
-    label = trial_label(proposal.stage, proposal.number, proposal.params)
-    return [Run(proposal.key, seed, label, proposal.settings, checkpoint) for seed in seeds]
 
 
 def _arrays(runs: list[RunResult]) -> Arrays:

@@ -120,7 +120,10 @@ def _finding(pair: Difference, sides: list[_Side], sign: int) -> str:
         gap += ", paired by seed"
     if pair.differs:
         better = pair.a if sign * pair.mean > 0 else pair.b
-        return f"{gap}. {sides[better].name} is better."
+        name, trial = sides[better].name, sides[better].trial
+        if trial.failures:
+            return f"{gap}. {name} scores better, but {len(trial.failures)} of its {len(trial.seeds)} runs failed."
+        return f"{gap}. {name} is better."
     if pair.interval[0] <= 0 <= pair.interval[1]:
         return f"{gap}. No difference was shown."
     return f"{gap}. No difference was shown, given how many pairs were compared."

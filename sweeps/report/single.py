@@ -72,7 +72,7 @@ def score_tile(heading: str, best: Winner) -> Tile:
     if best.score is None:
         return Tile(heading, "–", "not confirmed")
     score, _, interval = with_interval(best.score, best.interval).partition(" (")
-    why_none = "one seed" if best.seeds == 1 else "equal scores"
+    why_none = "one seed" if best.seeds - best.failed == 1 else "equal scores"
     return Tile(heading, score, interval.rstrip(")") or f"{why_none}, so no interval")
 
 

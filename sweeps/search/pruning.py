@@ -13,5 +13,6 @@ def median_pruner(earlier: list[Trial], sign: int) -> Pruner | None:
     midway = [trial.midway_return for trial in earlier if trial.scores and trial.midway_return is not None]
     if not midway:
         return None
-    points = statistics.median_low(trial.points for trial in earlier if trial.scores)
-    return Pruner(float(np.median(midway)), sign, points)
+    points = [trial.points for trial in earlier if trial.scores]
+    are_alike = max(points) <= 1.2 * min(points)  # or a long run would be judged before its middle
+    return Pruner(float(np.median(midway)), sign, statistics.median_low(points) if are_alike else 0)

@@ -26,8 +26,7 @@ class RunResult:
     seconds: float = 0.0
     failure: str | None = None
     pruned: bool = False
-    final_score: float = math.nan
-    mean_score: float = math.nan
+    score: float = math.nan
     midway_score: float = math.nan
     points: int = 0  # how many scores it gave
     trained_steps: int = 0  # 0 if it counts none

@@ -49,6 +49,7 @@ class Winner:
     solved: bool | None
     tuning_score: float | None = None  # in the search
     race_score: float | None = None
+    failed: int = 0  # of `seeds`
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from sweeps.store.folder import Store
 from sweeps.store.run_results import RunResult, UnderWay
 from sweeps.trainers import gpus
 from sweeps.trainers.function import Function
-from sweeps.trainers.run_folders import FilePiece, emptied, pieces_of, scratch_folder
-from sweeps.trainers.scores import Curve, finite_mean
+from sweeps.trainers.run_folders import FilePiece, emptied, pieces_of, redact_logs, scratch_folder
+from sweeps.trainers.scores import Curve
 from sweeps.trainers.script import Script
 
 BRIEF_SECONDS = 0.05  # a run that takes longer can afford a process of its own
@@ -42,6 +42,7 @@ class Run(NamedTuple):
     seed: int
     label: str
     settings: Settings
+    objective: str
     checkpoint: Checkpoint | None = None
 
 
@@ -108,14 +109,14 @@ class TrainerJob:
         folder = self.store.run_folder(run.key, run.seed)
         if not trainer.uses_folder:
             yield from _train(trainer, run, folder)
-        elif self.store.exists():
-            yield from _train(trainer, run, emptied(folder))
-        else:
-            with scratch_folder() as scratch:
-                for report in _train(trainer, run, scratch):
-                    if isinstance(report, RunResult):
-                        yield from pieces_of(scratch, run.key, run.seed)
-                    yield report
+            return
+        is_at_home = self.store.exists()
+        with contextlib.nullcontext(emptied(folder)) if is_at_home else scratch_folder() as folder:
+            for report in _train(trainer, run, folder):
+                if isinstance(report, RunResult):
+                    redact_logs(folder)
+                    yield from () if is_at_home else pieces_of(folder, run.key, run.seed)
+                yield report
 
 
 def enter(working_directory: Path) -> None:
@@ -138,7 +139,7 @@ def _train(trainer: Function | Script, run: Run, folder: Path) -> Iterator[RunRe
                 if time.time() - shown > _UNDER_WAY_SECONDS:
                     shown = time.time()
                     yield _under_way(run, started, curve)
-        final_score = math.nan if pruned else curve.final_score()
+        score = math.nan if pruned else curve.score(run.objective)
     except (Exception, SystemExit, CancelledError) as error:
         if supervisor().in_process and not isinstance(error, ContractError):  # for the debugger
             raise
@@ -146,21 +147,21 @@ def _train(trainer: Function | Script, run: Run, folder: Path) -> Iterator[RunRe
         yield failed(run, what, started)
         return
     silences.end()
+    steps, series = curve.condensed()
     yield RunResult(
         run.key,
         run.seed,
         started,
-        time.time() - started,
-        None,
-        pruned,
-        final_score,
-        finite_mean(curve.scores),
-        curve.midway_score(run.checkpoint.points if pruned and run.checkpoint else len(curve.scores)),
-        len(curve.scores),
-        max(curve.steps) if curve.counts_steps else 0,
-        *curve.condensed(),
-        curve.last_values(),
-        silences.longest,
+        seconds=time.time() - started,
+        pruned=pruned,
+        score=score,
+        midway_score=curve.midway_score(run.checkpoint.points if pruned and run.checkpoint else len(curve.scores)),
+        points=len(curve.scores),
+        trained_steps=max(curve.steps) if curve.counts_steps else 0,
+        steps=steps,
+        series=series,
+        last_values=curve.last_values(),
+        longest_wait=silences.longest,
     )
 
 

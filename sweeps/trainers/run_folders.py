@@ -7,8 +7,9 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from reinforce.config.redaction import knows_secrets, redact
 from reinforce.errors import ReinforceError
-from reinforce.files import writing
+from reinforce.files import replacing, writing
 from sweeps.trainers.output_log import LOG_NAME
 
 _PIECE_BYTES = 2**22
@@ -37,6 +38,14 @@ def emptied(folder: Path) -> Path:
 def scratch_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="reinforce-run-", ignore_cleanup_errors=True) as folder:
         yield Path(folder)
+
+
+def redact_logs(folder: Path) -> None:
+    """Such as the one that Hydra writes. Nothing is known of the format of a run's other files."""
+    for path in folder.rglob("*.log") if knows_secrets() else ():
+        if path.is_file() and not path.is_symlink():
+            with path.open(errors="surrogateescape", newline="") as log, replacing(path, durable=False) as clean:
+                clean.writelines(redact(line).encode(log.encoding, "surrogateescape") for line in log)
 
 
 def pieces_of(folder: Path, key: str, seed: int) -> Iterator[FilePiece]:

@@ -40,17 +40,20 @@ class Curve:
         others = {_column_name(name): _number(value) for name, value in values.items()}
         self._append({name: value for name, value in others.items() if value is not None} | {"score": score})
 
-    def final_score(self) -> float:
-        """An earlier score may be NaN, as the mean of no episodes is."""
+    def score(self, objective: str) -> float:
+        """The `final` or the `mean` one. An earlier score may be NaN, as the mean of no episodes is."""
         if not self.scores:
             raise ContractError("ended without giving a score.")
         if not math.isfinite(self.scores[-1]):
             raise ContractError(f"gave {str(self.scores[-1]).replace('nan', 'NaN')} as its final score.")
-        return self.scores[-1]
+        score = self.scores[-1] if objective == "final" else _mean(self.scores)
+        if not math.isfinite(score):
+            raise ContractError("gave an infinite score, so its scores have no mean.")
+        return score
 
     def midway_score(self, points: int) -> float:
         """The mean over the second quarter, for a run that gives this many points in all."""
-        return finite_mean(self.scores[points // 4 : math.ceil(points / 2)])
+        return _mean(self.scores[points // 4 : math.ceil(points / 2)])
 
     def last_values(self) -> dict[str, float]:
         """Of the numbers other than the score."""
@@ -97,9 +100,9 @@ def on_axis(axis: np.ndarray, steps: list[int], values: list[float]) -> np.ndarr
     return np.where(counts, sums / np.maximum(counts, 1), np.nan)
 
 
-def finite_mean(values: list[float]) -> float:
-    finite = [value for value in values if math.isfinite(value)]
-    return math.fsum(value / len(finite) for value in finite) if finite else math.nan
+def _mean(values: list[float]) -> float:
+    known = [value for value in values if not math.isnan(value)]
+    return sum(known) / len(known) if known else math.nan
 
 
 def _number(value: Any) -> float | None:

@@ -13,8 +13,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from reinforce.config import scripts
+from reinforce.config.arguments import variables_in
+from reinforce.config.redaction import remember
+from reinforce.config.schema import number_in
 from reinforce.config.settings import Settings
 from reinforce.errors import ContractError, InputError
+from reinforce.sources.scripts import files_in
 from sweeps.trainers.output_log import LOG_NAME, OutputLog
 
 _LONGEST_LINE = 2**16
@@ -30,6 +34,7 @@ class Script:
         self._script = str(settings.script)
         self._pattern = settings.script_score
         self._score = re.compile(settings.script_score or scripts.SCORE)
+        remember(_secrets_of(settings))
 
     def check(self, params: dict[str, Any]) -> None:
         program = scripts.fill(self._script, params | {"seed": 0, "folder": ""})[0]
@@ -60,6 +65,18 @@ class Script:
             if not has_scored:
                 wanted = f"a match of script_score={self._pattern}" if self._pattern else "score=NUMBER"
                 raise ContractError(f"printed no score. It must print {wanted}. {log.last_lines()}")
+
+
+def _secrets_of(settings: Settings) -> dict[str, str]:
+    """A Hydra app reads `${oc.env:NAME}` by itself, in its overrides and in its config files."""
+    script = str(settings.script)
+    files = [*files_in(script), *map(Path, settings.sources)]
+    configs = [
+        path.read_text(errors="replace") for path in files if path.suffix in (".yaml", ".yml") and path.is_file()
+    ]
+    names = variables_in(" ".join([*scripts.split(script), *configs]).replace("${{", "${"))
+    values = {os.environ.get(name, ""): name for name in names}
+    return {value: name for value, name in values.items() if value.strip() and isinstance(number_in(value), str)}
 
 
 @contextlib.contextmanager
@@ -108,8 +125,8 @@ def _lines(process: subprocess.Popen[str]) -> Iterator[str]:
 
 def _score_in(found: re.Match[str]) -> float:
     try:
-        return float(found[1])
-    except (TypeError, ValueError):
+        return float(found[1].strip("[] "))  # NumPy prints an array of one number in brackets
+    except (AttributeError, ValueError):
         raise ContractError(f"printed {found[0].strip()!r}, where {found[1]!r} is no plain number.") from None
 
 

@@ -1,6 +1,7 @@
 """`trainer=module:function`."""
 
 import json
+import math
 import random
 import signal
 from pathlib import Path
@@ -198,3 +199,23 @@ def test_the_callers_generators_are_left_as_they_were():
     before = random.getstate()
     train("trainer=own_trainers:drawing", "params.source=random", "workers=0")
     assert random.getstate() == before
+
+
+def test_failed_runs_are_named_beside_the_score_and_do_not_narrow_its_interval():
+    results = sweeps.train("seeds=30", *NO_VIEWS, trainer=lambda seed: seed if seed % 10 == 0 else None)
+    low, high = results.best["interval"]
+    assert (high - low) / 2 == pytest.approx(4.303 * 10 / 3**0.5, rel=1e-3)  # Student's t of 0, 10 and 20
+    assert "of which 27 failed" in dict(results.verdict.lines)["Score"]
+
+
+def test_an_infinite_score_is_not_left_out_of_the_mean():
+    def diverging(seed):
+        yield from (math.nan, 1, math.inf if seed else 2, 3)
+
+    (trial,) = sweeps.train("seeds=2", "sweep.objective=mean", *NO_VIEWS, trainer=diverging).records
+    assert trial.scores[0] == 2 and trial.failed == [False, True]
+
+
+def test_runs_of_different_lengths_are_not_pruned():
+    results = sweep(*CLIMB, "params.points=int(interval(4,40))", "sweep.prune=true")
+    assert {trial.state for trial in results.records} == {"complete"}

@@ -53,6 +53,14 @@ def test_it_resumes_like_any_sweep_unless_a_config_has_changed():
     assert "has changed: conf/model/small.yaml" in command("resume", "a").stderr
 
 
+def test_what_the_app_reads_from_a_variable_is_kept_out_of_its_logs(project, monkeypatch):
+    monkeypatch.setenv("TOKEN", "hunter2hunter2")
+    logged = "__import__('logging').warning(config.token) or config.run.seed"
+    assert multirun("x=0,1", "+token=${oc.env:TOKEN}", returned=logged).returncode == 0
+    assert "${oc.env:TOKEN}" in (sweeps.load("a").best_run_folder / "app.log").read_text()
+    assert not [path for path in project.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+
+
 def test_an_app_with_no_score_or_no_seed_is_told_so():
     assert "The app returned None" in multirun("x=0,1", returned="None").stderr
     assert "has no key sed" in multirun("x=0,1", "hydra.sweeper.seed_key=sed").stderr

@@ -66,7 +66,7 @@ def test_each_match_is_a_point(printed, scores):
 
 
 def test_the_score_may_look_otherwise():
-    assert train(python("print('mean return: 12.5 +- 3')"), r"script_score=return: (\S+)").best["score"] == 12.5
+    assert train(python("print('mean return: [12.5] +- 3')"), r"script_score=return: (\S+)").best["score"] == 12.5
 
 
 @pytest.mark.parametrize(
@@ -74,6 +74,7 @@ def test_the_score_may_look_otherwise():
     [
         ("print('reward=3')", "printed no score(.|\n)*reward=3"),
         ("print('score=1,234.5')", "no plain number"),
+        ("print('score=3/10')", "no plain number"),
         ("print('score=1'); print('score=NaN')", "NaN as its final score"),
         ("print('score=1'); raise KeyError('oops')", "status 1(.|\n)*KeyError: 'oops'"),
     ],
@@ -139,3 +140,13 @@ def test_an_edit_of_its_main_block_or_of_what_it_imports_is_refused():
     Path("job.py").write_text(Path("job.py").read_text().replace("score=1", "score=2"))
     with pytest.raises(InputError, match=r"has changed: job\.py"):
         train(*job)
+
+
+def test_an_edit_behind_a_shell_script_is_refused():
+    Path("bin").mkdir()
+    Path("bin/run.sh").write_text('sh "$(dirname "$0")/inner.sh"')
+    Path("bin/inner.sh").write_text("echo score=1")
+    train("script=sh bin/run.sh", "name=a")
+    Path("bin/inner.sh").write_text("echo score=2")
+    with pytest.raises(InputError, match=r"has changed: bin/inner\.sh"):
+        train("script=sh bin/run.sh", "name=a")
