@@ -20,7 +20,7 @@ def judge(plan: Plan, store: Store, evaluator: Evaluator, progress: Progress) ->
     if plan.kind == "train":
         return training_verdict(ledger, run_training(ledger))
     results = run_sweep(ledger)
-    progress.stage("playing the best run")
+    progress.stage("working out the verdict")
     verdict = sweep_verdict(ledger, results)
     if not store.is_finished():
         write_journal(store, results, evaluator.objective.sign)
