@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from reinforce.config.arguments import as_written
-from reinforce.config.imports import name_of
 from reinforce.config.redaction import redact
 from reinforce.config.schema import spell
 from reinforce.errors import InputError, ReinforceError
+from reinforce.sources.naming import name_of
 from sweeps.config.builder import make_plan
 from sweeps.config.keys import argument_key
 from sweeps.config.overrides import VERBATIM

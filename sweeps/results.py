@@ -122,7 +122,7 @@ class Results:
     def policy(self, seed: int | None = None, *, trust: bool = False) -> "SavedPolicy":
         """The best run's policy, or that of another seed of the best setting. It imports the code that it needs."""
         from reinforce.sources.trust import foreign_names, require_trust_where_due
-        from sweeps.store.old_rules import as_trained
+        from sweeps.evaluators.old_rules import as_trained
 
         self._require_built_in("policy")
         best_run = self.verdict.best_run

@@ -1,4 +1,4 @@
-"""Finds the user's own code by name, and names the classes and functions that the Python API is given.
+"""Finds the user's own code by name.
 
 A name is `module:Name`, `module.Name`, `path/file.py:Name`, or `in_process:Name` for an object that no import reaches.
 """
@@ -12,7 +12,7 @@ import re
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -24,7 +24,7 @@ IN_PROCESS = "in_process"
 # Lambdas, partials, and whatever a notebook, a script or a function defines. Another process needs a copy of this.
 in_process_objects: dict[str, Any] = {}
 threads_of_imports: set[threading.Thread] = set()
-_searched_folders: list[Path] = []  # those that were added to the import path
+_searched_folders: list[Path] = []  # for the user's code, beside the import path
 
 
 class _InProcessModule(ModuleType):
@@ -77,22 +77,6 @@ def _import(source: str, attribute: str, name: str) -> Any:
     return pkgutil.resolve_name(name)
 
 
-def name_of(code: Any) -> str:
-    """A name under which `import_named` finds this class or function."""
-    with suppress(ImportError, AttributeError, ValueError):
-        name = f"{code.__module__}:{code.__qualname__}"
-        if code.__module__ != "__main__" and pkgutil.resolve_name(name) is code:
-            return name
-    from reinforce.sources.definitions import Definition  # which imports this module, and NumPy
-
-    # The same definition gets the same name in the next process, so that a script can be run again to resume.
-    label = re.sub(r"\W", "", getattr(code, "__name__", type(code).__name__), flags=re.ASCII)
-    name = f"{label}_{_digest(Definition(code).digest)}"
-    while in_process_objects.setdefault(name, code) != code:  # results that used the earlier one must still find it
-        name = f"{label}_{_digest(name)}"
-    return f"{IN_PROCESS}:{name}"
-
-
 def module_form(key: str, name: str) -> str:
     """`path/file.py:Name` as `module:Name`, for where the file lies on the import path. Other names stay."""
     source, _, attribute = name.rpartition(":")
@@ -103,7 +87,9 @@ def pack(value: Any) -> bytes:
     """For `unpack` in another process, which can then find the user's code as this one does."""
     import cloudpickle
 
-    return pickle.dumps((_searched_folders, cloudpickle.dumps((in_process_objects, value))))
+    plain = cloudpickle.dumps(value)
+    named = {name: each for name, each in in_process_objects.items() if name.encode() in plain}  # others may not pickle
+    return pickle.dumps((_searched_folders, cloudpickle.dumps((named, value))))
 
 
 def unpack(packed: bytes) -> Any:
@@ -116,13 +102,14 @@ def unpack(packed: bytes) -> Any:
     return value
 
 
-def _digest(text: str) -> str:
+def short_digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
 
 
 def _search_last(folder: Path) -> None:
     if str(folder) not in sys.path:
         sys.path.append(str(folder))  # last, so that a stray file there cannot shadow a library
+    if folder not in _searched_folders:
         _searched_folders.append(folder)
 
 
@@ -134,7 +121,7 @@ def _import_file(path: Path) -> ModuleType:
     importlib.invalidate_caches()
     if _file_of_module(path.stem) == path:
         return importlib.import_module(path.stem)
-    name = re.sub(r"\W", "_", f"{path.stem}_{_digest(str(path))}")
+    name = re.sub(r"\W", "_", f"{path.stem}_{short_digest(str(path))}")
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec and spec.loader

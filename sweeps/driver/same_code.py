@@ -12,10 +12,10 @@ from reinforce.errors import InputError
 from reinforce.sources.digests import STALE, changed, source_digests
 from reinforce.sources.trust import foreign_names, require_trust_where_due
 from sweeps.config.plan import Plan
+from sweeps.evaluators.old_rules import require_same_rules
 from sweeps.execution.checkpoint import load_checkpoint
 from sweeps.store.folder import Store
 from sweeps.store.manifest import CodeChange, Manifest
-from sweeps.store.old_rules import require_same_rules
 from sweeps.store.run_results import read_results
 from sweeps.store.verdict import Verdict
 

@@ -7,8 +7,9 @@ import sys
 import gymnasium as gym
 import pytest
 
-from reinforce.config.imports import import_named, in_process_objects, name_of
+from reinforce.config.imports import import_named, in_process_objects
 from reinforce.errors import InputError
+from reinforce.sources.naming import name_of
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +63,7 @@ def test_other_objects_are_found_in_this_process_only():
 
 def test_a_script_that_runs_again_gives_the_same_name_to_the_same_definition(project):
     def name(size):
-        script = "import functools, reinforce.config.imports as i\ndef make(size): ...\n"
+        script = "import functools, reinforce.sources.naming as i\ndef make(size): ...\n"
         script += f"print(i.name_of(functools.partial(make, size={size})))"
         return subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
 

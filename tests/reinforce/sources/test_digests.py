@@ -10,9 +10,9 @@ import gymnasium as gym
 import pytest
 from own_code import FILES, edit, write
 
-from reinforce.config.imports import name_of
 from reinforce.config.settings import Settings
 from reinforce.sources.digests import STALE, changed, source_digests
+from reinforce.sources.naming import name_of
 
 LEVERS = {"env.id": "levers:OwnLevers-v0"}
 

@@ -1,5 +1,6 @@
 """One contract for every executor: the same answer, and the user's errors intact."""
 
+import functools
 import json
 import os
 import socket
@@ -16,6 +17,7 @@ from running import NO_VIEWS, SMALL_SWEEP, answer, command, interrupt_after, swe
 
 import sweeps
 from reinforce.errors import InputError
+from reinforce.sources.naming import name_of
 from sweeps.store.folder import Store
 
 COMPILED = ("experiment=textbook", *SMALL_SWEEP, "sweep.prune=true")
@@ -99,7 +101,9 @@ def test_running_workers_train_a_module_as_it_is_now(cluster, project, monkeypat
     job = ("train", f"env={project}/paying.py:Paying", "episodes=2", *NO_VIEWS, f"cluster={cluster.scheduler_address}")
     for pay in (1.0, 25.0):
         (project / "paying.py").write_text(source.format(pay))
-        assert json.loads(command(*job, "--json").stdout)["score"] == pay
+        done = command(*job, "--json")
+        assert done.returncode == 0, done.stderr
+        assert json.loads(done.stdout)["score"] == pay
 
 
 def test_a_worker_with_another_copy_of_the_code_is_refused(cluster, project, monkeypatch):
@@ -122,6 +126,7 @@ def test_an_environment_registered_in_a_notebook_reaches_the_workers(elsewhere):
     class Local(Levers):
         pass
 
+    name_of(functools.partial(print, threading.Lock()))  # of an earlier call, and it cannot be pickled
     gym.registry["Local-v0"] = gym.envs.registration.EnvSpec("Local-v0", Local)
     job = ("env=Local-v0", *SMALL_SWEEP)
     assert answer(sweep(*job, elsewhere)) == answer(sweep(*job))

@@ -82,7 +82,7 @@ def test_pruned_trials_have_no_score_and_nothing_infinite_is_logged():
     arrays["curve.loss"][:] = np.inf
     arrays["measure.gap (%)"] = np.array([1.0, 2.0])
     store.save_trial(pruned := dataclasses.replace(trial, state="pruned", scores=[], mean_return=None), arrays)
-    logged = {point.key: point.value for point in records.points(store, pruned)}
+    logged = {point.key: point.value for point in records.points(store, pruned, {})}
     assert {"score", "curve/loss"}.isdisjoint(logged)
     assert logged["measure/gap ___"] == 1.5
 
