@@ -178,7 +178,7 @@ world()
 class CachedCurriculum(Sides):
     def pay(self, action):
         world()["played"] += 1
-        return super().pay(action) * (1 + world()["played"] // 30)
+        return super().pay(action) * (1 + world()["played"] // 500)  # later than any probe would look
 
 
 @registered
