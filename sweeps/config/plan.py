@@ -12,7 +12,6 @@ from typing import Any
 from reinforce.config.schema import Flat, spell
 from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError
-from sweeps.config.interpolation import resolve
 from sweeps.config.options import (
     INCIDENTAL,
     MOST_RUNS,
@@ -56,7 +55,12 @@ class Arm:
             v for v in self.variants if all(params.get(key, name) == name for key, name in v.presets.items())
         )
         searched = {key: value for key, value in params.items() if key not in variant.presets | self.fixed}
-        return Settings.of(resolve(overlay(variant.values, searched)))
+        values = overlay(variant.values, searched)
+        if "${" in str(values):
+            from sweeps.config.interpolation import resolve  # Hydra is slow to import, and the views need none of it
+
+            values = resolve(values)
+        return Settings.of(values)
 
     def applicable(self, params: Flat) -> Flat:
         """Without the keys that the other choices leave unused."""
