@@ -122,7 +122,8 @@ def _write_views(plan: Plan, store: Store, tracker: Tracker) -> dict[str, str]:
         if plan.options.report:
             from sweeps.report import write_report
 
-            write_report(store, trust=not store.tables.exists())  # the code was checked before it trained
+            # The code and the files were checked before it trained.
+            write_report(store, trust=not store.tables.exists(), is_complete=True)
         return tracker.finish()
     except BaseException as error:
         error.add_note(f"The results are saved. Write their views with: {store.command('resume')}")

@@ -30,14 +30,14 @@ log = logging.getLogger(__name__)
 _RIVALS = 3
 
 
-def write_report(store: Store, *, trust: bool = False) -> Path:
+def write_report(store: Store, *, trust: bool = False, is_complete: bool = False) -> Path:
     """Writes report.html, trials.csv, curves.csv and, where the environment can be drawn, policy.gif."""
     keep_reported_tables(store)
     if not store.is_finished():
         path = _write_unfinished(store)
         if not store.is_finished():  # or else it finished meanwhile, and we may have overwritten its report
             return path
-    results = Results.load(store, trust=trust)
+    results = Results(store, trust=trust) if is_complete else Results.load(store, trust=trust)
     verdict = results.verdict
     curves = _write_spreadsheets(store, results.records)
     is_sweep = verdict.kind == "sweep"

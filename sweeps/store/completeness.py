@@ -1,5 +1,6 @@
 """Finds the files that a finished folder has lost."""
 
+import functools
 import logging
 import zipfile
 from pathlib import Path
@@ -56,6 +57,15 @@ def warn_of_missing_files(store: Store) -> list[Path]:
 
 def is_whole(path: Path) -> bool:
     """Whether this .npz is one of ours, and its checksums hold."""
+    try:
+        status = path.stat()
+    except OSError:
+        return False
+    return _is_whole(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@functools.lru_cache(maxsize=2**16)  # MLflow's mirror asks several times for each version of a file
+def _is_whole(path: Path, version: tuple[int, ...]) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return "header.json.npy" in archive.namelist() and archive.testzip() is None
