@@ -157,8 +157,9 @@ class Store:
         return SavedPolicy(Settings.of(self.trial(key).settings), seed, select(arrays, seeds == seed))
 
     def save_trial(self, trial: Trial, runs: Arrays) -> None:
-        durable = trial.seconds > _WORTH_A_SYNC  # `resume` trains a damaged trial again
-        write_arrays(self.trial_path(trial.key), msgspec.to_builtins(trial), runs, durable=durable)
+        # Of a user's trainer. If a power cut damages such a trial, `resume` trains it again.
+        is_instant = trial.points > 0 and trial.seconds < _WORTH_A_SYNC
+        write_arrays(self.trial_path(trial.key), msgspec.to_builtins(trial), runs, durable=not is_instant)
 
     def is_finished(self) -> bool:
         return (self.folder / "verdict.json").is_file()
