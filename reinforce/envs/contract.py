@@ -46,6 +46,15 @@ class Checked(gym.Wrapper[Any, Any, Any, Any]):
         return result
 
 
+def accepts(method: Any, *arguments: Any) -> bool:
+    """Whether it could be called with these. A method that merely has one of our names may not."""
+    try:
+        inspect.signature(method).bind(*arguments)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 def scalar_reward(reward: Any) -> float:
     if not isinstance(reward, float | int | np.number):
         if reward is None or isinstance(reward, str):

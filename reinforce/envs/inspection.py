@@ -7,7 +7,6 @@ import pickle
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
-from inspect import signature
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -136,7 +135,7 @@ def _first_look(blueprint: Blueprint, env: gym.Env[Any, Any], seed: int) -> Task
         mask_source=mask_sources.mask_source(env, info) if masked else None,
         two_seats="seat" in info,
         measures=_measures(env),
-        describes=_takes_one_argument(getattr(own, "describe", None)),
+        describes=contract.accepts(getattr(own, "describe", None), None),
         influence=getattr(own, "influence", None),
         render_modes=tuple(own.metadata.get("render_modes", ())),
         compiled_as=None,
@@ -153,14 +152,6 @@ def _measures(env: gym.Env[Any, Any]) -> dict[str, str | None]:
     if (env.observation_space, env.action_space) != (own.observation_space, own.action_space):
         raise ContractError("measures a policy in its own spaces, which a wrapper has changed. Remove that wrapper.")
     return dict(own.measures)
-
-
-def _takes_one_argument(method: Any) -> bool:
-    try:
-        signature(method).bind(None)
-    except (TypeError, ValueError):
-        return False
-    return True
 
 
 def _further_steps(task: Task, env: gym.Env[Any, Any]) -> Iterator[Step]:

@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from reinforce.envs.contract import accepts
 from reinforce.envs.masks import flat_mask
 from reinforce.errors import ContractError
 
@@ -60,7 +61,7 @@ def with_method_mask(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
     while True:
         for name in _NAMES:
             found = inspect.getattr_static(layer, name, _ABSENT)  # a property may raise before the first reset
-            if callable(found) and _takes_no_argument(method := getattr(layer, name)):
+            if callable(found) and accepts(method := getattr(layer, name)):
                 return MaskInInfo(env, f"{name}()", lambda _: method())
             if found is not _ABSENT and not callable(found) and name != KEY:
                 return MaskInInfo(env, name, lambda _: getattr(layer, name))  # noqa: B023 (the loop ends here)
@@ -102,11 +103,3 @@ def read_mask(info: Mapping[str, Any], choices: int) -> np.ndarray:
 
 def _has_same_actions(wrapper: gym.Wrapper[Any, Any, Any, Any]) -> bool:
     return getattr(wrapper, "action_space", None) == getattr(wrapper.env, "action_space", None)
-
-
-def _takes_no_argument(method: Any) -> bool:
-    try:
-        inspect.signature(method).bind()
-    except (TypeError, ValueError):
-        return False
-    return True

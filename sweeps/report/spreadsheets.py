@@ -24,8 +24,7 @@ def write_trials(path: Path, trials: Sequence[Trial]) -> None:
     figures = ["state", "score", "score_low", "score_high", "seeds", "mean_return", "steps_trained", "command"]
     rows: list[list[Any]] = [["stage", "trial", *keys, *figures]]
     for trial in trials:
-        may_ignore_seeds = trial.points and len(set(trial.scores)) == 1
-        interval = estimate(trial.scores).interval if trial.scores and not may_ignore_seeds else None
+        interval = estimate(trial.scores).interval if trial.scores and not trial.may_ignore_seeds else None
         low, high = interval or (None, None)
         params = [trial.params.get(key) for key in keys]
         values = [trial.state, trial.score, low, high, len(trial.seeds), trial.mean_return, trial.steps, trial.command]

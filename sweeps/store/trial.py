@@ -54,6 +54,11 @@ class Trial:
         return statistics.fmean(self.scores) if self.scores else None
 
     @property
+    def may_ignore_seeds(self) -> bool:
+        """Whether a user's trainer gave the same score on every seed, so that their spread says nothing."""
+        return self.points > 0 and len(set(self.scores)) == 1
+
+    @property
     def failed(self) -> list[bool]:
         """For each seed."""
         seeds = {failure.seed for failure in self.failures}

@@ -74,7 +74,7 @@ def verdict_points(verdict: Verdict) -> list[Point]:
 
 def _final_metrics(trial: Trial, runs: Arrays, space: Space) -> dict[str, float | None]:
     figures = {"score": trial.score, "mean_return": trial.mean_return}
-    if len(trial.scores) > 1 and not (trial.points and len(set(trial.scores)) == 1):  # it may ignore its seed
+    if len(trial.scores) > 1 and not trial.may_ignore_seeds:
         figures["score_se"] = rounded(np.std(trial.scores, ddof=1) / math.sqrt(len(trial.scores)), 3)
     if trial.settings.get("env.solved_above") is not None:
         solved_at = runs["solved_at"][runs["solved_at"] > 0]
