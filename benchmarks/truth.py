@@ -1,8 +1,11 @@
 """What a setting really scores: its mean over many seeds that no sweep uses."""
 
+import itertools
+
 import numpy as np
 
 from reinforce.training.trainer import Run, Trainer
+from sweeps.analysis.intervals import estimate
 
 FIRST_SEED = 2**61
 
@@ -35,3 +38,16 @@ class Truth:
             ranked = sorted(scores, key=lambda index: -scores[index].mean())
             scores, seeds = {index: scores[index] for index in ranked[: len(ranked) // 2]}, 2 * seeds
         return candidates[next(iter(scores))]
+
+
+def best_setting(truth, space, winners, seeds):
+    """The best of the sweeps' winners and of a grid over the part of the space that they span."""
+    spans = {key: [space[key].unit(winner[key]) for winner in winners] for key in space}
+    axes = [map(space[key].value, np.linspace(*np.quantile(spans[key], [0.05, 0.95]), 3)) for key in space]
+    grid = [dict(zip(space, values, strict=True)) for values in itertools.product(*map(set, axes))]
+    return truth.best_of(grid + winners[:7], seeds)
+
+
+def show(values):
+    mean, (low, high) = estimate(values)
+    return f"{mean:.4g} ({low:.4g} to {high:.4g})"

@@ -3,7 +3,6 @@
 usage: python -m benchmarks.verdict textbook|glue|others|bandit [SWEEPS] [overrides]
 """
 
-import itertools
 import sys
 
 import numpy as np
@@ -11,9 +10,8 @@ import optuna
 
 import sweeps
 from benchmarks.commands import empty_folder
-from benchmarks.truth import Truth, train_runs
+from benchmarks.truth import Truth, show, train_runs
 from reinforce.training.trainer import Run
-from sweeps.analysis.intervals import difference, estimate
 from sweeps.config.builder import make_plan
 
 TEXTBOOK = ["experiment=textbook"]
@@ -31,32 +29,14 @@ def swept(overrides, seed):
         return results.verdict, sum(trial.steps for trial in results.records if trial.stage != "confirm")
 
 
-def best_setting(truth, space, winners, seeds):
-    """The best of the sweeps' winners and of a grid over the part of the space that they span."""
-    spans = {key: [space[key].unit(winner[key]) for winner in winners] for key in space}
-    axes = [map(space[key].value, np.linspace(*np.quantile(spans[key], [0.05, 1]), 4)) for key in space]
-    grid = [dict(zip(space, values, strict=True)) for values in itertools.product(*map(set, axes))]
-    params = truth.best_of(grid + winners[:16], max(8, seeds // 40))
-    scores = truth.scores(params, seeds)
-    print(f"Best setting: {params}, {show(scores)} on {seeds} seeds")
-    return scores
-
-
-def show(values, minus=None):
-    mean, (low, high) = estimate(values) if minus is None else difference(values, minus)
-    return f"{mean:.4g} ({low:.4g} to {high:.4g})"
-
-
-def judge(overrides, count, retraining_seeds, best_seeds):
+def judge(overrides, count, retraining_seeds):
     arm = make_plan("sweep", overrides).arms[0]
     truth = Truth(arm)
     verdicts, steps = zip(*(swept(overrides, seed) for seed in range(count)), strict=True)
     winners = [verdict.best for verdict in verdicts]
-    top = best_setting(truth, arm.space, [winner.params for winner in winners], best_seeds)
     true = np.array([truth.scores(winner.params, retraining_seeds).mean() for winner in winners])
     low, high = np.array([winner.interval for winner in winners]).T
     print(f"Random policy: {verdicts[0].random_score:.4g}; winners' true score: {show(true)}")
-    print(f"Loss to the best setting: {show(top, minus=true)}")
     print(f"Steps of search and race: mean {np.mean(steps) / 1e6:.1f}M, most {max(steps) / 1e6:.1f}M")
     print(f"Bias of the headline: {show([winner.score for winner in winners] - true)}")
     print(f"Bias of the tuning score: {show([winner.tuning_score for winner in winners] - true)}")
@@ -109,10 +89,10 @@ if __name__ == "__main__":
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     part, count, overrides = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 100, sys.argv[3:]
     if part == "textbook":
-        judge(TEXTBOOK + overrides, count, retraining_seeds=400, best_seeds=2000)
+        judge(TEXTBOOK + overrides, count, retraining_seeds=400)
     elif part == "others":
         for name, preset in OTHERS.items():
             print(name)
-            judge(preset + overrides, count, retraining_seeds=100, best_seeds=400)
+            judge(preset + overrides, count, retraining_seeds=100)
     else:
         {"glue": glue, "bandit": bandit}[part](count)

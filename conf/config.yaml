@@ -2,7 +2,7 @@
 # The command line wins over all. `reinforce train --help` lists every key with its default.
 defaults:
   - _self_
-  - sweep: tpe
+  - sweep: bayes
   - algorithm: reinforce
   - policy: mlp
   - baseline: value

@@ -13,7 +13,8 @@ from omegaconf import DictConfig
 
 # Null leaves each at the default of `reinforce sweep`.
 _OPTIONS = (
-    *("n_trials", "direction", "seeds", "first_wave", "wave", "finalists", "race_seeds", "confirm_seeds", "timeout"),
+    *("runs", "minutes", "n_trials", "direction", "timeout"),
+    *("seeds", "first_wave", "wave", "finalists", "race_seeds", "confirm_seeds"),
     *("sweep", "seed", "name", "workers", "runs_per_gpu", "cluster", "track", "report", "progress", "code_changed"),
 )
 

@@ -13,4 +13,4 @@ entropy_decay: 1
 normalize_observations: false
 baseline: {hidden: [], lr: 0.03}
 
-sweep: {trials: 32, first_wave: 16, wave: 8, seeds: 2, finalists: 6, race_seeds: 4, confirm_seeds: 20}
+sweep: {runs: 112, confirm_seeds: 20}

@@ -8,12 +8,7 @@ policy: {spread: 0.1} # wider noise topples the pole even under a good policy
 
 # Stepped through Gymnasium, at a hundred times the cost of a compiled twin.
 sweep:
-  trials: 12
-  first_wave: 8
-  wave: 4
-  seeds: 1
-  finalists: 3
-  race_seeds: 1
+  runs: 21
   confirm_seeds: 5
   space:
     gamma: interval(0.9,0.997)

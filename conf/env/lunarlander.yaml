@@ -11,12 +11,7 @@ baseline: {hidden: [64, 64], lr: 0.005}
 
 # Stepped through Gymnasium, at a hundred times the cost of a compiled twin.
 sweep:
-  trials: 12
-  first_wave: 8
-  wave: 4
-  seeds: 1
-  finalists: 3
-  race_seeds: 1
+  runs: 21
   confirm_seeds: 5
   space:
     gamma: interval(0.9,0.997)

@@ -20,12 +20,7 @@ steps: null
 
 sweep:
   objective: exploitability
-  trials: 24
-  first_wave: 16
-  wave: 8
-  seeds: 2
-  finalists: 4
-  race_seeds: 3
+  runs: 78
   confirm_seeds: 10
   space:
     gamma: null

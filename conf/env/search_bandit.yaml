@@ -19,12 +19,7 @@ steps: null
 
 sweep:
   objective: distance
-  trials: 16
-  first_wave: 8
-  wave: 8
-  seeds: 1
-  finalists: 3
-  race_seeds: 2
+  runs: 34
   confirm_seeds: 10
   space:
     gamma: null # an episode has one step

@@ -18,12 +18,7 @@ steps: 500000
 episodes_per_update: 1
 
 sweep:
-  trials: 16
-  first_wave: 8
-  wave: 8
-  seeds: 2
-  finalists: 3
-  race_seeds: 2
+  runs: 50
   confirm_seeds: 10
   space:
     gamma: interval(0.8,0.997)

@@ -23,12 +23,7 @@ seeds: 100
 
 sweep:
   objective: value
-  trials: 24
-  first_wave: 16
-  wave: 8
-  seeds: 10
-  finalists: 6
-  race_seeds: 20
+  runs: 480
   confirm_seeds: 100
   space:
     gamma: null

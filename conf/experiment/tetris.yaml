@@ -15,6 +15,7 @@ steps: 7500000 # the last game is finished, and a game has at most 500,000 place
 sweep:
   objective: evaluation
   evaluation_episodes: 250
+  seeds: 2
   finalists: 0
   space:
     gamma: [0.98, 0.99, 0.995]

@@ -22,3 +22,6 @@ normalize_observations: false
 episodes: 300
 steps: null
 episodes_per_update: 1
+
+sweep:
+  runs: 240 # good settings play long episodes, so the runs of a good search are dear

@@ -20,7 +20,6 @@ from reinforce.state import (
 )
 
 BINS = 100
-_SECOND_QUARTER = slice(BINS // 4, BINS // 2)
 _EPISODES, _RETURN, _STEPS, _UPDATES, _METRICS = range(5)  # the columns of a bin; the algorithm's metrics come last
 
 _EPISODE_BUDGET = hyperparameter("episodes")
@@ -78,7 +77,6 @@ class History:
                 "curve.steps": bins[:, :, _STEPS].cumsum(axis=1).astype(np.int64),
                 "curve.episodes": episodes.cumsum(axis=1).astype(np.int64),
                 "score.final": (returns * last_tenth).sum(axis=1) / (episodes * last_tenth).sum(axis=1),
-                "score.midway": returns[:, _SECOND_QUARTER].sum(axis=1) / episodes[:, _SECOND_QUARTER].sum(axis=1),
                 "score.mean": returns.sum(axis=1) / episodes.sum(axis=1),
             }
 

@@ -39,7 +39,7 @@ def gamma_rate_map(result: ArmResult, sign: int) -> GammaRateMap | None:
 def _best_points(result: ArmResult, key: str, values: list[float]) -> np.ndarray:
     """For each value of `key`, the point of the unit cube that the surrogate scores highest."""
     space, evidence = result.arm.space, result.evidence
-    tried = evidence.points[evidence.surrogate.kept][:_TRIED_CANDIDATES]
+    tried = evidence.points[:_TRIED_CANDIDATES]
     drawn = uniform_points(space, _RANDOM_CANDIDATES, seed=2)
     candidates = np.concatenate([tried, [units(space, result.winner.params)], drawn])
     column = list(space).index(key)

@@ -33,7 +33,7 @@ def training_verdict(ledger: Ledger, trial: Trial) -> Verdict:
 
 def sweep_verdict(ledger: Ledger, results: list[ArmResult]) -> Verdict:
     """Among arms the race decides, so that the confirmation seeds still choose nothing."""
-    leader = max(results, key=lambda result: result.evidence.estimate(result.winner.number))
+    leader = max(results, key=_standing)
     arms = [_findings(ledger, result, leader) for result in results]
     best = next(arm.best for arm in arms if arm.best.trial == leader.winner.number)
     best_run = _for_export(ledger, _with_evaluation(ledger, _best_run(ledger, leader.last_trial)))
@@ -41,6 +41,10 @@ def sweep_verdict(ledger: Ledger, results: list[ArmResult]) -> Verdict:
     failures = _failures([trial for result in results for trial in result.trials])
     verdict = Verdict("sweep", ledger.evaluator.objective, *landmarks, best, best_run, arms, failures)
     return with_words(_heeding_equal_scores(ledger, verdict, leader.last_trial), ledger.evaluator.notes)
+
+
+def _standing(result: ArmResult) -> tuple[bool, float]:
+    return result.evidence.has_finished(result.winner.number), result.evidence.estimate(result.winner.number)
 
 
 def _heeding_equal_scores(ledger: Ledger, verdict: Verdict, trial: Trial) -> Verdict:

@@ -22,8 +22,8 @@ COMMANDS = {
     "train": ("[FILE.yaml] [key=value ...]", "train one setting; comma lists make a grid sweep over just those keys"),
     "sweep": ("[FILE.yaml] [key=value ...]", "search, race and confirm, and print the verdict"),
     "resume": (
-        "[NAME] [workers=N] [cluster=ADDRESS] [sweep.trials=N] [code_changed=harmless] [trust=true]",
-        "continue what was interrupted",
+        "[NAME] [workers=N] [cluster=ADDRESS] [sweep.runs=N] [code_changed=harmless] [trust=true]",
+        "continue what was interrupted, or extend a sweep to a larger budget",
     ),
     "evaluate": (
         "[NAME] [episodes=N] [greedy=true] [seed=N] [gif=FILE] [window=true] [trust=true]",
@@ -149,6 +149,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
         parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
     if command in ("train", "sweep"):
         parser.add_argument("-c", "--cfg", choices=["job"], help="print the composed config, and stop")
+        parser.add_argument("--dry-run", action="store_true", help="print the space, the runs and the time, and stop")
         folder_flags = ("-cd", "--config-dir", "-cp", "--config-path")
         parser.add_argument(*folder_flags, type=Path, metavar="DIR", help="a folder with presets of your own")
         parser.add_argument("-cn", "--config-name", metavar="NAME", help="a config file in that folder, such as best")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from reinforce.config.schema import Key, spell
 from reinforce.config.settings import SETTINGS
+from sweeps.config.budget import DEFAULT_RUNS
 from sweeps.config.keys import GROUPS, KEYS
 from sweeps.config.options import OPTIONS
 from sweeps.config.plan import Plan
@@ -20,7 +21,9 @@ Searching (quote parentheses and brackets for the shell):
 def groups_and_keys(words: Sequence[str] = (), config_dir: Path | None = None) -> str:
     """With the values that the command of these `words` would use."""
     request = Request("sweep", words, config_dir)
-    values = SETTINGS.defaults | OPTIONS.defaults | request.composed(request.first_presets())
+    values = (
+        SETTINGS.defaults | OPTIONS.defaults | {"sweep.runs": DEFAULT_RUNS} | request.composed(request.first_presets())
+    )
     shown = {name: spell(value) for name, value in values.items()}
     shown |= {name: str(dimension) for name, dimension in request.searched.items()}
     keys = {name: key for name, key in KEYS.items() if name == "gamma" or name not in GROUPS}
@@ -51,6 +54,8 @@ def resolved_config(plan: Plan) -> str:
     unsearched: dict[str, str | None] = {} if plan.has_own_trainer else {"gamma": None, "lr": None}
     for arm in plan.arms:
         options = OPTIONS.nest(OPTIONS.flatten(plan.options))
+        if plan.kind == "sweep" and not plan.budget_in_words and plan.budget(arm).runs:
+            options["sweep"]["runs"] = plan.preset_runs
         if plan.kind == "sweep":
             options["sweep"]["space"] = unsearched | {key: str(d) for key, d in arm.space.items()}
         first = {key: dimension.value(0) for key, dimension in arm.space.items() if key not in ("gamma", "lr")}

@@ -102,6 +102,14 @@ def _plan_and_run(kind: str, arguments: Namespace) -> Json:
 
         print(resolved_config(plan), end="")
         return None
+    if arguments.dry_run:
+        from sweeps.cli.terminal import print_dry_run
+        from sweeps.driver.dry_run import dry_run
+
+        found = dry_run(plan)
+        if not arguments.json:
+            print_dry_run(found)
+        return found
     return _show(arguments, *carry_out(plan, arguments.typed))
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -11,6 +12,7 @@ from rich.table import Table
 
 from reinforce.config.schema import spell
 from sweeps.analysis.figures import counted, figure
+from sweeps.execution.progress import duration
 from sweeps.results import Results
 from sweeps.store.trial import Trial
 
@@ -24,6 +26,19 @@ def print_results(results: Results, links: dict[str, str]) -> None:
     _print_lines(console, results.verdict.lines)
     console.print()
     _print_lines(console, [*_work_done(results), *_next_steps(results, links)])
+
+
+def print_dry_run(found: dict[str, Any]) -> None:
+    lines = []
+    for arm in found["arms"]:
+        if arm["space"]:
+            lines.append(("Space", " ".join(f"{key}={value}" for key, value in arm["space"].items())))
+        lines += [(stage.capitalize(), counted(runs, "run")) for stage, runs in (arm["runs"] or {}).items()]
+        if arm["runs"] is None:
+            lines.append(("Runs", "as many as the time allows"))
+    unknown = "unknown, since a dry run does not run your trainer"
+    lines.append(("Expected time", unknown if found["seconds"] is None else duration(found["seconds"])))
+    _print_lines(Console(markup=False, highlight=False, emoji=False), lines)
 
 
 def _work_done(results: Results) -> list[tuple[str, str]]:
@@ -70,9 +85,9 @@ def _top_trials(results: Results) -> Table:
             by_number.setdefault(trial.number, []).append(trial)
     winner = results.verdict.best.trial
 
-    def rank(history: list[Trial]) -> tuple[bool, int, float]:
+    def rank(history: list[Trial]) -> tuple[bool, bool, int, float]:
         last = history[-1]
-        return last.number == winner, len(history), sign * fmean(last.scores)
+        return last.number == winner, not all(last.lost), len(history), sign * fmean(last.scores)
 
     ranked = sorted(by_number.values(), key=rank, reverse=True)[:_TOP]
     keys = list(dict.fromkeys(key for trials in ranked for key in trials[0].params))

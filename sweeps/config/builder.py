@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from reinforce.config.algorithm_settings import ALGORITHMS
-from reinforce.config.schema import Flat, spell
+from reinforce.config.schema import Flat, number_in, spell
+from reinforce.config.scripts import dotted
 from reinforce.config.settings import SETTINGS, Settings
-from reinforce.errors import InputError
+from reinforce.errors import InputError, suggest
+from sweeps.config.budget import DEFAULT_RUNS, shape_for
 from sweeps.config.hydra_keys import check_hydra_keys
 from sweeps.config.interpolation import resolve
 from sweeps.config.keys import KEYS, SPACE, is_hydras
-from sweeps.config.options import OPTIONS, Options
+from sweeps.config.options import BUDGETS, OPTIONS, Options, SweepOptions
+from sweeps.config.overlay import DELETED
 from sweeps.config.overrides import parse_override
 from sweeps.config.plan import Arm, Plan, Variant
 from sweeps.config.request import Request
@@ -39,9 +42,10 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
     if any(arm.space or arm.fixed for arm in arms):
         kind = "sweep"
 
-    given = _options(request, kind)
+    given, preset_runs = _options(request, kind), _preset_runs(request)
     if given.sweep.name == "grid":
-        arms = [_as_grid(arm, given.sweep.trials // len(arms)) for arm in arms]
+        arms = [_as_grid(arm, _grid_trials(given.sweep, preset_runs) // len(arms)) for arm in arms]
+    arms = [dataclasses.replace(arm, start=_start(request, arm, given.sweep.start)) for arm in arms]
     structures = [settings for arm in arms for settings in arm.structures()]
     require_use(request, structures)
     objective = given.sweep.objective or _default_objective(structures)
@@ -56,12 +60,19 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
         arguments.append(f"sweep.direction={given.sweep.direction}")
     if "sweep.evaluation_episodes" in request.pinned:
         arguments.append(request.overrides["sweep.evaluation_episodes"].text)
-    plan = Plan(kind, options, arms, arguments, _search_arguments(request))
+    plan = Plan(kind, options, arms, arguments, _search_arguments(request), preset_runs)
     plan.check_limits()
-    trials = len(plan.trial_numbers(arms[0]))
-    if plan.has_own_trainer and kind == "sweep" and trials > options.sweep.trials:
-        log.warning("The lists make a grid, so all %s settings are tried, whatever sweep.trials says.", trials)
+    if kind == "sweep":
+        _warn_of_sizes(plan)
     return plan
+
+
+def _warn_of_sizes(plan: Plan) -> None:
+    sweep, budget = plan.options.sweep, plan.budget(plan.arms[0])
+    if plan.has_own_trainer and budget.runs is None and budget.trials > (sweep.trials or 64):
+        log.warning("The lists make a grid, so all %s settings are tried. sweep.runs would sample them.", budget.trials)
+    if sweep.runs and budget.sampler == "tpe" and budget.search_runs // budget.seeds <= budget.first_wave:
+        log.warning("Every trial lies in the first wave, so TPE leads none. Lower sweep.first_wave or sweep.seeds.")
 
 
 def _refuse_intervals(request: Request) -> None:
@@ -78,8 +89,45 @@ def _options(request: Request, kind: str) -> Options:
         options = resolve(values | options, (SETTINGS, OPTIONS))
     if kind == "sweep" and "seeds" in request.pinned and "sweep.seeds" not in request.pinned and "seeds" in options:
         options["sweep.seeds"] = KEYS["sweep.seeds"].rule.check("seeds", options["seeds"])
-    built: Options = OPTIONS.build(options)
+    built: Options = OPTIONS.build(options | dict.fromkeys(set(BUDGETS) - {_budget_key(request, values)}))
     return built
+
+
+def _budget_key(request: Request, values: Flat) -> str | None:
+    """The command line replaces a file's budget, and either a preset's. A preset's runs only suggest sizes."""
+    in_file = request.composer.file_values()
+    for where, given in (("", request.pinned), (f" in {request.file}", in_file), (" in the presets", values)):
+        keys = [key for key in BUDGETS if given.get(key) not in (None, DELETED) and values.get(key) is not None]
+        keys = [key for key in keys if given is not values or key != "sweep.runs"]
+        if len(keys) > 1:
+            raise InputError(f"{' and '.join(keys)} are both given{where}, but a sweep has one budget. Keep one.")
+        if keys:
+            return keys[0]
+    return None
+
+
+def _preset_runs(request: Request) -> int:
+    runs = request.preset_values(request.first_presets()).get("sweep.runs")
+    is_the_files = "sweep.runs" in request.composer.file_values()
+    checked: int = DEFAULT_RUNS if is_the_files or runs is None else KEYS["sweep.runs"].rule.check("sweep.runs", runs)
+    return checked
+
+
+def _grid_trials(sweep: SweepOptions, preset_runs: int) -> int:
+    shape = shape_for(preset_runs)
+    return sweep.trials or (sweep.runs * 3 // 5 // (sweep.seeds or shape.seeds) if sweep.runs else shape.trials)
+
+
+def _start(request: Request, arm: Arm, given: Flat) -> Flat:
+    """What the searched keys would be without the search, where that lies in their ranges."""
+    own = {key: number_in(value) for key, value in dotted(given) if key in arm.space or not isinstance(value, dict)}
+    for key, value in own.items():
+        if key not in request.searched and key not in arm.space:
+            raise InputError(f"sweep.start.{key}: {key} is not searched.{suggest(key, list(arm.space))}")
+        if key in arm.space and not arm.space[key].holds(value):
+            raise InputError(f"sweep.start.{key}={spell(value)} lies outside {arm.space[key]}.")
+    unsearched = dict(dotted(SETTINGS.defaults | request.composed(arm.fixed)))
+    return arm.within_space({key: number_in(value) for key, value in unsearched.items()} | own)
 
 
 def _check_direction(options: Options, settings: Settings) -> None:

@@ -17,6 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from reinforce.config.schema import spell
 from reinforce.errors import InputError
 from sweeps.config.options import OPTIONS
+from sweeps.config.overrides import parse_override
 
 _SCORE = "^The app returned (.*)"
 _SWEEPER = "hydra.sweeper."
@@ -44,6 +45,7 @@ def sweep_words(config: DictConfig, loader: ConfigLoader, arguments: list[str], 
         f"script_score={_SCORE}",
         f"sources={spell(_config_files(config, loader, pinned, searched))}",
         *(f"params.{name}={_dimension(override)}" for override, name in zip(searched, names, strict=True)),
+        *_start_words(config, searched, names),
         *_option_words(config.hydra.sweeper, [key for key in options if key != "_target_"]),
     ]
 
@@ -76,6 +78,14 @@ def _dimension(override: Override) -> str:
     choices = zip(override.sweep_iterator(Transformer.identity), override.sweep_string_iterator(), strict=True)
     spelled = [spell(value if type(value) in (int, float, bool) else text) for value, text in choices]
     return f"choice({','.join(spelled)})".replace("${", r"\${")
+
+
+def _start_words(config: DictConfig, searched: list[Override], names: list[str]) -> Iterator[str]:
+    """The app's own numbers, where they lie in the ranges that are searched."""
+    for override, name in zip(searched, names, strict=True):
+        value = OmegaConf.select(config, override.key_or_group, throw_on_resolution_failure=False)
+        if type(value) in (int, float) and parse_override(f"{name}={_dimension(override)}").value.holds(value):
+            yield f"sweep.start.params.{name}={spell(value)}"
 
 
 def _seed_override(config: DictConfig, key: str | None, overrides: list[Override]) -> list[str]:

@@ -31,7 +31,7 @@ _INSTEAD = {
     "hydra.sweeper.storage": _FOLDER,
     "hydra.searchpath": "Use --config-dir DIR.",
     "hydra.mode": "The command decides: `reinforce train` or `reinforce sweep`.",
-    "hydra/sweeper": "Use sweep=tpe, sweep=random or sweep=grid.",
+    "hydra/sweeper": "Use sweep=bayes, sweep=tpe, sweep=random or sweep=grid.",
     "hydra.sweeper.sampler": "See the keys under sweep in `reinforce sweep --help`.",
 }
 

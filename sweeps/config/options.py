@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from reinforce.config.schema import FLAG, POSITIVE, TEXT, Rule, Schema, one_of, optional, setting, whole
+from reinforce.config.schema import FLAG, MAPPING, POSITIVE, TEXT, Rule, Schema, one_of, optional, setting, whole
 
 MOST_TRIALS = 100_000
 MOST_SEEDS = 1_000  # of one trial at one stage
@@ -26,17 +26,25 @@ NAME = Rule(
 
 @dataclass(frozen=True)
 class SweepOptions:
-    name: str = setting("tpe", one_of("tpe", "grid", "random"), "how trials are chosen")
-    trials: int = setting(64, whole(1, MOST_TRIALS), "settings to try")
-    seeds: int = setting(3, whole(1, MOST_SEEDS), "seeds of a trial")
-    first_wave: int = setting(32, whole(2, MOST_TRIALS), "trials that fill the space before TPE leads")
-    wave: int = setting(16, whole(1, MOST_TRIALS), "trials of each later wave")
-    prune: bool = setting(False, FLAG, "stop trials that are behind at half their budget")
-    finalists: int = setting(9, whole(0, 1000), "trials that race on new seeds; 0 skips the race")
-    race_seeds: int = setting(
-        8, whole(1, MOST_SEEDS // 3), "seeds of the race's first round; the second has 3 times that"
+    name: str = setting("bayes", one_of("bayes", "tpe", "grid", "random"), "how trials are chosen")
+    runs: int | None = setting(None, optional(whole(1, MOST_RUNS)), "budget: whole runs for the search and the race")
+    minutes: float | None = setting(None, optional(POSITIVE), "budget: wall time of the whole sweep")
+    trials: int | None = setting(None, optional(whole(1, MOST_TRIALS)), "budget: settings to try")
+    # Null, from here to `confirm_seeds`, follows the budget.
+    seeds: int | None = setting(None, optional(whole(1, MOST_SEEDS)), "seeds of a trial")
+    first_wave: int | None = setting(None, optional(whole(2, MOST_TRIALS)), "trials that fill the space at first")
+    wave: int | None = setting(None, optional(whole(1, MOST_TRIALS)), "trials of each later wave")
+    prune: bool | None = setting(
+        None, optional(FLAG), "true stops trials behind the median; false none; null those where that is safe"
     )
-    confirm_seeds: int = setting(40, whole(0, 100_000), "fresh seeds for the winner; 0 skips confirming")
+    finalists: int | None = setting(None, optional(whole(0, 1000)), "trials that race on new seeds; 0 skips the race")
+    race_seeds: int | None = setting(
+        None, optional(whole(1, MOST_SEEDS // 3)), "seeds of the race's first round; the second has 3 times that"
+    )
+    confirm_seeds: int | None = setting(
+        None, optional(whole(0, 100_000)), "fresh seeds for the winner; 0 skips confirming"
+    )
+    start: dict[str, Any] = setting({}, MAPPING, "values of searched keys to try first, as sweep.start.KEY")
     objective: str | None = setting(
         None, optional(TEXT), "final (return over the last tenth), mean, evaluation, or a measure of the environment"
     )
@@ -68,6 +76,10 @@ class Options:
 
 
 OPTIONS = Schema(Options)
+BUDGETS = ("sweep.runs", "sweep.minutes", "sweep.trials")
+SIZES = tuple(
+    f"sweep.{key}" for key in ("seeds", "first_wave", "wave", "prune", "finalists", "race_seeds", "confirm_seeds")
+)
 UNSTORED = ("cluster", "trust", "code_changed")  # they hold for one command, and a folder has no say in them
 # A resume may change these.
 INCIDENTAL = ("name", "workers", "runs_per_gpu", "track", "report", "progress", "sweep.timeout", *UNSTORED)

@@ -1,5 +1,6 @@
 """A command, fully resolved into plain data. It is stored, so that resuming needs no config file."""
 
+import bisect
 import dataclasses
 import itertools
 import json
@@ -12,19 +13,30 @@ from typing import Any
 from reinforce.config.schema import Flat, spell
 from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError
+from sweeps.config.budget import Budget, Extent, budget_in_runs, budget_in_trials, shape_for
 from sweeps.config.options import (
+    BUDGETS,
     INCIDENTAL,
     MOST_RUNS,
     MOST_SEEDS,
     MOST_TRIALS,
     OPTIONS,
+    SIZES,
     UNSTORED,
     Options,
-    SweepOptions,
 )
 from sweeps.config.overlay import overlay
-from sweeps.config.space import Choice, Space, corners, space_from_data, space_to_data
-from sweeps.store.trial import STAGES
+from sweeps.config.space import (
+    Choice,
+    Space,
+    as_proposed,
+    corners,
+    every_setting,
+    size_of,
+    space_from_data,
+    space_to_data,
+)
+from sweeps.store.trial import STAGES, seed_block
 
 _STAGE_SEEDS = MOST_TRIALS * MOST_SEEDS
 _MOST_CORNERS = 4096
@@ -45,6 +57,16 @@ class Arm:
     fixed: Flat  # names the algorithm, when there are several
     space: Space
     variants: list[Variant]
+    start: Flat = dataclasses.field(default_factory=dict)  # the values that the searched keys have without a search
+
+    @cached_property
+    def is_own_trainer(self) -> bool:
+        return self.settings({key: dimension.value(0) for key, dimension in self.space.items()}).is_own_trainer
+
+    def within_space(self, values: Flat) -> Flat:
+        """Those that the search could have proposed, in the form in which it would."""
+        held = {key: values[key] for key, each in self.space.items() if key in values and each.holds(values[key])}
+        return {key: as_proposed(self.space[key], value) for key, value in held.items()}
 
     @property
     def is_grid(self) -> bool:
@@ -68,12 +90,19 @@ class Arm:
         return self.fixed | {key: value for key, value in params.items() if key in used or key not in SETTINGS.keys}
 
     def grid(self) -> list[Flat]:
-        """The trials of an arm that is a grid."""
+        """Every setting of an arm that has finitely many."""
         return self._grid
 
     @cached_property
     def _grid(self) -> list[Flat]:  # numbering, limits and the search all ask, and each point builds its settings
-        return list({json.dumps(params): params for params in map(self.applicable, corners(self.space))}.values())
+        return list({json.dumps(params): params for params in map(self.applicable, every_setting(self.space))}.values())
+
+    @cached_property
+    def extent(self) -> Extent:
+        """Keys that some choices leave unused make a small space smaller still."""
+        size = size_of(self.space)
+        is_listed = size <= (MOST_TRIALS if self.is_grid else _MOST_CORNERS)
+        return Extent(len(self.space), len(self.grid()) if is_listed else size, self.is_grid)
 
     def structures(self) -> list[Settings]:
         """One setting for each kind of population in the space. Raises if it holds a refused combination."""
@@ -92,35 +121,56 @@ class Plan:
     arms: list[Arm]
     arguments: list[str]  # those of the command that pin a setting
     search_arguments: list[str]  # those that shape the search
+    preset_runs: int | None = None  # the budget where the user gives none. Format 1 has none, and gives every size.
 
     def structures(self) -> list[Settings]:
         return [settings for arm in self.arms for settings in arm.structures()]
 
     @cached_property
     def has_own_trainer(self) -> bool:
-        return self.arms[0].structures()[0].is_own_trainer
-
-    def trial_numbers(self, arm: Arm) -> range:
-        """Arms that sample take turns, so that a larger sweep renumbers nothing."""
-        index = self.arms.index(arm)
-        if all(arm.is_grid for arm in self.arms):
-            sizes = [len(arm.grid()) for arm in self.arms[: index + 1]]
-            return range(sum(sizes[:-1]), sum(sizes))
-        share = max(1, self.options.sweep.trials // len(self.arms))
-        return range(index, len(self.arms) * (len(arm.grid()) if arm.is_grid else share), len(self.arms))
+        return self.arms[0].is_own_trainer
 
     @property
-    def arm_options(self) -> SweepOptions:
-        """Algorithms share the waves as they share the trials, so that TPE still gets to lead some."""
-        sweep, arms = self.options.sweep, len(self.arms)
-        first_wave, wave = max(sweep.first_wave // arms, min(sweep.first_wave, 8)), math.ceil(sweep.wave / arms)
-        return dataclasses.replace(sweep, first_wave=first_wave, wave=wave)
+    def cores(self) -> int:
+        if self.options.workers is not None:
+            return self.options.workers
+        import loky  # it knows the limits of a container
 
-    def race_rounds(self, trials: int) -> list[tuple[str, int, int]]:
-        """Each round's stage, trials and seeds."""
-        finalists, seeds = min(self.options.sweep.finalists, trials), self.options.sweep.race_seeds
-        rounds = [("race1", finalists, seeds), ("race2", min(finalists, max(2, math.ceil(finalists / 3))), 3 * seeds)]
-        return rounds if finalists > 1 else []
+        return int(loky.cpu_count())
+
+    @property
+    def budget_in_words(self) -> str:
+        """The user's own, as an override. It is empty without one."""
+        values = {key: getattr(self.options.sweep, key.removeprefix("sweep.")) for key in BUDGETS}
+        return "".join(f"{key}={value:.15g}" for key, value in values.items() if value is not None)
+
+    def budget(self, arm: Arm, runs: int | None = None) -> Budget:
+        """Arms share the budget equally. Under `sweep.minutes`, `runs` is what the clock allows this arm."""
+        sweep, arms, extent = self.options.sweep, len(self.arms), arm.extent
+        if self.preset_runs is None and not arm.is_grid:  # format 1 sampled even a handful of whole numbers
+            extent = extent._replace(settings=math.inf)
+        shape = shape_for(self.preset_runs or 0)
+        has_preset_runs = sweep.name == "bayes" and sweep.trials is None and not arm.is_grid
+        total = sweep.runs or (self.preset_runs if has_preset_runs or sweep.minutes else None)
+        if total is None:
+            return budget_in_trials(sweep, shape, extent, arms)
+        return budget_in_runs(sweep, shape, extent, arms, runs or max(1, total // arms))
+
+    def budget_within(self, arm: Arm, runs: float) -> Budget:
+        """The largest whose stages all fit into this many runs."""
+
+        def total(choosing: int) -> int:
+            return choosing + self.runs_after_choosing(self.budget(arm, choosing))
+
+        return self.budget(arm, max(1, bisect.bisect(range(1, MOST_RUNS + 1), runs, key=total)))
+
+    def trial_numbers(self, arm: Arm) -> range:
+        """Those that it may use. Arms that sample take turns, so that a larger sweep renumbers nothing."""
+        index = self.arms.index(arm)
+        if all(arm.is_grid and size_of(arm.space) * len(self.arms) <= MOST_TRIALS for arm in self.arms):
+            sizes = [len(arm.grid()) for arm in self.arms[: index + 1]]
+            return range(sum(sizes[:-1]), sum(sizes))
+        return range(index, MOST_TRIALS, len(self.arms))
 
     def seeds(self, stage: str, trial: int, count: int) -> range:
         """No two stages, trials or sweep seeds share one, and `train seed=<first> seeds=<count>` repeats them."""
@@ -130,19 +180,17 @@ class Plan:
             first *= 10 * _STAGE_SEEDS
             if self.has_own_trainer:  # NumPy, R and Java take no larger seed
                 first %= 2**31 - len(STAGES) * _STAGE_SEEDS
-            first += STAGES.index(stage) * _STAGE_SEEDS + within_stage
+            first += seed_block(stage) * _STAGE_SEEDS + within_stage
         return range(first, first + count)
+
+    def runs_after_choosing(self, budget: Budget) -> int:
+        return budget.confirm_seeds
 
     def total_runs(self) -> int:
         if self.kind == "train":
             return self.options.seeds
-        sweep, total = self.options.sweep, 0
-        for arm in self.arms:
-            trials = len(self.trial_numbers(arm))
-            total += (
-                trials * sweep.seeds + sum(n * seeds for _, n, seeds in self.race_rounds(trials)) + sweep.confirm_seeds
-            )
-        return total
+        budgets = map(self.budget, self.arms)
+        return sum(budget.search_runs + budget.race_runs + self.runs_after_choosing(budget) for budget in budgets)
 
     def command(self, settings: Settings, params: Flat, seeds: range | None = None) -> str:
         """Trains this setting again."""
@@ -155,14 +203,18 @@ class Plan:
         return shlex.join(["reinforce", "train", *arguments])
 
     def check_limits(self) -> None:
+        sweep = self.options.sweep
         for arm in self.arms:
-            size = math.prod(len(d.values) for d in arm.space.values() if isinstance(d, Choice))
-            if arm.is_grid and size * len(self.arms) > MOST_TRIALS:
+            size = size_of(arm.space)
+            is_tried_whole = arm.is_grid and (sweep.name == "grid" or not (sweep.runs or sweep.minutes))
+            if is_tried_whole and size * len(self.arms) > MOST_TRIALS:
                 raise InputError(f"These lists make a grid of {size:,} trials, and the limit is {MOST_TRIALS:,}.")
+            if self.kind == "sweep" and sweep.minutes is None:
+                self.budget(arm).check()
         if self.total_runs() > MOST_RUNS:
             raise InputError(
                 f"This sweep has {self.total_runs():,} runs, and the limit is {MOST_RUNS:,}. "
-                "Lower sweep.trials or sweep.seeds."
+                f"Lower {'sweep.runs' if sweep.runs else 'sweep.trials or sweep.seeds'}."
             )
         if self.kind == "sweep" and self.options.seed >= 2**33:
             raise InputError(f"seed={self.options.seed}: a sweep's seed must be below {2**33:,}.")
@@ -174,6 +226,8 @@ class Plan:
         options = OPTIONS.flatten(self.options)
         unread = ("seeds",) if self.kind == "sweep" else ()
         facts = {"command": self.kind} | {k: spell(v) for k, v in options.items() if k not in (*INCIDENTAL, *unread)}
+        if self.kind == "train":  # a budget for a search changes no training
+            facts = {key: value for key, value in facts.items() if key not in ("sweep", *BUDGETS, *SIZES)}
         for arm in self.arms:
             first = {key: dimension.value(0) for key, dimension in arm.space.items()}
             for variant in arm.variants:
@@ -186,6 +240,7 @@ class Plan:
     def to_data(self) -> dict[str, Any]:
         arms = [
             {"fixed": arm.fixed, "space": space_to_data(arm.space), "variants": [vars(v) for v in arm.variants]}
+            | {"start": arm.start}
             for arm in self.arms
         ]
         options = {key: value for key, value in OPTIONS.flatten(self.options).items() if key not in UNSTORED}
@@ -195,8 +250,13 @@ class Plan:
     @staticmethod
     def from_data(data: dict[str, Any]) -> "Plan":
         arms = [
-            Arm(arm["fixed"], space_from_data(arm["space"]), [Variant(**variant) for variant in arm["variants"]])
+            Arm(
+                arm["fixed"],
+                space_from_data(arm["space"]),
+                [Variant(**variant) for variant in arm["variants"]],
+                arm.get("start", {}),
+            )
             for arm in data["arms"]
         ]
         options = OPTIONS.build({key: value for key, value in data["options"].items() if key not in UNSTORED})
-        return Plan(data["kind"], options, arms, data["arguments"], data["search_arguments"])
+        return Plan(data["kind"], options, arms, data["arguments"], data["search_arguments"], data.get("preset_runs"))

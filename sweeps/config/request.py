@@ -49,13 +49,20 @@ class Request:
 
     def composed(self, presets: Flat) -> Flat:
         """All values with these of the searched presets, and the pinned keys on top. `${...}` is left as it is."""
-        chosen = {key: name for key, name in self.pinned.items() if is_preset(key) and name is not DELETED} | presets
-        values = {key: value for key, value in self.pinned.items() if key not in chosen}
+        values = {key: value for key, value in self.pinned.items() if key not in self._chosen(presets)}
+        return overlay(self.preset_values(presets), values)
+
+    def preset_values(self, presets: Flat) -> Flat:
+        """The same before the command line's own values."""
+        chosen = self._chosen(presets)
         if self.pinned.get("experiment") is DELETED:
             chosen["experiment"] = None
         if chosen.get("env", "") is None:
             del chosen["env"]
-        return overlay(self.composer.compose(chosen, only_the_id=self._only_the_id), values)
+        return self.composer.compose(chosen, only_the_id=self._only_the_id)
+
+    def _chosen(self, presets: Flat) -> Flat:
+        return {key: name for key, name in self.pinned.items() if is_preset(key) and name is not DELETED} | presets
 
     def frozen(self, values: Flat) -> Flat:
         """With the calls resolved that read no key, and with numbers that were given as text read."""

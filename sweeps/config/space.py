@@ -22,6 +22,13 @@ class Choice:
         """Numbers are kept sorted, so that neighbours can be expected to behave alike."""
         return all(type(value) in (int, float) for value in self.values)
 
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    def holds(self, value: Any) -> bool:
+        return value in self.values
+
     def value(self, unit: float) -> Any:
         return self.values[min(max(int(unit * len(self.values)), 0), len(self.values) - 1)]
 
@@ -40,6 +47,14 @@ class Interval:
     integer: bool = False
     role: Role | None = field(default=None, compare=False)
     ordered = True
+
+    @property
+    def size(self) -> int | None:
+        """How many values it has, if they can be counted."""
+        return int(self.high) - int(self.low) + 1 if self.integer else None
+
+    def holds(self, value: Any) -> bool:
+        return type(value) in (int, float) and self.low <= value <= self.high and not (self.integer and value % 1)
 
     def value(self, unit: float) -> float:
         """Rounded before anything trains on it, so that the value shown is the value used."""
@@ -106,6 +121,23 @@ def corners(space: Space) -> Iterator[dict[str, Any]]:
     """Every combination of the listed values and of the intervals' ends."""
     ends = [d.values if isinstance(d, Choice) else (d.value(0), d.value(1)) for d in space.values()]
     return (dict(zip(space, values, strict=True)) for values in itertools.product(*ends))
+
+
+def as_proposed(dimension: Dimension, value: Any) -> Any:
+    """A value that the dimension holds, with the type that it gives: 1 and 1.0 are the same setting."""
+    if isinstance(dimension, Choice):
+        return dimension.values[dimension.values.index(value)]
+    return int(value) if dimension.integer else float(value)
+
+
+def size_of(space: Space) -> float:
+    return math.prod(dimension.size or math.inf for dimension in space.values())
+
+
+def every_setting(space: Space) -> Iterator[dict[str, Any]]:
+    """Of a space whose size is finite."""
+    axes = [d.values if isinstance(d, Choice) else range(int(d.low), int(d.high) + 1) for d in space.values()]
+    return (dict(zip(space, values, strict=True)) for values in itertools.product(*axes))
 
 
 def space_to_data(space: Space) -> dict[str, Any]:

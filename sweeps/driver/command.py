@@ -30,18 +30,21 @@ def carry_out(
     """
     with contextlib.ExitStack() as stack:
         tracker = stack.enter_context(Tracker(enabled=plan.options.track))  # first: MLflow loads while the engine does
+        import scipy.linalg  # noqa: F401 (its BLAS must be loaded before its threads can be limited)
+
         from reinforce.isolation.supervision import Supervisor, supervised_by
+        from sweeps.driver.extending import with_stored_sizes
         from sweeps.driver.folders import claim
         from sweeps.driver.same_code import current_code, require_trust_for_plan, with_stored_names
 
         if store:
             require_trust_for_plan(store, plan)
         elif plan.options.name and (named := Store(OUTPUTS / plan.options.name)).exists():
-            plan = with_stored_names(named, plan)
+            plan = with_stored_sizes(named, with_stored_names(named, plan))
         code = current_code(plan)
         stack.enter_context(supervised_by(Supervisor(plan.options.workers == 0, plan.options.sweep.timeout)))
         stack.enter_context(threadpool_limits(1))  # the matrices are small, and sums must not depend on the cores
-        evaluator = stack.enter_context(contextlib.closing(_evaluator(plan, client)))
+        evaluator = stack.enter_context(contextlib.closing(make_evaluator(plan, client)))
         store = stack.enter_context(claim(plan, command, evaluator, code, store))
         if verdict := store.verdict():
             _rebuild_lost_files(plan, store, evaluator, verdict)
@@ -52,7 +55,7 @@ def carry_out(
         return store, _write_views(plan, store, tracker)
 
 
-def _evaluator(plan: Plan, client: Any) -> Evaluator:
+def make_evaluator(plan: Plan, client: Any) -> Evaluator:
     if plan.has_own_trainer:
         from sweeps.evaluators.trainer import TrainerEvaluator
 
@@ -97,10 +100,15 @@ def _rebuild_lost_files(plan: Plan, store: Store, evaluator: Evaluator, verdict:
 
 def _judge(plan: Plan, store: Store, evaluator: Evaluator) -> Verdict:
     from sweeps.driver.judging import judge
+    from sweeps.driver.repairs import recover_proposals
 
-    progress = Progress(plan.total_runs(), shown=plan.options.progress)
+    recovered, seconds = recover_proposals(store, plan), None
+    if plan.kind == "sweep" and (minutes := plan.options.sweep.minutes):
+        used = [wave.seconds_used for arm in range(len(plan.arms)) for wave in store.waves(arm)]
+        seconds = max(60 * minutes - max(used, default=0), 1)
+    progress = Progress(plan.total_runs(), shown=plan.options.progress, total_seconds=seconds)
     with contextlib.closing(progress), evaluator.checkpointing(store, progress):
-        return judge(plan, store, evaluator, progress)
+        return judge(plan, store, evaluator, progress, recovered)
 
 
 @contextlib.contextmanager

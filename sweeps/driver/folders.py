@@ -1,7 +1,6 @@
 """Claims a command's folder in outputs/: a new one, or one to continue if it holds the same plan."""
 
 import contextlib
-import dataclasses
 import itertools
 import logging
 import re
@@ -14,7 +13,8 @@ import filelock
 
 from reinforce.errors import InputError, ReinforceError
 from sweeps.config.plan import Plan
-from sweeps.driver.repairs import recover_proposals, set_aside_damaged_files
+from sweeps.driver.extending import extended, is_extension
+from sweeps.driver.repairs import set_aside_damaged_files
 from sweeps.driver.same_code import checked_manifest, require_trust_for_trials, with_code_changes
 from sweeps.evaluators.interface import Evaluator
 from sweeps.store import provenance
@@ -91,19 +91,7 @@ def _make_folder(plan: Plan) -> Path:
 def _continue(store: Store, plan: Plan, evaluator: Evaluator, code: dict[str, str]) -> None:
     manifest = store.manifest()
     stored = Plan.from_data(manifest.plan)
-    before, now = stored.identity(), plan.identity()
-    grows = plan.options.sweep.trials > stored.options.sweep.trials
-    changed = [key for key in before | now if before.get(key) != now.get(key) and not (grows and key == "sweep.trials")]
-    if changed:
-        shown = "".join(
-            f"\n  {key}: {before.get(key, 'unused')} then, {now.get(key, 'unused')} now" for key in changed[:12]
-        )
-        raise InputError(
-            f"{store.name} was started with other settings:{shown}\nOnly a larger sweep.trials can continue it. "
-            f"Choose another name, or continue it as it was with: {store.command('resume')}"
-        )
-    if grows and all(arm.is_grid for arm in plan.arms):
-        raise InputError(f"{store.name} tries a fixed set of settings, so sweep.trials cannot extend it.")
+    grows = is_extension(store, stored, plan)
     set_aside_damaged_files(store)
     require_trust_for_trials(store, plan)
     current = checked_manifest(store, plan, code, evaluator.shapes)
@@ -112,10 +100,7 @@ def _continue(store: Store, plan: Plan, evaluator: Evaluator, code: dict[str, st
     if evaluator.compiled != manifest.compiled:
         log.warning("%s was started on the other engine, so it will not replay exactly.", store.name)
     if grows:
-        store.reopen()
-        command = re.sub(r" sweep\.trials=\S+", "", manifest.command) + f" sweep.trials={plan.options.sweep.trials}"
-        current = dataclasses.replace(current, plan=plan.to_data(), command=command)
-    recover_proposals(store, plan)
+        current = extended(store, current, plan)
     verdict = store.verdict()
     if verdict is None:
         store.save_manifest(current)

@@ -1,5 +1,6 @@
 """Takes a plan through its stages to a verdict, with any evaluator."""
 
+from reinforce.config.schema import Flat
 from reinforce.config.settings import SETTINGS
 from reinforce.files import write_text
 from sweeps.analysis.verdict import sweep_verdict, training_verdict
@@ -14,16 +15,18 @@ from sweeps.store.folder import Store
 from sweeps.store.verdict import Verdict
 
 
-def judge(plan: Plan, store: Store, evaluator: Evaluator, progress: Progress) -> Verdict:
+def judge(
+    plan: Plan, store: Store, evaluator: Evaluator, progress: Progress, recovered: dict[str, Flat] | None = None
+) -> Verdict:
     """Trains what the folder lacks."""
-    ledger = Ledger(plan, store, evaluator, progress)
+    ledger = Ledger(plan, store, evaluator, progress, recovered or {})
     if plan.kind == "train":
         return training_verdict(ledger, run_training(ledger))
     results = run_sweep(ledger)
     progress.stage("working out the verdict")
     verdict = sweep_verdict(ledger, results)
     if not store.is_finished():
-        write_journal(store, results, evaluator.objective.sign)
+        write_journal(store, [(result.arm, result.search) for result in results], evaluator.objective.sign)
     return verdict
 
 

@@ -12,6 +12,7 @@ from sweeps.config.space import Choice
 from sweeps.execution.checkpoint import load_checkpoint, save_checkpoint
 from sweeps.store.completeness import is_whole
 from sweeps.store.folder import Store
+from sweeps.store.trial import trial_key
 from sweeps.store.verdict import Verdict
 
 log = logging.getLogger(__name__)
@@ -30,12 +31,15 @@ def set_aside_damaged_files(store: Store) -> None:
             path.replace(path.with_name(f"{path.name}.damaged"))
 
 
-def recover_proposals(store: Store, plan: Plan) -> None:
-    """Format 1 stored no proposals, but a run's state holds its batchable values.
+def recover_proposals(store: Store, plan: Plan) -> dict[str, Flat]:
+    """By key, the params of the checkpoint's trials whose wave is not stored.
 
-    A run whose proposal cannot be told is dropped from the checkpoint, and trained again.
+    Format 1 stored no waves, but a run's state holds its batchable values. A run whose proposal cannot be
+    told is dropped from the checkpoint, and trained again.
     """
-    records, known = load_checkpoint(store.checkpoint), store.proposals()
+    records = load_checkpoint(store.checkpoint)
+    waves = [wave for arm in range(len(plan.arms)) for wave in store.waves(arm)]
+    known = {trial_key(wave.stage, entry.number) for wave in waves for entry in wave.entries}
     unknown = {key for key, _ in records if key.startswith("search") and key not in known and not store.has(key)}
     recovered: dict[str, Flat] = {}
     for (key, _), record in records.items():
@@ -46,13 +50,14 @@ def recover_proposals(store: Store, plan: Plan) -> None:
     if lost := unknown - recovered.keys():
         log.warning("The checkpoint does not tell the settings of %s, so they start again.", ", ".join(sorted(lost)))
         save_checkpoint(store.checkpoint, {run: record for run, record in records.items() if run[0] not in lost})
-    store.save_proposals(recovered)
+    return recovered
 
 
 def _proposal(plan: Plan, number: int, state: Arrays) -> Flat | None:
     for arm in plan.arms:
         if number in (numbers := plan.trial_numbers(arm)):
-            return arm.grid()[numbers.index(number)] if arm.is_grid else _params_in(state, arm)
+            is_whole = plan.budget(arm).sampler == "grid" and numbers.index(number) < len(arm.grid())
+            return arm.grid()[numbers.index(number)] if is_whole else _params_in(state, arm)
     return None
 
 

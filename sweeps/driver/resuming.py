@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from reinforce.errors import InputError
-from sweeps.config.options import INCIDENTAL, OPTIONS
+from sweeps.config.options import BUDGETS, INCIDENTAL, OPTIONS
 from sweeps.config.plan import Plan
 from sweeps.store.folder import OUTPUTS, Store
 
@@ -16,7 +16,11 @@ def plan_to_resume(words: list[str]) -> tuple[Plan, Store]:
     unfinished = [store for store in Store.all() if not store.is_finished()] if name is None else []
     store = unfinished[-1] if unfinished else Store.find(name)
     plan = Plan.from_data(store.manifest().plan)
-    changes = read_overrides(overrides, [*(key for key in INCIDENTAL if key != "name"), "sweep.trials"], "resume")
+    changes = read_overrides(overrides, [*(key for key in INCIDENTAL if key != "name"), *BUDGETS], "resume")
+    if len(budgets := changes.keys() & BUDGETS) > 1:
+        raise InputError(f"{' and '.join(sorted(budgets))} are both given, but a sweep has one budget. Keep one.")
+    if budgets:
+        changes = dict.fromkeys(BUDGETS) | changes
     plan = dataclasses.replace(plan, options=OPTIONS.build(OPTIONS.flatten(plan.options) | changes))
     plan.check_limits()
     return plan, store

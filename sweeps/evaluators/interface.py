@@ -16,20 +16,7 @@ from sweeps.execution.progress import Progress
 from sweeps.store.folder import Store
 from sweeps.store.trial import trial_key
 from sweeps.store.verdict import BestRun, Objective
-
-MIDWAY = 0.5  # the share of its budget at which a trial may be pruned
-
-
-@dataclass(frozen=True)
-class Pruner:
-    """Stops a trial that is behind, at half its budget."""
-
-    median: float  # of the midway returns of earlier trials
-    sign: int
-    points: int  # how many scores a run of a user's trainer gives, which stands for its budget; 0 if that varies
-
-    def __call__(self, midway_returns: np.ndarray) -> bool:
-        return bool(self.sign * midway_returns.mean() < self.sign * self.median)
+from sweeps.store.wave import Pruner, Span
 
 
 @dataclass(frozen=True)
@@ -59,13 +46,14 @@ class Outcome:
     scores: np.ndarray | None  # None if it was pruned; NaN for a run that has none, as when it failed
     diverged: np.ndarray
     mean_returns: np.ndarray  # over all of training
-    midway_returns: np.ndarray
+    returns: dict[Span, np.ndarray]  # the mean over each of SPANS; NaN where unknown, or no guide to the score
     steps: int
     seconds: float
     started: float  # Unix time
     arrays: Arrays = field(default_factory=dict)  # `curve.*`, and whatever else is worth storing
     failures: dict[int, str] = field(default_factory=dict)  # by seed: what happened, with a traceback
     points: int = 0
+    share: float = 1.0  # of their budget that its runs spent
 
 
 @dataclass(frozen=True)
@@ -85,6 +73,7 @@ class Evaluator(ABC):
 
     objective: Objective
     can_prune = True  # False where returns say nothing of the objective
+    stops_freely = True  # False where stopping to look at a run may cost more than pruning saves
     notes: Sequence[tuple[str, str]] = ()  # lines for the verdict, on how the runs were trained
     may_ignore_seeds = False  # if so, equal scores are no sign of certainty
     compiled = False
@@ -101,6 +90,14 @@ class Evaluator(ABC):
     @abstractmethod
     def evaluate(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> Iterator[Outcome]:
         """Yields each outcome as soon as it is known. The caller has stored it by the time it asks for the next."""
+
+    def starting_values(self) -> Flat:
+        """What the user's code would use for keys that it is not given."""
+        return {}
+
+    def seconds_per_run(self, proposal: Proposal, total_runs: int) -> float | None:
+        """Wall time, from a moment of training that writes nothing. None where runs cannot be tried harmlessly."""
+        return None
 
     def reference(self, settings: Settings) -> Reference | None:
         return None

@@ -3,9 +3,11 @@
 import contextlib
 import functools
 import logging
+import tempfile
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,28 +29,27 @@ from sweeps.config.plan import Plan
 from sweeps.evaluators.conventions import conventions
 from sweeps.evaluators.greedy import why_to_sample
 from sweeps.evaluators.interface import (
-    MIDWAY,
     Evaluator,
     Outcome,
     Proposal,
-    Pruner,
     Reference,
     best_seed_index,
     how_to_debug,
 )
-from sweeps.evaluators.scoring import RETURN_OBJECTIVES, find_objective, penalised_scores, raw_scores
+from sweeps.evaluators.scoring import RETURN_OBJECTIVES, find_objective, mean_return, penalised_scores, raw_scores
 from sweeps.execution.checkpoint import Snapshot, episode_arrays
 from sweeps.execution.chunks import Context, runs_users_code, trainer_for
 from sweeps.execution.executor import Executor
 from sweeps.execution.failures import FirstRuns
 from sweeps.execution.local import LocalExecutor
-from sweeps.execution.progress import Progress
+from sweeps.execution.progress import Progress, Stopwatch
 from sweeps.execution.scheduler import Scheduler
 from sweeps.execution.sizing import chunk_limit
 from sweeps.store.folder import Store
 from sweeps.store.playback import record_playback
-from sweeps.store.trial import RunId, trial_key
+from sweeps.store.trial import RunId, split_key
 from sweeps.store.verdict import BestRun
+from sweeps.store.wave import SPANS, Pruner
 
 log = logging.getLogger(__name__)
 
@@ -83,6 +84,7 @@ class PopulationEvaluator(Evaluator):
                 )
         self.shapes = shapes_of(trainer_for(settings, self._context).policy for settings in structures)
         self.can_prune = self.objective.name in RETURN_OBJECTIVES
+        self.stops_freely = not needs_workers  # an environment with a memory would have to play its run again
         self._references: dict[tuple[Task, int | None, int | None], Reference | None] = {}
         is_local = client is None and plan.options.cluster is None
         self._edits = EditWatch(structures, inherits=is_local and can_fork())
@@ -112,13 +114,25 @@ class PopulationEvaluator(Evaluator):
         self._progress.skip(sum(snapshot.progress for snapshot in resumed))
         survivors = {proposal.key: proposal for proposal in proposals}
         if pruner is not None:
-            for proposal, runs in self._train(proposals, until=MIDWAY):
-                if pruner(runs["score.midway"]):
+            at_risk = [proposal for proposal in proposals if proposal.number not in pruner.spared]
+            share = pruner.span.end / 100
+            for proposal, runs in self._train(at_risk, until=share):
+                if pruner.is_behind(mean_return(runs, pruner.span).mean()):
                     del survivors[proposal.key]
                     self._progress.skip(sum(1 - snapshots[run_id].progress for run_id in _run_ids(proposal)))
-                    yield from self._hand_over(proposal, runs, scores=None)
+                    yield from self._hand_over(proposal, runs, scores=None, share=share)
         for proposal, runs in self._train(list(survivors.values()), until=1.0):
+            is_infinite = ~np.isfinite(raw_scores(self.objective, runs)) & ~runs["failed"]
+            runs["diverged"] = runs["diverged"] | is_infinite
             yield from self._hand_over(proposal, runs, self._scores(proposal.settings, runs))
+
+    def seconds_per_run(self, proposal: Proposal, total_runs: int) -> float | None:
+        runs = {(proposal.key, seed): Run(proposal.settings, seed) for seed in proposal.seeds}
+        stopwatch = Stopwatch(total_runs)
+        with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(Stopwatch.Enough):
+            scheduler = Scheduler(self._executor, self._context, Path(scratch, "none.npz"), stopwatch, self._edits)
+            list(scheduler.advance(runs, 1.0))
+        return stopwatch.seconds_per_run
 
     def reference(self, settings: Settings) -> Reference | None:
         task = self._trainer(settings).task
@@ -189,7 +203,9 @@ class PopulationEvaluator(Evaluator):
         if proposal.stage == "train":
             return False
         arm = next(arm for arm in self._plan.arms if arm.fixed.items() <= proposal.params.items())
-        return any(self._store.has(trial_key("search", number)) for number in self._plan.trial_numbers(arm))
+        numbers = self._plan.trial_numbers(arm)
+        stored = (split_key(path.stem)[1] for path in self._store.folder.glob("trials/search-*[0-9].npz"))
+        return any(number in numbers for number in stored)
 
     def _arrays(self, proposal: Proposal) -> Arrays:
         snapshots = [self._scheduler.snapshots[run_id] for run_id in _run_ids(proposal)]
@@ -212,31 +228,35 @@ class PopulationEvaluator(Evaluator):
     def _scores(self, settings: Settings, runs: Arrays) -> np.ndarray:
         """NaN for a failed run, and for a diverged one that has neither a last score nor a reference."""
         scores = raw_scores(self.objective, runs)
-        diverged = (runs["diverged"] | ~np.isfinite(scores)) & ~runs["failed"]
+        diverged = runs["diverged"] & ~runs["failed"]
         if not diverged.any():
             return scores
         reference = self.reference(settings)
         penalised = penalised_scores(self.objective, runs, reference.random_score if reference else np.nan)
         return np.where(diverged, penalised, scores)
 
-    def _hand_over(self, proposal: Proposal, runs: Arrays, scores: np.ndarray | None) -> Iterator[Outcome]:
+    def _hand_over(
+        self, proposal: Proposal, runs: Arrays, scores: np.ndarray | None, share: float = 1.0
+    ) -> Iterator[Outcome]:
         """Yields the outcome, and forgets the runs only once the caller has stored it."""
         snapshots = [self._scheduler.snapshots[run_id] for run_id in _run_ids(proposal)]
         arrays = {name: array for name, array in runs.items() if not name.startswith("policy.")}
         arrays |= self._policies_to_keep(proposal, runs, scores)
         if self._context.logs_episodes:
             arrays |= episode_arrays(snapshots)
+        unknown = np.full(len(proposal.seeds), np.nan)
         yield Outcome(
             proposal,
             scores,
             runs["diverged"],
             mean_returns=runs["score.mean"],
-            midway_returns=runs["score.midway"],
+            returns={span: mean_return(runs, span) if self.can_prune else unknown for span in SPANS},
             steps=int(runs["played.steps"].sum()),
             seconds=sum(snapshot.seconds for snapshot in snapshots),
             started=min(snapshot.started for snapshot in snapshots),
             arrays=arrays,
             failures={seed: each.failure for seed, each in zip(proposal.seeds, snapshots, strict=True) if each.failure},
+            share=share,
         )
         for run_id in _run_ids(proposal):
             del self._scheduler.snapshots[run_id]

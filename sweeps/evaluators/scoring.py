@@ -6,6 +6,7 @@ from reinforce.arrays import Arrays
 from reinforce.envs.task import Task
 from reinforce.errors import InputError, suggest
 from sweeps.store.verdict import Objective
+from sweeps.store.wave import Span
 
 RETURN_OBJECTIVES = {
     "final": "mean return over the last tenth of training",
@@ -31,6 +32,16 @@ def find_objective(name: str, task: Task) -> Objective:
 def raw_scores(objective: Objective, runs: Arrays) -> np.ndarray:
     kind = "score" if objective.name in RETURN_OBJECTIVES else "measure"
     return runs[f"{kind}.{objective.name}"]
+
+
+def mean_return(runs: Arrays, span: Span) -> np.ndarray:
+    """Of each run's episodes that start in this part of its budget. NaN if none does."""
+    hundredths = slice(span.start, span.end)
+    episodes = np.diff(runs["curve.episodes"], axis=1, prepend=0)[:, hundredths]
+    totals = np.where(episodes, runs["curve.return"][:, hundredths], 0) * episodes
+    with np.errstate(all="ignore"):
+        means: np.ndarray = totals.sum(axis=1) / episodes.sum(axis=1)
+    return means
 
 
 def penalised_scores(objective: Objective, runs: Arrays, random_score: float) -> np.ndarray:

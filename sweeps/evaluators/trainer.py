@@ -1,6 +1,7 @@
 """A user's own function or command as an evaluator."""
 
 import contextlib
+import dataclasses
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,26 +11,28 @@ from typing import Any
 import numpy as np
 
 from reinforce.arrays import Arrays
+from reinforce.config.schema import Flat
 from reinforce.errors import InputError, ReinforceError
-from reinforce.isolation.child import Child, Died, can_fork
+from reinforce.isolation.child import FINISHED, Child, Died, can_fork
 from reinforce.isolation.supervision import items_of
 from reinforce.sources.digests import source_digests
 from reinforce.sources.edits import EditWatch
 from reinforce.sources.trust import remember_scripts
 from sweeps.config.plan import Plan
-from sweeps.evaluators.interface import Evaluator, Outcome, Proposal, Pruner, how_to_debug
+from sweeps.evaluators.interface import Evaluator, Outcome, Proposal, how_to_debug
 from sweeps.execution.executor import Executor
 from sweeps.execution.failures import FirstRuns
 from sweeps.execution.local import LocalExecutor
 from sweeps.execution.progress import Progress
 from sweeps.store.folder import Store
 from sweeps.store.run_results import RunResult
-from sweeps.store.trial import STAGES, trial_key, trial_label
+from sweeps.store.trial import is_key_of, split_key, trial_label
 from sweeps.store.verdict import BestRun, Objective
+from sweeps.store.wave import SPANS, Pruner
 from sweeps.trainers.check import TrainerCheck
 from sweeps.trainers.dispatcher import Dispatcher
 from sweeps.trainers.gpus import visible_gpus
-from sweeps.trainers.job import Checkpoint, Run
+from sweeps.trainers.job import Run
 from sweeps.trainers.run_folders import keep_only
 from sweeps.trainers.scores import common_axis, on_axis
 
@@ -75,37 +78,52 @@ class TrainerEvaluator(Evaluator):
 
     def evaluate(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> Iterator[Outcome]:
         """A run cannot be paused until its siblings catch up, so pruning judges a trial by its first seed."""
-        checkpoint = self._checkpoint(pruner)
+        if pruner and pruner.points < 2:
+            self._say_once("Nothing is pruned: that needs runs that give several scores, and all about equally many.")
+            pruner = None
         by_key = {proposal.key: proposal for proposal in proposals}
+        at_risk = {proposal.key for proposal in proposals if pruner and proposal.number not in pruner.spared}
         for proposal in proposals:
-            self._dispatcher.add(self._runs(proposal, proposal.seeds[:1] if checkpoint else proposal.seeds, checkpoint))
+            is_at_risk = proposal.key in at_risk
+            self._dispatcher.add(self._runs(proposal.on_seeds(1), pruner) if is_at_risk else self._runs(proposal))
         ended: Counter[str] = Counter()
         for result in self._dispatcher.drain(self._first_runs(by_key)):
             proposal = by_key[result.key]
             ended[result.key] += 1
-            if result.pruned:
-                self._progress.skip(len(proposal.seeds) - 1)
-            elif checkpoint and ended[result.key] == 1:
-                self._dispatcher.add(self._runs(proposal, proposal.seeds[1:], None))
-            if result.pruned or ended[result.key] == len(proposal.seeds):
+            if result.pruned and pruner:
+                self._progress.add(1 - len(proposal.seeds))
+                yield dataclasses.replace(self._outcome(proposal), share=result.points / pruner.points)
+                continue
+            if result.key in at_risk and ended[result.key] == 1:
+                self._dispatcher.add(self._runs(proposal)[1:])
+            if ended[result.key] == len(proposal.seeds):
                 yield self._outcome(proposal)
+
+    def starting_values(self) -> Flat:
+        """The defaults in a function's signature. A worker reads them, since only there must it be importable."""
+        structures = self._plan.structures()
+        if not structures[0].trainer:
+            return {}
+        self._executor.slots(0)
+        self._executor.submit(TrainerCheck(structures[:1], Path.cwd()))
+        defaults: Flat = {}
+        while True:
+            for _, event in self._executor.events():
+                if event is FINISHED or isinstance(event, Died):
+                    return {f"params.{name}": value for name, value in defaults.items()}
+                if isinstance(event, dict):
+                    defaults = event
 
     def export(self, store: Store, run: BestRun) -> None:
         """A winner from before the sweep was extended keeps the files of its confirmation."""
-        winners = [trial_key(stage, store.trial(run.key).number) for stage in STAGES]
-        keep_only(store.run_folders, [*winners, *(folder.name for folder in store.run_folders.glob("confirm-*"))])
+        number, folders = split_key(run.key)[1], [folder.name for folder in store.run_folders.glob("*")]
+        keep_only(store.run_folders, [key for key in folders if key.startswith("confirm") or is_key_of(key, number)])
 
-    def _checkpoint(self, pruner: Pruner | None) -> Checkpoint | None:
-        if pruner is None:
-            return None
-        if pruner.points < 2:
-            self._say_once("Nothing is pruned: that needs runs that give several scores, and all about equally many.")
-            return None
-        return Checkpoint(pruner.points, lambda score: pruner(np.array([score])))
-
-    def _runs(self, proposal: Proposal, seeds: range, checkpoint: Checkpoint | None) -> list[Run]:
+    def _runs(self, proposal: Proposal, pruner: Pruner | None = None) -> list[Run]:
         label = trial_label(proposal.stage, proposal.number, proposal.params)
-        return [Run(proposal.key, seed, label, proposal.settings, self.objective.name, checkpoint) for seed in seeds]
+        return [
+            Run(proposal.key, seed, label, proposal.settings, self.objective.name, pruner) for seed in proposal.seeds
+        ]
 
     def _say_once(self, message: str) -> None:
         if message not in self._said:
@@ -131,7 +149,7 @@ class TrainerEvaluator(Evaluator):
             None if runs[0].pruned else scores,
             diverged=np.zeros(len(runs), bool),
             mean_returns=np.full(len(runs), np.nan),
-            midway_returns=np.array([run.midway_score for run in runs]),
+            returns=dict(zip(SPANS, np.array([run.span_scores for run in runs]).T, strict=True)),
             steps=sum(run.trained_steps for run in runs),
             seconds=sum(run.seconds for run in runs),
             started=min(run.started for run in runs),

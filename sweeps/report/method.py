@@ -72,7 +72,8 @@ def _stages(results: Results) -> list[Fact]:
     sizes = []
     for stage in dict.fromkeys(trial.stage for trial in results.records):
         trials = [trial for trial in results.records if trial.stage == stage]
-        sizes.append(f"{stage}, {counted(len(trials), 'trial')} on {counted(len(trials[0].seeds), 'seed')}")
+        runs = sum(len(trial.seeds) for trial in trials)
+        sizes.append(f"{stage}, {counted(len(trials), 'trial')} in {counted(runs, 'run')}")
     return [
         *facts,
         Fact("Stages", f"{'; '.join(sizes).capitalize()}. No two stages share a seed."),

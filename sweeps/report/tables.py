@@ -58,10 +58,10 @@ def trial_table(trials: list[Trial], sign: int, winner: int | None) -> Section:
     for trial in trials:
         histories.setdefault(trial.number, []).append(trial)
 
-    def rank(history: list[Trial]) -> tuple[bool, int, float]:
+    def rank(history: list[Trial]) -> tuple[bool, bool, int, float]:
         last = history[-1]
         score = -math.inf if last.score is None else sign * last.score
-        return last.number == winner, stages.index(last.stage), score
+        return last.number == winner, bool(last.scores) and not all(last.lost), stages.index(last.stage), score
 
     shown = sorted(histories.values(), key=rank, reverse=True)[:MOST_ROWS]
     scores = [{trial.stage: trial.score for trial in history} for history in shown]

@@ -34,9 +34,10 @@ def unfinished_page(store: Store, trials: list[Trial], missing: list[Path]) -> P
         Section("Method", facts=[Fact("Command", code=manifest.command), *provenance(manifest)]),
     ]
     stored = sum(len(trial.seeds) for trial in trials)
+    planned = "" if plan.options.sweep.minutes else f"of {plan.total_runs():,} planned"
     tiles = [
         Tile("State", "Unfinished", "still running, or stopped"),
-        Tile("Runs stored", f"{stored:,}", f"of {plan.total_runs():,} planned"),
+        Tile("Runs stored", f"{stored:,}", planned),
     ]
     notice = Fact(
         "Unfinished",

@@ -1,35 +1,68 @@
 """Turns proposals into stored trials. A trial that is already stored is read back, which is all that resuming needs."""
 
+import dataclasses
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
 from reinforce.config.schema import Flat
-from sweeps.config.plan import Plan
-from sweeps.evaluators.interface import Evaluator, Outcome, Proposal, Pruner
+from sweeps.config.plan import Arm, Plan
+from sweeps.evaluators.interface import Evaluator, Outcome, Proposal
 from sweeps.execution.progress import Progress
+from sweeps.search.clock import Clock
 from sweeps.store.folder import Store
-from sweeps.store.trial import Failure, Trial, trial_key
+from sweeps.store.trial import Failure, Trial, split_key, trial_key
+from sweeps.store.wave import EARLY, LATE, MIDWAY, Pruner, Wave
 
 
 class Ledger:
-    def __init__(self, plan: Plan, store: Store, evaluator: Evaluator, progress: Progress) -> None:
-        self.plan, self.store, self.evaluator, self.progress = plan, store, evaluator, progress
-        self._proposed = store.proposals()
+    """`recovered` holds the params, by key, of runs in a checkpoint whose wave is not stored."""
 
-    def proposed(self, numbers: Sequence[int], propose: Callable[[], list[Flat]]) -> list[Flat]:
-        """The params of these search trials, stored before they train. Stored ones hold, whatever `propose` says."""
-        keys = [trial_key("search", number) for number in numbers]
-        unknown = [key for key in keys if key not in self._proposed]
-        if unknown:
-            fresh = dict(zip(keys, propose(), strict=True))
-            new = {key: self.store.trial(key).params if self.store.has(key) else fresh[key] for key in unknown}
-            self.store.save_proposals(new)
-            self._proposed |= new
-        return [self._proposed[key] for key in keys]
+    def __init__(
+        self, plan: Plan, store: Store, evaluator: Evaluator, progress: Progress, recovered: dict[str, Flat]
+    ) -> None:
+        self.plan, self.store, self.evaluator, self.progress = plan, store, evaluator, progress
+        self._recovered = recovered
+        self._waves = [store.waves(index) for index in range(len(plan.arms))]
+        self.clock = Clock([wave for waves in self._waves for wave in waves])
+
+    def stored_wave(self, arm: Arm, step: int) -> Wave | None:
+        waves = self._waves[self.plan.arms.index(arm)]
+        return waves[step] if step < len(waves) else None
+
+    def save_wave(self, arm: Arm, step: int, wave: Wave) -> Wave:
+        """Returns it as stored. What has been trained under a trial's key keeps its params, whatever the wave says."""
+        entries = []
+        for entry in wave.entries:
+            key = trial_key(wave.stage, entry.number)
+            params = self.store.trial(key).params if self.store.has(key) else self._recovered.get(key, entry.params)
+            entries.append(dataclasses.replace(entry, params=params))
+        wave, index = dataclasses.replace(wave, entries=entries), self.plan.arms.index(arm)
+        self.store.save_wave(index, step, wave)
+        self._waves[index].append(wave)
+        return wave
+
+    def stored_numbers(self, stage: str) -> set[int]:
+        return {number for own_stage, number in map(split_key, self.store.keys()) if own_stage == stage}
+
+    def confirm_seeds(self) -> int | None:
+        """How many the first confirmation had."""
+        return next((w.entries[0].seeds for waves in self._waves for w in waves if w.stage == "confirm"), None)
+
+    def train(self, arm: Arm, wave: Wave) -> list[Trial]:
+        """The wave's trials, in its order."""
+        proposals = [
+            Proposal(
+                wave.stage, e.number, e.params, arm.settings(e.params), range(e.first_seed, e.first_seed + e.seeds)
+            )
+            for e in wave.entries
+        ]
+        trials = self.trials(proposals, wave.pruner)
+        self.clock.measure(sum(trial.cost for trial in trials), sum(trial.seconds for trial in trials))
+        return trials
 
     def trials(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> list[Trial]:
         """In the order of the proposals."""
@@ -53,7 +86,7 @@ class Ledger:
             seeds=list(proposal.seeds),
             scores=[] if scores is None else scores.tolist(),
             mean_return=None if scores is None else _finite_or_none(outcome.mean_returns[finished].mean()),
-            midway_return=_finite_or_none(outcome.midway_returns.mean()),
+            midway_return=_finite_or_none(outcome.returns[MIDWAY].mean()),
             steps=outcome.steps,
             seconds=outcome.seconds,
             started=outcome.started,
@@ -63,12 +96,16 @@ class Ledger:
                 for seed, message in outcome.failures.items()
             ],
             points=outcome.points,
+            share=outcome.share,
+            diverged=[seed for seed, has in zip(proposal.seeds, outcome.diverged, strict=True) if has],
+            early_returns=list(map(_finite_or_none, outcome.returns[EARLY])),
+            late_returns=list(map(_finite_or_none, outcome.returns[LATE])),
         )
         arrays = outcome.arrays | {
             "diverged": outcome.diverged,
             "failed": ~finished,
             "score.mean": outcome.mean_returns,
-            "score.midway": outcome.midway_returns,
+            "score.midway": outcome.returns[MIDWAY],
         }
         if scores is not None:
             arrays["score"] = scores

@@ -1,18 +1,51 @@
-"""Which trials stop at half their budget."""
+"""Which trials stop before the end of their budget. The bar is set by earlier waves that ran to the end."""
 
 import statistics
+from collections.abc import Sequence
 
 import numpy as np
 
-from sweeps.evaluators.interface import Pruner
 from sweeps.store.trial import Trial
+from sweeps.store.wave import EARLY, MIDWAY, Pruner
+
+_FEWEST_CURVES = 12
+_LEADERS = 0.15  # of the finished trials
+_LEAST_AGREEMENT = 0.5  # the rank correlation of early returns and scores
+_SPARED = 4  # one trial in so many runs to the end, so that a slow learner can still show itself
 
 
-def median_pruner(earlier: list[Trial], sign: int) -> Pruner | None:
-    """Stops a trial that is behind the median, at half the budget, of the earlier trials that ran to the end."""
+def median_pruner(earlier: Sequence[Trial], sign: int) -> Pruner | None:
+    """Stops a trial that is behind the median, at half the budget."""
     midway = [trial.midway_return for trial in earlier if trial.scores and trial.midway_return is not None]
-    if not midway:
+    return Pruner(MIDWAY, float(np.median(midway)), sign, _points(earlier)) if midway else None
+
+
+def safe_pruner(earlier: Sequence[Trial], sign: int, numbers: Sequence[int]) -> Pruner | None:
+    """Stops a trial that starts worse than every run of the leaders did, and than half of all trials.
+
+    None unless an early lead has gone with a good score, both overall and among the better trials.
+    """
+    finished = [t for t in earlier if t.state == "complete" and t.early_returns and None not in t.early_returns]
+    if len(finished) < _FEWEST_CURVES or (finished[0].points and not _points(earlier)):
         return None
+    finished.sort(key=lambda trial: -sign * (trial.score or 0))
+    scores = np.array([sign * (trial.score or 0) for trial in finished])
+    starts = [sign * np.array(trial.early_returns, float) for trial in finished]
+    means, better = np.array([start.mean() for start in starts]), slice(len(finished) // 3)
+    if not (_agreement(means, scores) > _LEAST_AGREEMENT and _agreement(means[better], scores[better]) >= 0):
+        return None
+    leaders = starts[: max(4, round(_LEADERS * len(finished)))]
+    bar = min(np.concatenate(leaders).min(), np.median(means))
+    return Pruner(EARLY, float(sign * bar), sign, _points(earlier), spared=list(numbers[::_SPARED]))
+
+
+def _points(earlier: Sequence[Trial]) -> int:
+    """How many scores a run of a user's trainer gives. 0 if that varies, since a long run would be judged too soon."""
     points = [trial.points for trial in earlier if trial.scores]
-    are_alike = max(points) <= 1.2 * min(points)  # or a long run would be judged before its middle
-    return Pruner(float(np.median(midway)), sign, statistics.median_low(points) if are_alike else 0)
+    return statistics.median_low(points) if max(points) <= 1.2 * min(points) else 0
+
+
+def _agreement(a: np.ndarray, b: np.ndarray) -> float:
+    """Spearman's correlation, and 0 where either is constant."""
+    ranks = [np.sort(each).searchsorted(each, "left") + np.sort(each).searchsorted(each, "right") for each in (a, b)]
+    return float(np.corrcoef(np.array(ranks, float))[0, 1]) if all(map(np.ptp, ranks)) else 0.0

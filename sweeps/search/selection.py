@@ -1,63 +1,122 @@
-"""Which trials go on to the next stage. A pruned trial has no score, and takes no part."""
+"""What the trials so far say of each setting, and which of them go on to the next stage."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from reinforce.config.schema import spell
-from sweeps.config.space import Space, units
-from sweeps.search.surrogate import Surrogate
+from sweeps.config.space import Choice, Space, units
+from sweeps.search.surrogate import Sample, Surrogate
 from sweeps.store.trial import Trial
+
+_WORTH_OF_A_PREDICTION = 1 / 3  # of a run that was stopped early, in runs
 
 
 class Evidence:
-    """All seed scores so far of one arm's settings, from the search and the race, signed so that higher is better.
+    """All runs so far of one arm's settings, from the search and the race, signed so that higher is better.
 
-    Trials of the same setting pool their seeds, under the number of the first. A failed run counts as the worst
-    score of all, and a setting none of whose runs finished cannot be chosen.
+    Trials of the same setting pool their seeds, under the number of the first. A lost run, which is one that failed or
+    diverged, counts as worse than any that finished. `unselected` are the numbers of the first wave.
     """
 
-    def __init__(self, space: Space, trials: Sequence[Trial], sign: int, floor: float = -np.inf) -> None:
-        self.first_trials: dict[int, Trial] = {}
-        self._scores: dict[int, list[float]] = {}
-        self._mean_returns: dict[int, float] = {}
+    def __init__(self, space: Space, trials: Sequence[Trial], sign: int, unselected: Container[int] = ()) -> None:
+        self._space, self._sign, self._unselected = space, sign, unselected
+        self._stopped = [trial for trial in trials if trial.state == "pruned"]
+        self._trials: dict[int, list[Trial]] = {}
         numbers_by_setting: dict[str, int] = {}
-        self._finished: set[int] = set()
-        worst = min((sign * score for trial in trials for score in trial.scores), default=0.0)
         for trial in trials:
-            if trial.state == "pruned":
-                continue
-            number = numbers_by_setting.setdefault(spell(trial.params), trial.number)
-            self.first_trials.setdefault(number, trial)
-            scores = (
-                np.where(trial.failed, worst, sign * np.array(trial.scores))
-                if trial.scores
-                else [worst] * len(trial.seeds)
-            )
-            self._scores.setdefault(number, []).extend(map(float, scores))
-            if trial.scores and trial.number == number:
-                self._finished.add(number)
-            self._mean_returns[number] = -np.inf if trial.mean_return is None else trial.mean_return
-
+            if trial.state != "pruned":
+                number = numbers_by_setting.setdefault(spell(trial.params), trial.number)
+                self._trials.setdefault(number, []).append(trial)
+        self.first_trials = {number: own[0] for number, own in self._trials.items()}
         self.points = np.array([units(space, trial.params) for trial in self.first_trials.values()])
-        ordered = [dimension.ordered for dimension in space.values()]
-        self.surrogate = Surrogate(self.points, list(self._scores.values()), ordered, floor)
-        fitted_numbers = np.array(list(self.first_trials))[self.surrogate.kept].tolist()
-        self._estimates = dict(zip(fitted_numbers, self.surrogate.fitted().tolist(), strict=True))
+
+        runs = np.concatenate([self._runs(own) for own in self._trials.values()])
+        runs = _with_lost_runs_last(_useful_outputs(runs))
+        ends = np.cumsum([sum(len(trial.seeds) for trial in own) for own in self._trials.values()])
+        self._scores = dict(zip(self._trials, np.split(runs, ends[:-1]), strict=True))
+
+    @cached_property
+    def surrogate(self) -> Surrogate:
+        samples = [
+            Sample(point, scores, len(scores), number in self._unselected)
+            for point, (number, scores) in zip(self.points.tolist(), self._scores.items(), strict=True)
+        ]
+        categories = [len(d.values) if isinstance(d, Choice) and not d.ordered else 0 for d in self._space.values()]
+        return Surrogate(samples + self._predictions(), categories)
 
     @property
     def contenders(self) -> list[int]:
-        return [number for number in self.first_trials if number in self._finished]
+        """The settings of which a run finished. Without any, those that have a score at all."""
+        scored = [number for number, trial in self.first_trials.items() if trial.scores]
+        return [number for number in scored if self.has_finished(number)] or scored
+
+    def has_finished(self, number: int) -> bool:
+        return not all(lost for trial in self._trials[number] for lost in trial.lost)
 
     def estimate(self, number: int) -> float:
-        """Of this trial's true mean score. One that the surrogate had no room for is among the worst."""
-        return self._estimates.get(number, -np.inf)
+        """Of this trial's true mean score."""
+        return self._estimates[number]
 
     def best(self, among: Iterable[int], count: int) -> list[int]:
         """By the surrogate's estimate. Trials that share the top score, as at a return cap, rank by learning speed."""
-        means = {number: round(float(np.mean(self._scores[number])), 9) for number in among if number in self._finished}
+        means = {number: float(f"{self._scores[number][:, -1].mean():.12g}") for number in among}
         estimates = {number: self.estimate(number) for number in means}
         top_mean = max(means.values())
         at_the_top = [number for number, mean in means.items() if mean == top_mean]
-        estimates |= dict.fromkeys(at_the_top, max(estimates[number] for number in at_the_top))
-        return sorted(means, key=lambda number: (-estimates[number], -self._mean_returns[number], number))[:count]
+        if len(at_the_top) > 1 and all(len(self._scores[number]) > 1 for number in at_the_top):
+            estimates |= dict.fromkeys(at_the_top, max(estimates[number] for number in at_the_top))
+
+        def rank(number: int) -> tuple[float, float, float, int]:
+            mean_return = self._trials[number][-1].mean_return
+            return -estimates[number], np.inf if mean_return is None else -mean_return, -self.estimate(number), number
+
+        return sorted(means, key=rank)[:count]
+
+    @cached_property
+    def _estimates(self) -> dict[int, float]:
+        return dict(zip(self.first_trials, self.surrogate.mean(self.points).tolist(), strict=True))
+
+    def _runs(self, trials: list[Trial]) -> np.ndarray:
+        """[runs, 2]: the return late in training, and the score. NaN for a lost run, and for what is unknown."""
+        rows = []
+        for trial in trials:
+            unknown = [None] * len(trial.seeds)
+            columns = np.array([trial.late_returns or unknown, trial.scores or unknown], float)
+            rows.append(np.where(trial.lost, np.nan, self._sign * columns).T)
+        return np.concatenate(rows)
+
+    def _predictions(self) -> list[Sample]:
+        """A trial that was stopped early gets the scores of the finished trials that were nearest to it by then."""
+        early = {number: _early_mean(trial) for number, trial in self.first_trials.items()}
+        known = [number for number in early if np.isfinite(early[number])]
+        early_means = np.array([early[number] for number in known])
+        outputs = np.array([self._scores[number].mean(axis=0) for number in known])
+        samples = []
+        for trial in self._stopped:
+            if known and np.isfinite(own := _early_mean(trial)):
+                nearest = np.argsort(np.abs(early_means - own), kind="stable")[: max(3, len(known) // 8)]
+                scores, worth = np.median(outputs[nearest], axis=0), _WORTH_OF_A_PREDICTION * len(trial.seeds)
+                samples.append(Sample(units(self._space, trial.params), scores[None], worth, False))
+        return samples
+
+
+def _early_mean(trial: Trial) -> float:
+    return float(np.array(trial.early_returns or [None], float).mean())
+
+
+def _useful_outputs(runs: np.ndarray) -> np.ndarray:
+    """Without the late return, unless most finished runs have one. Where one lacks it, its score stands in."""
+    late, scores = runs.T
+    if np.isfinite(late).sum() <= 0.9 * np.isfinite(scores).sum():
+        return scores[:, None]
+    return np.stack([np.where(np.isfinite(late), late, scores), scores], axis=1)
+
+
+def _with_lost_runs_last(runs: np.ndarray) -> np.ndarray:
+    finished = runs[np.isfinite(runs[:, -1])]
+    if not len(finished):
+        return np.zeros_like(runs)
+    margin = np.ptp(finished, axis=0) / 10
+    return np.where(np.isfinite(runs), runs, finished.min(axis=0) - np.where(margin, margin, 1))

@@ -1,23 +1,34 @@
-"""Search, race, confirm. Each stage has its own seeds, and those of the last choose nothing."""
+"""Search, race, confirm. Each stage has its own seeds, and those of the last choose nothing.
 
-from collections import Counter
+A sweep is a list of waves. Those that the folder holds are replayed, and each new one follows from all before it, so
+running, resuming and extending are the same code. An extension has more to spend, and goes through the stages again.
+"""
+
+import math
 from dataclasses import dataclass
-
-import numpy as np
+from functools import cached_property
 
 from reinforce.config.schema import Flat
+from sweeps.config.budget import Budget, enough_settings, seeds_to_spread
+from sweeps.config.options import MOST_SEEDS
 from sweeps.config.plan import Arm
 from sweeps.evaluators.interface import Proposal
+from sweeps.search.bayes import Bayes
 from sweeps.search.ledger import Ledger
-from sweeps.search.pruning import median_pruner
-from sweeps.search.sampler import Sampler, waves
+from sweeps.search.pruning import median_pruner, safe_pruner
+from sweeps.search.sampler import Grid, Sampler, Uniform, wave_of
 from sweeps.search.selection import Evidence
-from sweeps.store.trial import Trial
+from sweeps.search.tpe import Tpe
+from sweeps.store.trial import Trial, is_race, seed_block
+from sweeps.store.wave import Entry, Pruner, Wave
+
+_FEWEST_SETTINGS_OF_AN_EXTENSION = 20
 
 
 @dataclass(frozen=True)
 class ArmResult:
     arm: Arm
+    budget: Budget
     search: list[Trial]
     race: list[Trial]
     unselected: list[Trial]  # those proposed before any score was known, on which a key's effect can be tested
@@ -49,80 +60,178 @@ def run_sweep(ledger: Ledger) -> list[ArmResult]:
 
 class _Stages:
     def __init__(self, ledger: Ledger, arm: Arm) -> None:
-        self._ledger, self._arm = ledger, arm
-        self._plan, self._options = ledger.plan, ledger.plan.arm_options
+        self._ledger, self._arm, self._plan = ledger, arm, ledger.plan
         self._sign = ledger.evaluator.objective.sign
+        self._waves: list[Wave] = []
+        self._search: list[Trial] = []
+        self._race: list[Trial] = []
+        self._confirmations: dict[int, Trial] = {}
+        self._known_evidence: Evidence | None = None
 
     def run(self) -> ArmResult:
-        search = self._search_grid() if self._arm.is_grid else self._search_in_waves()
-        race, evidence, winner = self._race(search)
-        return ArmResult(
-            self._arm, search, race, self._unselected(search, race), evidence, winner, self._confirm(winner)
-        )
+        while wave := self._ledger.stored_wave(self._arm, len(self._waves)):
+            self._train(wave)
+        for next_wave in (self._search_wave, self._race_wave, self._confirm_wave):
+            while wave := next_wave(self._budget()):
+                self._train(self._ledger.save_wave(self._arm, len(self._waves), wave))
+        budget, winner = self._budget(), self._winner()
+        confirmation = self._confirmations.get(winner.number)
+        unselected = self._unselected(budget)
+        return ArmResult(self._arm, budget, self._search, self._race, unselected, self._evidence, winner, confirmation)
 
-    def _search_grid(self) -> list[Trial]:
-        numbers, seeds = self._plan.trial_numbers(self._arm), self._options.seeds
-        self._announce(f"trying a grid of {len(numbers)} settings on {seeds} seeds each")
-        grid = zip(numbers, self._ledger.proposed(numbers, self._arm.grid), strict=True)
-        return self._ledger.trials([self._propose("search", number, params, seeds) for number, params in grid])
+    def _train(self, wave: Wave) -> None:
+        self._announce(wave)
+        trials = self._ledger.train(self._arm, wave)
+        self._waves.append(wave)
+        if wave.stage == "confirm":
+            self._confirmations |= {trial.number: trial for trial in trials}
+        else:
+            (self._search if wave.stage == "search" else self._race).extend(trials)
+            self._known_evidence = None
+        if wave.pruner and self._plan.budget(self._arm).runs is not None:  # what pruning saved is spent later
+            self._ledger.progress.add(sum(len(trial.seeds) - trial.cost for trial in trials))
 
-    def _search_in_waves(self) -> list[Trial]:
-        options, numbers = self._options, self._plan.trial_numbers(self._arm)
-        sampler = Sampler(self._arm.space, options, self._plan.options.seed, self._sign)
-        prunes = options.prune and self._ledger.evaluator.can_prune
-        trials: list[Trial] = []
-        for wave in waves(len(numbers), options):
-            self._announce(f"searching, trials {wave.start + 1} to {wave.stop} of {len(numbers)}")
-            proposals = self._propose_wave(sampler, wave)
-            finished = self._ledger.trials(proposals, median_pruner(trials, self._sign) if prunes else None)
-            sampler.tell(finished)
-            trials += finished
-        return trials
+    @property
+    def _evidence(self) -> Evidence:
+        if self._known_evidence is None:
+            first = {trial.number for trial in self._search[: self._budget().first_wave or None]}
+            self._known_evidence = Evidence(self._arm.space, self._search + self._race, self._sign, first)
+        return self._known_evidence
 
-    def _propose_wave(self, sampler: Sampler, wave: range) -> list[Proposal]:
-        numbers = self._plan.trial_numbers(self._arm)[wave.start : wave.stop]
-        params = self._ledger.proposed(numbers, lambda: list(map(self._arm.applicable, sampler.ask(wave))))
-        return [self._propose("search", *trial, self._options.seeds) for trial in zip(numbers, params, strict=True)]
+    @property
+    def _spent(self) -> float:
+        return sum(trial.cost for trial in (*self._search, *self._race))
 
-    def _race(self, search: list[Trial]) -> tuple[list[Trial], Evidence, Trial]:
-        """Returns the race's trials, the evidence after it, and the winner's search trial."""
-        race: list[Trial] = []
-        evidence = self._evidence(search)
-        contenders = evidence.contenders
-        for stage, size, seeds in self._plan.race_rounds(len(contenders)):
-            contenders = evidence.best(contenders, size)
-            self._announce(f"racing {len(contenders)} trials on {seeds} new seeds each")
-            entrants = [evidence.first_trials[number] for number in sorted(contenders)]
-            race += self._ledger.trials([self._propose(stage, t.number, t.params, seeds) for t in entrants])
-            evidence = self._evidence(search + race)
-        (winner,) = evidence.best(contenders, 1)
-        return race, evidence, evidence.first_trials[winner]
+    def _since_extension(self) -> list[Wave]:
+        return [wave for wave in self._waves if wave.budget == self._plan.budget_in_words]
 
-    def _confirm(self, winner: Trial) -> Trial | None:
-        seeds = self._options.confirm_seeds
-        if not seeds:
+    def _budget(self) -> Budget:
+        """Under `sweep.minutes`, the largest that the time left can pay for. Arms get equal shares of the time."""
+        plan, clock, spent = self._plan, self._ledger.clock, self._spent
+        if plan.options.sweep.minutes is None:
+            return plan.budget(self._arm)
+        deadline = 60 * plan.options.sweep.minutes * (plan.arms.index(self._arm) + 1) / len(plan.arms)
+        return plan.budget_within(self._arm, spent + clock.runs_until(deadline))
+
+    def _search_wave(self, budget: Budget) -> Wave | None:
+        if any(wave.stage != "search" for wave in self._since_extension()):
             return None
-        self._announce(f"confirming trial {winner.number} on {seeds} fresh seeds")
-        (confirmation,) = self._ledger.trials([self._propose("confirm", winner.number, winner.params, seeds)])
-        return confirmation
+        numbers = self._plan.trial_numbers(self._arm)[len(self._search) :]
+        budget, seeds, room = self._sizes(budget)
+        room = min(room, len(numbers))
+        proposals = self._sampler(budget).ask(self._search + self._race, room, budget) if room > 0 else []
+        if not proposals:
+            return None
+        numbers = numbers[: len(proposals)]
+        entries = [self._entry("search", *each, seeds) for each in zip(numbers, proposals, strict=True)]
+        return self._wave("search", entries, self._pruner(budget, numbers))
 
-    def _unselected(self, search: list[Trial], race: list[Trial]) -> list[Trial]:
-        if self._arm.is_grid:  # a round of the race that left no trial out selected nothing either
-            round_sizes = Counter(trial.stage for trial in race)
-            return search + [trial for trial in race if round_sizes[trial.stage] == len(search)]
-        any_pruned = any(trial.state == "pruned" for trial in search)
-        if self._options.name != "random" or any_pruned:
-            return search[: self._options.first_wave]
-        return search
+    def _sizes(self, budget: Budget) -> tuple[Budget, int, int]:
+        """The budget for the next wave, the seeds of its settings, and how many settings the search has room for."""
+        tried, sweep = len(self._search), self._plan.options.sweep
+        if budget.runs is None:
+            return budget, budget.seeds, budget.trials - tried
+        if sweep.minutes is not None and not tried:  # a few runs, to learn the pace
+            return self._plan.budget(self._arm, 1), sweep.seeds or 1, max(2, self._plan.cores)
+        left, seeds = budget.search_runs - self._spent, budget.seeds
+        if budget.has_free_seeds and tried >= budget.first_wave:
+            before = tried - sum(len(wave.entries) for wave in self._since_extension())
+            most = max(enough_settings(len(self._arm.space)), before + _FEWEST_SETTINGS_OF_AN_EXTENSION)
+            seeds = seeds_to_spread(left, max(most - tried, 1), lambda seeds: math.ceil(seeds - 0.1))
+        room = min(int(left / seeds + 1e-9), budget.trials - tried)
+        if budget.sampler == "bayes" and tried >= budget.first_wave and left < budget.wave * budget.seeds / 3:
+            return budget, seeds, 0  # the race has more use for the rest than a tiny wave has
+        return budget, seeds, room if tried else max(room, 1)
 
-    def _evidence(self, trials: list[Trial]) -> Evidence:
-        reference = self._ledger.evaluator.reference(self._arm.structures()[0])
-        floor = self._sign * reference.random_score if reference else -np.inf
-        return Evidence(self._arm.space, trials, self._sign, floor)
+    def _sampler(self, budget: Budget) -> Sampler:
+        if budget.sampler == "bayes":
+            return self._bayes
+        kinds: dict[str, type[Sampler]] = {"tpe": Tpe, "random": Uniform, "grid": Grid}
+        return kinds[budget.sampler](self._arm, self._plan.options.seed, self._sign)
 
-    def _propose(self, stage: str, number: int, params: Flat, seeds: int) -> Proposal:
-        return Proposal(stage, number, params, self._arm.settings(params), self._plan.seeds(stage, number, seeds))
+    @cached_property
+    def _bayes(self) -> Bayes:
+        start = self._arm.within_space(self._ledger.evaluator.starting_values() | self._arm.start)
+        return Bayes(self._arm, self._plan.options.seed, self._sign, start)
 
-    def _announce(self, what: str) -> None:
-        arm_names = "".join(f"{name}: " for name in self._arm.fixed.values())
-        self._ledger.progress.stage(arm_names + what)
+    def _pruner(self, budget: Budget, numbers: range) -> Pruner | None:
+        evaluator, tried = self._ledger.evaluator, len(self._search)
+        if tried < budget.first_wave or not evaluator.can_prune:
+            return None
+        if budget.prunes:
+            complete = tried if budget.sampler == "bayes" else wave_of(tried, budget.first_wave, budget.wave).start
+            return median_pruner(self._search[:complete], self._sign)
+        return safe_pruner(self._search, self._sign, numbers) if budget.stops_early and evaluator.stops_freely else None
+
+    def _race_wave(self, budget: Budget) -> Wave | None:
+        waves = self._since_extension()
+        raced = [wave for wave in waves if is_race(wave.stage)]
+        if waves and waves[-1].stage == "confirm":
+            return None
+        contenders = self._evidence.contenders
+        spent_in_race = sum(entry.seeds for wave in raced for entry in wave.entries)
+        rounds = budget.race(len(contenders), (budget.runs or 0) - self._spent + spent_in_race)
+        if len(raced) >= len(rounds):
+            return None
+        size, seeds = rounds[len(raced)]
+        if raced and budget.has_nested_race:
+            contenders = self._still_in(raced[-1])
+        stage = f"race{1 + sum(is_race(wave.stage) for wave in self._waves)}"
+        entrants = [self._evidence.first_trials[number] for number in sorted(self._best(stage, contenders, size))]
+        entries = [self._entry(stage, trial.number, trial.params, seeds) for trial in entrants]
+        entries = [entry for entry in entries if entry.seeds]
+        return self._wave(stage, entries) if entries else None
+
+    def _confirm_wave(self, budget: Budget) -> Wave | None:
+        """All winners of a folder get the same seeds, so that they can be compared in pairs."""
+        if not budget.confirm_seeds or any(wave.stage == "confirm" for wave in self._since_extension()):
+            return None
+        winner, seeds = self._winner(), self._ledger.confirm_seeds() or budget.confirm_seeds
+        return self._wave("confirm", [self._entry("confirm", winner.number, winner.params, seeds)])
+
+    def _winner(self) -> Trial:
+        waves = [wave for wave in self._since_extension() if wave.stage != "search"]
+        if waves and waves[-1].stage == "confirm":
+            return self._evidence.first_trials[waves[-1].entries[0].number]
+        (number,) = self._best("confirm", self._still_in(waves[-1]) if waves else self._evidence.contenders, 1)
+        return self._evidence.first_trials[number]
+
+    def _still_in(self, race: Wave) -> list[int]:
+        contenders = self._evidence.contenders
+        return [entry.number for entry in race.entries if entry.number in contenders] or contenders
+
+    def _best(self, stage: str, among: list[int], count: int) -> list[int]:
+        """A trial that the folder holds without its wave, as in format 1, was chosen before, and stays chosen."""
+        claimed = self._confirmations if stage == "confirm" else ()
+        stored = self._ledger.stored_numbers(stage).difference(claimed)
+        return sorted(self._evidence.best(among, len(among)), key=lambda number: number not in stored)[:count]
+
+    def _entry(self, stage: str, number: int, params: Flat, seeds: int) -> Entry:
+        """A later round of the race takes the seeds of its block that the trial has not had."""
+        if is_race(stage):
+            own = [trial for trial in self._race if trial.number == number]
+            used = sum(len(trial.seeds) for trial in own if seed_block(trial.stage) == seed_block(stage))
+            block = self._plan.seeds(stage, number, MOST_SEEDS)[used:]
+            return Entry(number, params, block.start, min(seeds, len(block)))
+        return Entry(number, params, self._plan.seeds(stage, number, seeds).start, seeds)
+
+    def _wave(self, stage: str, entries: list[Entry], pruner: Pruner | None = None) -> Wave:
+        return Wave(stage, entries, self._plan.budget_in_words, pruner, self._ledger.clock.seconds_used)
+
+    def _unselected(self, budget: Budget) -> list[Trial]:
+        if budget.sampler == "grid":  # a round of the race that left no trial out selected nothing either
+            whole = {wave.stage for wave in self._waves if len(wave.entries) == len(self._search)}
+            return self._search + [trial for trial in self._race if trial.stage in whole]
+        if budget.sampler == "random" and not budget.prunes:
+            return self._search
+        return self._search[: budget.first_wave]
+
+    def _announce(self, wave: Wave) -> None:
+        count, seeds, tried = len(wave.entries), wave.entries[0].seeds, len(self._search)
+        if wave.stage == "search":
+            what = f"searching, trials {tried + 1} to {tried + count}"
+        elif wave.stage == "confirm":
+            what = f"confirming trial {wave.entries[0].number} on {seeds} fresh seeds"
+        else:
+            what = f"racing {count} trials on {seeds} new seeds each"
+        self._ledger.progress.stage("".join(f"{name}: " for name in self._arm.fixed.values()) + what)

@@ -1,7 +1,7 @@
 """The folder of one sweep or training. These files are the truth; MLflow and the report are views of them.
 
     manifest.json            what was asked, by which command, with which versions
-    proposals/<key>.json     the searched values of a wave of trials, written before they train
+    waves/<arm>-<n>.json     each decision of a sweep: trials and their seeds, written before they train
     trials/<stage>-<n>.npz   one setting's seeds at one stage: a JSON header, and arrays with the seed as first axis
     checkpoint.npz           unfinished runs; gone at the end
     ended-runs.jsonl         the same for a user's trainer, beside under-way.json
@@ -23,13 +23,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import msgspec
 
 from reinforce.arrays import Arrays, select
-from reinforce.config.schema import Flat
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError, ReinforceError, suggest
 from reinforce.files import read_arrays, read_json, write_arrays, write_json, writing
 from sweeps.store.manifest import FORMAT, Manifest
-from sweeps.store.trial import STAGES, Trial, trial_key
+from sweeps.store.trial import STAGE_PATTERN, Trial, split_key, stage_order
 from sweeps.store.verdict import Verdict
+from sweeps.store.wave import Wave
 
 if TYPE_CHECKING:
     from reinforce.export.saved import SavedPolicy
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 OUTPUTS = Path("outputs")
-_KEY = re.compile(rf"({'|'.join(STAGES)})-([0-9]{{5}}|[1-9][0-9]{{5,}}|\?{{5}})")
+_KEY = re.compile(rf"({STAGE_PATTERN})-([0-9]{{5}}|[1-9][0-9]{{5,}}|\?{{5}})")
 _WORTH_A_SYNC = 0.002  # seconds of training, which is about what waiting for the disk takes
 _REPORT = ("report.html", "trials.csv", "curves.csv")
 _VIEWS = ("best.yaml", "optuna.journal", *_REPORT, "policy.gif", "tables.json")
@@ -107,27 +107,27 @@ class Store:
                     f"  then: {before[part]}\n  now:  {now[part]}\nRestore it, or train again under another name."
                 )
 
-    def proposals(self) -> dict[str, Flat]:
-        """By the key of their trial. Those of a damaged file count as never made."""
-        found: dict[str, Flat] = {}
-        for path in sorted(self.folder.glob("proposals/*.json")):
-            with suppress(ReinforceError):
-                found |= _typed(read_json(path), dict[str, Flat], path)
+    def waves(self, arm: int) -> list[Wave]:
+        """Up to the first that is lost or damaged. The later ones rest on that, so they are decided again too."""
+        found: list[Wave] = []
+        with suppress(ReinforceError):
+            while (path := self._wave_path(arm, len(found))).is_file():
+                wave = _typed(read_json(path), Wave, path)
+                if not wave.entries or not re.fullmatch(STAGE_PATTERN, wave.stage):
+                    break
+                found.append(wave)
         return found
 
-    def save_proposals(self, proposals: dict[str, Flat]) -> None:
-        """Takes only those that are not stored yet."""
-        if proposals:
-            write_json(self.folder / "proposals" / f"{min(proposals)}.json", proposals)
+    def save_wave(self, arm: int, step: int, wave: Wave) -> None:
+        with writing(self.folder):
+            self._wave_path(arm, step + 1).unlink(missing_ok=True)  # it followed a wave that was lost
+        write_json(self._wave_path(arm, step), msgspec.to_builtins(wave))
 
     def keys(self) -> list[str]:
         """Of the finished trials, in the order of stages and numbers."""
-        places = []
-        for path in self.folder.glob("trials/*.npz"):
-            stage, _, number = path.stem.partition("-")
-            if stage in STAGES and number.isdecimal():
-                places.append((STAGES.index(stage), int(number)))
-        return [trial_key(STAGES[stage], number) for stage, number in sorted(places)]
+        keys = [path.stem for path in self.folder.glob("trials/*.npz") if _KEY.fullmatch(path.stem)]
+        places = {key: split_key(key) for key in keys if not key.endswith("?")}
+        return sorted(places, key=lambda key: (stage_order(places[key][0]), places[key][1]))
 
     def has(self, key: str) -> bool:
         return self.trial_path(key).is_file()
@@ -185,12 +185,21 @@ class Store:
         write_json(self.folder / "verdict.json", verdict.to_data())
 
     def reopen(self) -> None:
-        """Drops all that follows from the search, so that the search can grow."""
-        later_trials = [self.trial_path(key) for key in self.keys() if not key.startswith("search")]
+        """Drops the verdict and the views, so that the search can grow."""
         with writing(self.folder):
-            for path in (self.folder / "verdict.json", *(self.folder / view for view in _VIEWS), *later_trials):
-                path.unlink(missing_ok=True)
+            for name in ("verdict.json", *_VIEWS):
+                (self.folder / name).unlink(missing_ok=True)
             shutil.rmtree(self.folder / "model", ignore_errors=True)
+
+    def keep_only_the_search(self, arms: int) -> None:
+        with writing(self.folder):
+            for arm in range(arms):
+                for step, wave in reversed(list(enumerate(self.waves(arm)))):
+                    if wave.stage != "search":
+                        self._wave_path(arm, step).unlink()
+            for key in self.keys():
+                if not key.startswith("search"):
+                    self.trial_path(key).unlink()
 
     def run_folder(self, key: str, seed: int) -> Path:
         return self.run_folders / self.trial_path(key).stem / str(seed)
@@ -199,6 +208,9 @@ class Store:
         if not _KEY.fullmatch(key):  # a stored key must not lead to a file that `keys` does not list
             raise ReinforceError(f"{self.folder} is damaged: it names a trial {key!r}.")
         return self.folder / "trials" / f"{key}.npz"
+
+    def _wave_path(self, arm: int, step: int) -> Path:
+        return self.folder / "waves" / f"{arm}-{step:05d}.json"
 
 
 def _typed(data: dict[str, Any], kind: type[T], path: Path) -> T:

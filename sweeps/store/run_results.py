@@ -14,6 +14,7 @@ from reinforce.errors import ReinforceError
 from reinforce.files import read_json, write_json, writing
 from sweeps.store.folder import Store
 from sweeps.store.trial import RunId
+from sweeps.store.wave import SPANS
 
 _WORTH_A_SYNC = 0.5  # seconds of training; a shorter run is cheaper to repeat after a power cut
 
@@ -27,7 +28,7 @@ class RunResult:
     failure: str | None = None
     pruned: bool = False
     score: float = math.nan
-    midway_score: float = math.nan
+    span_scores: list[float] = field(default_factory=lambda: [math.nan] * len(SPANS))  # the mean over each of SPANS
     points: int = 0  # how many scores it gave
     trained_steps: int = 0  # 0 if it counts none
     steps: list[int] = field(default_factory=list)  # of `series`

@@ -1,5 +1,6 @@
 """The header of a stored trial."""
 
+import re
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -8,7 +9,9 @@ from typing import Literal
 from reinforce.config.schema import Flat, Role, spell
 from reinforce.config.settings import SETTINGS
 
+# Each has a block of seeds. An extended sweep races again as race3, race4 and so on, in the rest of those two blocks.
 STAGES = ("train", "search", "race1", "race2", "confirm")
+STAGE_PATTERN = "|".join([*(stage for stage in STAGES if not stage.startswith("race")), "race[1-9][0-9]*"])
 
 RunId = tuple[str, int]  # the trial's key, and the seed
 
@@ -44,6 +47,21 @@ class Trial:
     finished: float
     failures: list[Failure] = field(default_factory=list)
     points: int = 0  # how many scores a run of a user's trainer gave
+    share: float = 1.0  # of their budget that its runs spent; less if it was pruned
+    diverged: list[int] = field(default_factory=list)  # seeds; format 1 has only the array of that name
+    early_returns: list[float | None] = field(default_factory=list)  # one a seed, over the span EARLY
+    late_returns: list[float | None] = field(default_factory=list)  # over LATE
+
+    @property
+    def cost(self) -> float:
+        """In whole runs."""
+        return self.share * len(self.seeds)
+
+    @property
+    def lost(self) -> list[bool]:
+        """For each seed, whether it failed or diverged, so that its score is a stand-in."""
+        diverged = set(self.diverged or (self.seeds if self.state == "diverged" else ()))
+        return [has_failed or seed in diverged for seed, has_failed in zip(self.seeds, self.failed, strict=True)]
 
     @property
     def key(self) -> str:
@@ -91,6 +109,30 @@ def trial_label(stage: str, number: int, shown: Flat) -> str:
 
 def trial_key(stage: str, number: int) -> str:
     return f"{stage}-{number:05d}"
+
+
+def split_key(key: str) -> tuple[str, int]:
+    stage, _, number = key.partition("-")
+    return stage, int(number)
+
+
+def is_key_of(key: str, number: int) -> bool:
+    """Whether this is the key of that trial of the search, at any stage."""
+    return bool(re.fullmatch(rf"(train|search|race[0-9]+|confirm)-{number:05d}", key))
+
+
+def is_race(stage: str) -> bool:
+    return stage.startswith("race")
+
+
+def seed_block(stage: str) -> int:
+    if is_race(stage):
+        return STAGES.index("race1") + (int(stage.removeprefix("race")) - 1) % 2
+    return STAGES.index(stage)
+
+
+def stage_order(stage: str) -> tuple[int, int]:
+    return (STAGES.index("race1"), int(stage.removeprefix("race"))) if is_race(stage) else (STAGES.index(stage), 0)
 
 
 def _role(key: str) -> Role | None:

@@ -17,7 +17,7 @@ from mlflow.utils.validation import MAX_EXPERIMENT_TAG_VAL_LENGTH
 from sweeps.config.plan import Plan
 from sweeps.store.completeness import is_whole, missing_files
 from sweeps.store.folder import Store
-from sweeps.store.trial import STAGES, Trial, trial_key
+from sweeps.store.trial import Trial, is_key_of, is_race, trial_key
 from sweeps.store.verdict import BestRun, Verdict
 from sweeps.tracking import descriptions, notes, pages, records
 from sweeps.tracking.live import LiveRuns
@@ -75,7 +75,7 @@ class Mirror:
             self._trials[key] = trial
             if trial.stage in records.KINDS:
                 self._add_trial(trial)
-            self._tag_later_scores(trial.number)
+            self._tag_later_score(trial)
             yield
 
     def follow(self) -> Iterator[None]:
@@ -163,12 +163,11 @@ class Mirror:
             points = records.points(self._store, trial, self._space)
             self._runs.complete(run, points, records.params(trial), trial.finished, status)
 
-    def _tag_later_scores(self, number: int) -> None:
-        searched = self._run_by_key.get(trial_key("search", number))
-        for stage in pages.LATER_STAGES:
-            later = self._trials.get(trial_key(stage, number))
-            if searched and later:
-                self._runs.set_tag(searched, stage, f"{records.rounded(later.score or 0):g}")
+    def _tag_later_score(self, trial: Trial) -> None:
+        """A search trial's scores in the race and the confirmation are tags on its run."""
+        searched = self._run_by_key.get(trial_key("search", trial.number))
+        if searched and (is_race(trial.stage) or trial.stage == "confirm"):
+            self._runs.set_tag(searched, trial.stage, f"{records.rounded(trial.score or 0):g}")
 
     def _add_report(self, verdict: Verdict) -> Run:
         finished = max((trial.finished for trial in self._trials.values()), default=self._manifest.created)
@@ -209,7 +208,8 @@ class Mirror:
     def _files_of_runs(self, best_run: BestRun) -> list[Path]:
         """What the winner's runs wrote, at every stage. A link could lead to any file, so none is followed."""
         number = int(best_run.key.partition("-")[2])
-        paths = (path for stage in STAGES for path in self._store.run_folders.glob(f"{trial_key(stage, number)}/**/*"))
+        folders = (folder for folder in self._store.run_folders.glob("*") if is_key_of(folder.name, number))
+        paths = (path for folder in folders for path in folder.glob("**/*"))
         inside = self._store.folder.resolve() / "runs"
         return sorted(path for path in paths if path.is_file() and path.resolve().is_relative_to(inside))
 

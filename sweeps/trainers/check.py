@@ -1,4 +1,7 @@
-"""The job by which a process shows that it can run the user's trainer, before anything is written."""
+"""The job by which a process shows that it can run the user's trainer, before anything is written.
+
+It reports the defaults of a function's arguments.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +10,7 @@ from typing import Any
 
 from reinforce.config.settings import Settings
 from reinforce.sources.digests import require_same_files
+from sweeps.trainers.function import Function
 from sweeps.trainers.job import enter, load
 
 
@@ -25,4 +29,5 @@ class TrainerCheck:
             load(settings).check(settings.params)
         if self.digests is not None:
             require_same_files(self.digests, self.structures)
-        return iter(())
+        trainer = load(self.structures[0])
+        return iter([trainer.defaults()] if isinstance(trainer, Function) else [])

@@ -41,6 +41,11 @@ class Function:
         except TypeError as error:
             raise InputError(f"{self._name} cannot be called: {error}. Give each as params.NAME=VALUE.") from None
 
+    def defaults(self) -> dict[str, Any]:
+        """Those that a search could take."""
+        defaults = {name: each.default for name, each in self._signature.parameters.items()}
+        return {name: value for name, value in defaults.items() if type(value) in (int, float, bool, str)}
+
     def points(
         self, params: dict[str, Any], seed: int, folder: Path, _: Callable[[], None]
     ) -> Generator[Any, None, None]:

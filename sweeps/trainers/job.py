@@ -5,7 +5,7 @@ import math
 import os
 import time
 from asyncio import CancelledError
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -20,21 +20,15 @@ from reinforce.isolation.shared_state import SharedState, Unseeded
 from reinforce.isolation.supervision import supervisor
 from sweeps.store.folder import Store
 from sweeps.store.run_results import RunResult, UnderWay
+from sweeps.store.wave import SPANS, Pruner
 from sweeps.trainers import gpus
 from sweeps.trainers.function import Function
 from sweeps.trainers.run_folders import FilePiece, emptied, pieces_of, redact_logs, scratch_folder
-from sweeps.trainers.scores import Curve
+from sweeps.trainers.scores import Curve, points_by
 from sweeps.trainers.script import Script
 
 BRIEF_SECONDS = 0.05  # a run that takes longer can afford a process of its own
 _UNDER_WAY_SECONDS = 2.0
-
-
-class Checkpoint(NamedTuple):
-    """Where a run may be stopped: at half of these points, if `is_behind` says so of its midway score."""
-
-    points: int
-    is_behind: Callable[[float], bool]
 
 
 class Run(NamedTuple):
@@ -43,7 +37,7 @@ class Run(NamedTuple):
     label: str
     settings: Settings
     objective: str
-    checkpoint: Checkpoint | None = None
+    pruner: Pruner | None = None
 
 
 class Stale(NamedTuple):
@@ -134,7 +128,7 @@ def _train(trainer: Function | Script, run: Run, folder: Path) -> Iterator[RunRe
             for point in points:
                 silences.end()
                 curve.add(point)
-                if pruned := _is_behind(curve, run.checkpoint):
+                if pruned := _is_behind(curve, run.pruner):
                     break
                 if time.time() - shown > _UNDER_WAY_SECONDS:
                     shown = time.time()
@@ -148,6 +142,7 @@ def _train(trainer: Function | Script, run: Run, folder: Path) -> Iterator[RunRe
         return
     silences.end()
     steps, series = curve.condensed()
+    points_due = run.pruner.points if pruned and run.pruner else len(curve.scores)
     yield RunResult(
         run.key,
         run.seed,
@@ -155,7 +150,7 @@ def _train(trainer: Function | Script, run: Run, folder: Path) -> Iterator[RunRe
         seconds=time.time() - started,
         pruned=pruned,
         score=score,
-        midway_score=curve.midway_score(run.checkpoint.points if pruned and run.checkpoint else len(curve.scores)),
+        span_scores=[curve.mean_over(span, points_due) for span in SPANS],
         points=len(curve.scores),
         trained_steps=max(curve.steps) if curve.counts_steps else 0,
         steps=steps,
@@ -171,10 +166,10 @@ def failed(run: Run, what: str, started: float) -> RunResult:
     return RunResult(run.key, run.seed, started, time.time() - started, message)
 
 
-def _is_behind(curve: Curve, checkpoint: Checkpoint | None) -> bool:
-    if checkpoint is None or len(curve.scores) != math.ceil(checkpoint.points / 2):
+def _is_behind(curve: Curve, pruner: Pruner | None) -> bool:
+    if pruner is None or len(curve.scores) != points_by(pruner.span.end, pruner.points):
         return False
-    return checkpoint.is_behind(curve.midway_score(checkpoint.points))
+    return pruner.is_behind(curve.mean_over(pruner.span, pruner.points))
 
 
 def _under_way(run: Run, started: float, curve: Curve) -> UnderWay:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from reinforce.errors import ContractError
+from sweeps.store.wave import Span
 
 MOST_POINTS = 100  # of a stored curve
 _MOST_NAMES = 100
@@ -51,9 +52,10 @@ class Curve:
             raise ContractError("gave an infinite score, so its scores have no mean.")
         return score
 
-    def midway_score(self, points: int) -> float:
-        """The mean over the second quarter, for a run that gives this many points in all."""
-        return _mean(self.scores[points // 4 : math.ceil(points / 2)])
+    def mean_over(self, span: Span, points: int) -> float:
+        """For a run that gives this many points in all. The last point is the score, and so lies in no span."""
+        end = min(points_by(span.end, points), points - 1)
+        return _mean(self.scores[span.start * points // 100 : end]) if end <= len(self.scores) else math.nan
 
     def last_values(self) -> dict[str, float]:
         """Of the numbers other than the score."""
@@ -81,6 +83,11 @@ class Curve:
             raise ContractError(f"gave numbers under more than {_MOST_NAMES} names, which is the limit.")
         for name, series in self._series.items():
             series.append(values.get(name, math.nan))
+
+
+def points_by(percent: int, points: int) -> int:
+    """How many of its points a run has given once it has spent this much of its budget."""
+    return math.ceil(percent * points / 100)
 
 
 def common_axis(several: list[list[int]]) -> np.ndarray:

@@ -12,12 +12,13 @@ from sweeps.evaluators.interface import Evaluator, Outcome
 from sweeps.execution.progress import Progress
 from sweeps.store.folder import Store
 from sweeps.store.verdict import Objective
+from sweeps.store.wave import SPANS
 
 _numbers = itertools.count()
 
 
 class Formula(Evaluator):
-    """A run scores `truth(settings)` plus Gaussian noise drawn from its seed. Midway it has half of that."""
+    """A run scores `truth(settings)` plus Gaussian noise drawn from its seed. Its curve rises to that evenly."""
 
     def __init__(self, truth, noise, sign):
         self.objective = Objective("final", "the formula", sign)
@@ -27,9 +28,11 @@ class Formula(Evaluator):
         for proposal in proposals:
             noise = np.array([np.random.default_rng(seed).normal(0, self._noise) for seed in proposal.seeds])
             scores = self._truth(proposal.settings.flat) + noise
-            midway, diverged = scores / 2, np.zeros(len(scores), bool)
-            pruned = pruner is not None and pruner(midway)
-            yield Outcome(proposal, None if pruned else scores, diverged, midway, midway, steps=1, seconds=0, started=0)
+            returns = {span: scores * span.end / 100 for span in SPANS}
+            is_at_risk = pruner is not None and proposal.number not in pruner.spared
+            pruned = is_at_risk and pruner.is_behind(returns[pruner.span].mean())
+            diverged, share = np.zeros(len(scores), bool), pruner.span.end / 100 if pruned else 1.0
+            yield Outcome(proposal, None if pruned else scores, diverged, scores / 2, returns, 1, 0, 0, share=share)
 
 
 def peak(settings):

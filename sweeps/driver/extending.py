@@ -1,0 +1,80 @@
+"""Whether a plan may continue a folder: it must be the same, or differ only by a larger budget."""
+
+import dataclasses
+import re
+
+from reinforce.errors import InputError
+from sweeps.config.options import BUDGETS, OPTIONS, SIZES
+from sweeps.config.plan import Plan
+from sweeps.store.folder import Store
+from sweeps.store.manifest import Manifest
+from sweeps.store.trial import is_race
+
+
+def with_stored_sizes(store: Store, plan: Plan) -> Plan:
+    """Format 1 stored its defaults as if they were given, so the command that made such a folder takes them from it."""
+    stored = Plan.from_data(store.manifest().plan)
+    if stored.preset_runs is not None:
+        return plan
+    before, now = OPTIONS.flatten(stored.options), OPTIONS.flatten(plan.options)
+    left_open = [key for key in (*SIZES, *(() if plan.budget_in_words else BUDGETS)) if now[key] is None]
+    left_open += ["sweep"] if now["sweep"] == "bayes" else []
+    options = OPTIONS.build(now | {key: before[key] for key in left_open})
+    return dataclasses.replace(plan, options=options, preset_runs=None)
+
+
+def is_extension(store: Store, stored: Plan, plan: Plan) -> bool:
+    """Raises unless the plan is the stored one, or extends it."""
+    before, now = stored.identity(), plan.identity()
+    changed = [key for key in before | now if before.get(key) != now.get(key)]
+    if not changed:
+        return False
+    if set(changed) <= set(BUDGETS):
+        return _grows(store, stored, plan)
+    shown = "".join(
+        f"\n  {key}: {before.get(key, 'unused')} then, {now.get(key, 'unused')} now" for key in changed[:12]
+    )
+    raise InputError(
+        f"{store.name} was started with other settings:{shown}\nOnly a larger budget can continue it. "
+        f"Choose another name, or continue it as it was with: {store.command('resume')}"
+    )
+
+
+def extended(store: Store, manifest: Manifest, plan: Plan) -> Manifest:
+    """Makes room for more. TPE and random search choose again from their search alone, as a fresh sweep would."""
+    store.reopen()
+    if plan.options.sweep.name in ("tpe", "random"):
+        store.keep_only_the_search(len(plan.arms))
+    command = re.sub(rf" ({'|'.join(map(re.escape, BUDGETS))})=\S+", "", manifest.command)
+    return dataclasses.replace(manifest, plan=plan.to_data(), command=f"{command} {plan.budget_in_words}")
+
+
+def _grows(store: Store, stored: Plan, plan: Plan) -> bool:
+    sweep = plan.options.sweep
+    if sweep.trials and all(plan.budget(arm).sampler == "grid" for arm in plan.arms):
+        raise InputError(f"{store.name} tries a fixed set of settings, so sweep.trials cannot extend it.")
+    unit, has, asked = _amounts(store, stored, plan)
+    if asked < has or not plan.budget_in_words:
+        raise InputError(
+            f"{store.name} has a budget of {has:,.6g} {unit}. Only a larger sweep.{unit} can continue it. "
+            f"Choose another name, or continue it as it was with: {store.command('resume')}"
+        )
+    if asked == has and store.is_finished():
+        raise InputError(f"{store.name} already has {has:,.6g} {unit}. Give a larger sweep.{unit} to extend it.")
+    return True
+
+
+def _amounts(store: Store, stored: Plan, plan: Plan) -> tuple[str, float, float]:
+    """The unit of the plan's budget, and the folder's amount and the plan's in it."""
+    before, now = stored.options.sweep, plan.options.sweep
+    waves = [wave for arm in range(len(plan.arms)) for wave in store.waves(arm)]
+    if now.minutes:
+        return "minutes", before.minutes or max((wave.seconds_used for wave in waves), default=0) / 60, now.minutes
+    chosen = [trial for trial in store.trials() if trial.stage == "search" or is_race(trial.stage)]
+    budgets = [] if before.minutes else list(map(stored.budget, stored.arms))
+    if now.trials:
+        planned = sum(budget.trials for budget in budgets if budget.runs is None)
+        tried = sum(trial.stage == "search" for trial in chosen)
+        return "trials", before.trials or max(planned, tried), now.trials
+    planned = sum(budget.search_runs + budget.race_runs for budget in budgets)
+    return "runs", before.runs or planned or sum(trial.cost for trial in chosen), now.runs or 0

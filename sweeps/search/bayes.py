@@ -1,0 +1,77 @@
+"""`sweep=bayes`, the default: a Latin hypercube, and then waves of Thompson sampling from the surrogate."""
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution, FloatDistribution
+
+from reinforce.config.schema import Flat, Role, spell
+from sweeps.config.budget import Budget
+from sweeps.config.plan import Arm
+from sweeps.config.space import Choice, key_with_role
+from sweeps.search.sampler import Sampler, untried
+from sweeps.search.selection import Evidence
+from sweeps.search.thompson import ThompsonSampler
+from sweeps.store.trial import Trial
+
+_BOLDNESS, _LAST_BOLDNESS = 2.0, 0.6  # the last wave has no use for what it would learn
+
+
+class Bayes(Sampler):
+    """It tries the user's own values among the first, and no setting twice."""
+
+    def __init__(self, arm: Arm, seed: int, sign: int, start: Flat) -> None:
+        super().__init__(arm, seed, sign)
+        self._start = start
+        self._unused: dict[tuple[float, ...], list[bool]] = {}  # by a point's listed keys
+
+    def ask(self, trials: list[Trial], room: int, budget: Budget) -> list[Flat]:
+        searched = [trial for trial in trials if trial.stage == "search"]
+        random = np.random.default_rng([self._seed, 2, len(searched)])
+        if len(searched) < budget.first_wave:
+            filling = self._filling(max(2, min(room, budget.first_wave - len(searched))), not trials, random)
+            if new := untried(filling, searched)[:room]:
+                return new
+        is_last = room < 1.4 * budget.wave
+        evidence = Evidence(self._space, trials, self._sign, {each.number for each in searched[: budget.first_wave]})
+        distributions: dict[str, BaseDistribution] = dict.fromkeys(self._space, FloatDistribution(0, 1))
+        boldness = _LAST_BOLDNESS if is_last else _BOLDNESS
+        sampler = ThompsonSampler(distributions, evidence.surrogate, evidence.points, self._settled, boldness, random)
+        study, known = optuna.create_study(sampler=sampler), {spell(trial.params) for trial in searched}
+        wave: dict[str, Flat] = {}
+        while len(wave) < (room if is_last else budget.wave) and not sampler.is_exhausted:
+            params = self._params(study.ask(distributions).params.values())
+            if spell(params) not in known:
+                wave[spell(params)] = params
+        return list(wave.values())
+
+    def _filling(self, size: int, is_first: bool, random: np.random.Generator) -> list[Flat]:
+        points = self._hypercube(size, random)
+        if not is_first:
+            return list(map(self._params, points.tolist()))
+        proposals = list(map(self._params, self._with_both_ends_first(points).tolist()))
+        if not self._start:
+            return proposals
+        discount = key_with_role(self._space, Role.DISCOUNT)
+        ends = [proposals[0][discount], proposals[1][discount]] if discount else []
+        own_discount = self._start.get(discount or "")
+        place = ends.index(own_discount) if own_discount in ends else min(len(ends), size - 1)
+        middle = {key: dimension.value(0.5) for key, dimension in self._space.items()}
+        proposals[place] = self._arm.applicable(middle | proposals[place] | self._start)
+        return proposals
+
+    def _settled(self, points: np.ndarray) -> np.ndarray:
+        """Whole numbers and choices take their own places, and keys that do not apply lie in the middle."""
+        points = points.copy()
+        listed = []
+        for column, dimension in enumerate(self._space.values()):
+            if dimension.size is not None:
+                points[:, column] = [dimension.unit(dimension.value(unit)) for unit in points[:, column].tolist()]
+            if isinstance(dimension, Choice) and not dimension.ordered:
+                listed.append(column)
+        for point in points if listed and not self._arm.is_own_trainer else ():
+            choices = tuple(point[listed].tolist())
+            if choices not in self._unused:
+                used = self._params(point.tolist())
+                self._unused[choices] = [key not in used for key in self._space]
+            point[self._unused[choices]] = 0.5
+        return points
