@@ -25,7 +25,7 @@ def _lines(verdict: Verdict) -> Iterator[Line]:
         )
     yield "Scored by", verdict.objective.description
     if best.tuning_score is not None:
-        race = "the race was skipped" if best.race_score is None else f"{figure(best.race_score)} in the race"
+        race = "it did not race" if best.race_score is None else f"{figure(best.race_score)} in the race"
         yield "Tuning score", f"{figure(best.tuning_score)} in the search; {race}. Choosing inflates these."
     if verdict.random_score is not None:
         yield "Random policy", figure(verdict.random_score)

@@ -68,7 +68,7 @@ class Budget:
 
     @property
     def has_nested_race(self) -> bool:
-        """Whether the second round takes only those of the first."""
+        """Whether only those of one round go on to the next, and to win."""
         return self.finalists is not None or self.race_seeds is not None
 
     def check(self) -> None:

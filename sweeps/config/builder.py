@@ -48,6 +48,7 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
     arms = [dataclasses.replace(arm, start=_start(request, arm, given.sweep.start)) for arm in arms]
     structures = [settings for arm in arms for settings in arm.structures()]
     require_use(request, structures)
+    _require_one_environment(request, structures)
     objective = given.sweep.objective or _default_objective(structures)
     options = dataclasses.replace(given, sweep=dataclasses.replace(given.sweep, objective=objective))
     check_hydra_keys(request.composed(request.first_presets()))
@@ -80,6 +81,16 @@ def _refuse_intervals(request: Request) -> None:
         if isinstance(dimension, Interval):
             text = request.overrides[key].text
             raise InputError(f"{text}: `train` takes values and lists. Search it with `reinforce sweep`.")
+
+
+def _require_one_environment(request: Request, structures: list[Settings]) -> None:
+    listed = request.searched.get("env")
+    names = listed.values if isinstance(listed, Choice) else tuple({settings.env.id: None for settings in structures})
+    if len(names) > 1:
+        raise InputError(
+            f"The returns of {' and '.join(map(str, names))} are on different scales, so one sweep cannot rank them. "
+            "Sweep each environment on its own."
+        )
 
 
 def _options(request: Request, kind: str) -> Options:

@@ -22,6 +22,9 @@ def plan_to_resume(words: list[str]) -> tuple[Plan, Store]:
     if budgets:
         changes = dict.fromkeys(BUDGETS) | changes
     plan = dataclasses.replace(plan, options=OPTIONS.build(OPTIONS.flatten(plan.options) | changes))
+    if budgets:
+        others = [word for word in plan.search_arguments if not word.startswith(BUDGETS)]
+        plan = dataclasses.replace(plan, search_arguments=[*others, plan.budget_in_words])
     plan.check_limits()
     return plan, store
 

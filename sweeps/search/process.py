@@ -23,11 +23,9 @@ class Data(NamedTuple):
     points: np.ndarray  # [settings, keys], in the unit cube
     means: np.ndarray  # [settings, outputs], standardised
     runs: np.ndarray  # [settings]: how many runs each mean is worth
-    scatter: np.ndarray  # [outputs, outputs]: summed products of the runs' deviations from their settings' means
-    repeats: int  # the degrees of freedom of `scatter`
 
     def rows(self, which: np.ndarray) -> "Data":
-        return self._replace(points=self.points[which], means=self.means[which], runs=self.runs[which])
+        return Data(self.points[which], self.means[which], self.runs[which])
 
 
 class Inputs(NamedTuple):
@@ -132,7 +130,6 @@ class Process:
 
         by_signal = weights.T @ self._kernel @ weights - np.diag([np.vdot(each, self._kernel) for each in inverses])
         by_noise = weights.T / data.runs @ weights - np.diag([each.diagonal() @ (1 / data.runs) for each in inverses])
-        by_noise += basis.T @ data.scatter @ basis - data.repeats * np.eye(len(basis))
         lower = np.tril_indices(len(basis))
 
         coordinates, coordinate_keys, features, feature_keys = self._inputs

@@ -40,7 +40,7 @@ class Evidence:
     @cached_property
     def surrogate(self) -> Surrogate:
         samples = [
-            Sample(point, scores, len(scores), number in self._unselected)
+            Sample(point, scores.mean(axis=0), len(scores), number in self._unselected)
             for point, (number, scores) in zip(self.points.tolist(), self._scores.items(), strict=True)
         ]
         categories = [len(d.values) if isinstance(d, Choice) and not d.ordered else 0 for d in self._space.values()]
@@ -76,7 +76,13 @@ class Evidence:
 
     @cached_property
     def _estimates(self) -> dict[int, float]:
-        return dict(zip(self.first_trials, self.surrogate.mean(self.points).tolist(), strict=True))
+        """Where the seeds of the better settings agree far more closely than the surface fits them, they decide."""
+        fitted, runs = self.surrogate.mean(self.points), [scores[:, -1] for scores in self._scores.values()]
+        means = np.array([own.mean() for own in runs])
+        better = [row for row in np.flatnonzero(fitted >= np.median(fitted)) if len(runs[row]) > 1]
+        seed_error = sum(runs[row].var(ddof=1) / len(runs[row]) for row in better)
+        is_rough = len(better) > 1 and 10 * seed_error < np.square(means - fitted)[better].sum()
+        return dict(zip(self.first_trials, (means if is_rough else fitted).tolist(), strict=True))
 
     def _runs(self, trials: list[Trial]) -> np.ndarray:
         """[runs, 2]: the return late in training, and the score. NaN for a lost run, and for what is unknown."""
@@ -98,7 +104,7 @@ class Evidence:
             if known and np.isfinite(own := _early_mean(trial)):
                 nearest = np.argsort(np.abs(early_means - own), kind="stable")[: max(3, len(known) // 8)]
                 scores, worth = np.median(outputs[nearest], axis=0), _WORTH_OF_A_PREDICTION * len(trial.seeds)
-                samples.append(Sample(units(self._space, trial.params), scores[None], worth, False))
+                samples.append(Sample(units(self._space, trial.params), scores, worth, False))
         return samples
 
 

@@ -7,6 +7,7 @@ running, resuming and extending are the same code. An extension has more to spen
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from reinforce.config.schema import Flat
 from sweeps.config.budget import Budget, enough_settings, seeds_to_spread
@@ -71,12 +72,13 @@ class _Stages:
     def run(self) -> ArmResult:
         while wave := self._ledger.stored_wave(self._arm, len(self._waves)):
             self._train(wave)
-        for next_wave in (self._search_wave, self._race_wave, self._confirm_wave):
+        is_settled = self._plan.options.sweep.minutes and self._ledger.store.is_finished()  # the clock has no more say
+        for next_wave in () if is_settled else (self._search_wave, self._race_wave, self._confirm_wave):
             while wave := next_wave(self._budget()):
                 self._train(self._ledger.save_wave(self._arm, len(self._waves), wave))
         budget, winner = self._budget(), self._winner()
         confirmation = self._confirmations.get(winner.number)
-        unselected = self._unselected(budget)
+        unselected = self._unselected()
         return ArmResult(self._arm, budget, self._search, self._race, unselected, self._evidence, winner, confirmation)
 
     def _train(self, wave: Wave) -> None:
@@ -94,7 +96,7 @@ class _Stages:
     @property
     def _evidence(self) -> Evidence:
         if self._known_evidence is None:
-            first = {trial.number for trial in self._search[: self._budget().first_wave or None]}
+            first = {trial.number for trial in self._unselected()}
             self._known_evidence = Evidence(self._arm.space, self._search + self._race, self._sign, first)
         return self._known_evidence
 
@@ -124,7 +126,8 @@ class _Stages:
             return None
         numbers = numbers[: len(proposals)]
         entries = [self._entry("search", *each, seeds) for each in zip(numbers, proposals, strict=True)]
-        return self._wave("search", entries, self._pruner(budget, numbers))
+        reads_scores = budget.sampler in ("bayes", "tpe") and len(self._search) >= budget.first_wave
+        return self._wave("search", entries, pruner=self._pruner(budget, numbers), is_unselected=not reads_scores)
 
     def _sizes(self, budget: Budget) -> tuple[Budget, int, int]:
         """The budget for the next wave, the seeds of its settings, and how many settings the search has room for."""
@@ -174,10 +177,9 @@ class _Stages:
         if len(raced) >= len(rounds):
             return None
         size, seeds = rounds[len(raced)]
-        if raced and budget.has_nested_race:
-            contenders = self._still_in(raced[-1])
         stage = f"race{1 + sum(is_race(wave.stage) for wave in self._waves)}"
-        entrants = [self._evidence.first_trials[number] for number in sorted(self._best(stage, contenders, size))]
+        numbers = sorted(self._best(stage, self._field(raced, budget), size))
+        entrants = [self._evidence.first_trials[number] for number in numbers]
         entries = [self._entry(stage, trial.number, trial.params, seeds) for trial in entrants]
         entries = [entry for entry in entries if entry.seeds]
         return self._wave(stage, entries) if entries else None
@@ -193,12 +195,15 @@ class _Stages:
         waves = [wave for wave in self._since_extension() if wave.stage != "search"]
         if waves and waves[-1].stage == "confirm":
             return self._evidence.first_trials[waves[-1].entries[0].number]
-        (number,) = self._best("confirm", self._still_in(waves[-1]) if waves else self._evidence.contenders, 1)
+        (number,) = self._best("confirm", self._field(waves, self._budget()), 1)
         return self._evidence.first_trials[number]
 
-    def _still_in(self, race: Wave) -> list[int]:
+    def _field(self, rounds: list[Wave], budget: Budget) -> list[int]:
+        """Who may go on after these rounds. In an open race, others overtake finalists that prove to have been lucky."""
         contenders = self._evidence.contenders
-        return [entry.number for entry in race.entries if entry.number in contenders] or contenders
+        if not (rounds and budget.has_nested_race):
+            return contenders
+        return [entry.number for entry in rounds[-1].entries if entry.number in contenders] or contenders
 
     def _best(self, stage: str, among: list[int], count: int) -> list[int]:
         """A trial that the folder holds without its wave, as in format 1, was chosen before, and stays chosen."""
@@ -215,16 +220,12 @@ class _Stages:
             return Entry(number, params, block.start, min(seeds, len(block)))
         return Entry(number, params, self._plan.seeds(stage, number, seeds).start, seeds)
 
-    def _wave(self, stage: str, entries: list[Entry], pruner: Pruner | None = None) -> Wave:
-        return Wave(stage, entries, self._plan.budget_in_words, pruner, self._ledger.clock.seconds_used)
+    def _wave(self, stage: str, entries: list[Entry], **fields: Any) -> Wave:
+        return Wave(stage, entries, self._plan.budget_in_words, seconds_used=self._ledger.clock.seconds_used, **fields)
 
-    def _unselected(self, budget: Budget) -> list[Trial]:
-        if budget.sampler == "grid":  # a round of the race that left no trial out selected nothing either
-            whole = {wave.stage for wave in self._waves if len(wave.entries) == len(self._search)}
-            return self._search + [trial for trial in self._race if trial.stage in whole]
-        if budget.sampler == "random" and not budget.prunes:
-            return self._search
-        return self._search[: budget.first_wave]
+    def _unselected(self) -> list[Trial]:
+        numbers = {e.number for wave in self._waves if wave.is_unselected and not wave.pruner for e in wave.entries}
+        return [trial for trial in self._search if trial.number in numbers]
 
     def _announce(self, wave: Wave) -> None:
         count, seeds, tried = len(wave.entries), wave.entries[0].seeds, len(self._search)

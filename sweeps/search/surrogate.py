@@ -18,15 +18,15 @@ class Sample(NamedTuple):
     """The runs of one setting."""
 
     point: list[float]  # in the unit cube
-    scores: np.ndarray  # [runs, outputs], signed so that higher is better. The last output is the objective.
-    worth: float  # in runs; less than their number where the scores are predictions
+    means: np.ndarray  # [outputs], signed so that higher is better. The last output is the objective.
+    worth: float  # in runs; less than their number where the means are predictions
     is_unselected: bool  # proposed before any score was known
 
 
 class Warp:
-    """Standardises one output, and flattens its tails, so that a few disasters cannot bend the fit among the good.
+    """Standardises one output, and compresses its tails, so that a few disasters cannot bend the fit among the good.
 
-    What lies below a typical unselected setting counts as about equally bad. That level stays where it is as the
+    What lies below a typical unselected setting counts only by its logarithm. That level stays where it is as the
     search closes in, so a good setting's poor seeds keep their weight.
     """
 
@@ -51,7 +51,7 @@ class Warp:
     def _flatten(self, scores: np.ndarray) -> np.ndarray:
         below = np.maximum(self._floor - scores, 0) / self._height
         above = np.maximum(scores - self._ceiling, 0) / self._height
-        tails = np.log1p(above) - np.arctan(15 * below) / 15
+        tails = np.log1p(above) - np.log1p(20 * below) / 20
         flattened: np.ndarray = np.clip(scores, self._floor, self._ceiling) + self._height * tails
         return flattened
 
@@ -61,14 +61,13 @@ class Surrogate:
 
     def __init__(self, samples: Sequence[Sample], categories: Sequence[int]) -> None:
         self._categories = categories
-        means = np.array([sample.scores.mean(axis=0) for sample in samples])
+        means = np.array([sample.means for sample in samples])
         is_unselected = np.array([sample.is_unselected for sample in samples])
         self._warps = [Warp(column, is_unselected) for column in means.T]
         data = Data(
             np.array([sample.point for sample in samples]),
-            self._warped(means),
+            np.stack([warp(column) for warp, column in zip(self._warps, means.T, strict=True)], axis=1),
             np.array([sample.worth for sample in samples], float),
-            *self._scatter(samples),
         )
         fitted = fit(_thinned(data, _MOST_POINTS_TO_FIT), categories)
         data = _thinned(data, _MOST_POINTS)
@@ -88,15 +87,6 @@ class Surrogate:
         root = np.linalg.cholesky(covariance + 1e-4 * np.eye(len(points)))
         drawn: np.ndarray = self._warps[-1].scale * random.normal(size=(count, len(points))) @ root.T
         return drawn
-
-    def _warped(self, scores: np.ndarray) -> np.ndarray:
-        return np.stack([warp(column) for warp, column in zip(self._warps, scores.T, strict=True)], axis=1)
-
-    def _scatter(self, samples: Sequence[Sample]) -> tuple[np.ndarray, int]:
-        """Seeds of one setting measure the noise directly. It is pooled, as a few seeds may all score 0 by chance."""
-        repeated = [self._warped(each.scores) for each in samples if each.worth == len(each.scores) > 1]
-        deviations = np.concatenate([np.empty((0, len(self._warps))), *(runs - runs.mean(axis=0) for runs in repeated)])
-        return deviations.T @ deviations, len(deviations) - len(repeated)
 
 
 def _thinned(data: Data, most: int) -> Data:

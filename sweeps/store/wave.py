@@ -45,3 +45,4 @@ class Wave:
     budget: str  # the sweep's at the time. It tells the waves before an extension from those after it.
     pruner: Pruner | None = None
     seconds_used: float = 0.0  # by the sweep, before this wave
+    is_unselected: bool = False  # no score had a say in its settings

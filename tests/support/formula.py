@@ -1,7 +1,9 @@
 """Sweeps of a formula with known noise, which take milliseconds and have known answers."""
 
 import itertools
+import json
 import math
+import zlib
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,21 +20,31 @@ _numbers = itertools.count()
 
 
 class Formula(Evaluator):
-    """A run scores `truth(settings)` plus Gaussian noise drawn from its seed. Its curve rises to that evenly."""
+    """A run scores `truth(settings)` plus Gaussian noise, or `truth(settings, random)` if the noise is None.
 
-    def __init__(self, truth, noise, sign):
+    `rise(settings, share)` is the part of its score that a run has after that share of its budget.
+    """
+
+    def __init__(self, truth, noise, sign, rise):
         self.objective = Objective("final", "the formula", sign)
-        self._truth, self._noise = truth, noise
+        self._truth, self._noise, self._rise = truth, noise, rise
 
     def evaluate(self, proposals, pruner=None):
         for proposal in proposals:
-            noise = np.array([np.random.default_rng(seed).normal(0, self._noise) for seed in proposal.seeds])
-            scores = self._truth(proposal.settings.flat) + noise
-            returns = {span: scores * span.end / 100 for span in SPANS}
+            settings = proposal.settings.flat
+            scores = self.objective.sign * np.array([self._score(settings, seed) for seed in proposal.seeds])
+            returns = {span: scores * self._rise(settings, span.end / 100) for span in SPANS}
             is_at_risk = pruner is not None and proposal.number not in pruner.spared
             pruned = is_at_risk and pruner.is_behind(returns[pruner.span].mean())
             diverged, share = np.zeros(len(scores), bool), pruner.span.end / 100 if pruned else 1.0
             yield Outcome(proposal, None if pruned else scores, diverged, scores / 2, returns, 1, 0, 0, share=share)
+
+    def _score(self, settings, seed):
+        """The same seed gives unrelated noise at another setting."""
+        random = np.random.default_rng([seed, zlib.crc32(json.dumps(settings).encode())])
+        if self._noise is None:
+            return float(self._truth(settings, random))
+        return self._truth(settings) + random.normal(0, self._noise)
 
 
 def peak(settings):
@@ -40,9 +52,8 @@ def peak(settings):
     return 100 - 10 * math.log(settings["lr"] / 0.003, 3) ** 2
 
 
-def sweep_formula(truth, *overrides, noise=3.0, sign=1):
+def sweep_formula(truth, *overrides, noise=3.0, sign=1, rise=lambda _, share: share, store=None):
     """The `verdict`, and the trials of the `search`. With `sign=-1`, the formula is negated and minimised."""
-    plan, store = make_plan("sweep", overrides), Store(f"formula-{next(_numbers)}")
-    evaluator = Formula(lambda settings: sign * truth(settings), noise, sign)
-    verdict = judge(plan, store, evaluator, Progress(plan.total_runs(), shown=False))
+    plan, store = make_plan("sweep", overrides), store or Store(f"formula-{next(_numbers)}")
+    verdict = judge(plan, store, Formula(truth, noise, sign, rise), Progress(plan.total_runs(), shown=False))
     return SimpleNamespace(verdict=verdict, search=store.trials("search"), store=store)

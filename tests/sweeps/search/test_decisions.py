@@ -20,7 +20,7 @@ def test_the_winner_lies_at_the_peak_and_its_score_is_the_truth(sign):
 
 @both_directions
 def test_tpe_proposes_better_settings_than_the_first_wave(sign):
-    search = sweep_formula(peak, "sweep.finalists=0", sign=sign).search
+    search = sweep_formula(peak, "sweep=tpe", "sweep.finalists=0", sign=sign).search
     assert np.median(truths(search[:32])) < 80  # a fact of the formula: half of the range lies below 76
     assert np.median(truths(search[32:])) > 90
 

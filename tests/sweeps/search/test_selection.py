@@ -1,26 +1,50 @@
+import dataclasses
+
 import numpy as np
 
 from sweeps.config.space import Interval
 from sweeps.search.selection import Evidence
-from sweeps.search.surrogate import Surrogate
+from sweeps.search.surrogate import Sample, Surrogate
 from sweeps.store.trial import Trial
 
+SPACE = {"lr": Interval(0, 1)}
 
-def test_the_surrogate_is_nearer_the_truth_than_the_raw_means():
+
+def trial(number, scores, mean_return=0):
+    seeds = list(range(len(scores)))
+    return Trial("search", number, {"lr": number / 4}, {}, "", "complete", seeds, scores, mean_return, 0, 0, 0, 0, 0)
+
+
+def error_of_the_surrogate(late_noise):
+    """As a share of the raw scores' error, among the better half of the settings."""
     random = np.random.default_rng(0)
-    points = random.random((64, 2))
+    points = random.random((80, 2))
     truth = 100 * np.exp(-4 * ((points - 0.6) ** 2).sum(axis=1))
-    scores = truth[:, None] + random.normal(0, 30, (64, 3))
-    fitted = Surrogate(points, scores.tolist(), [True, True]).fitted()
-    assert np.abs(fitted - truth).mean() < 0.6 * np.abs(scores.mean(axis=1) - truth).mean()
+    scores = truth[:, None] + random.normal(0, [late_noise, 30], (80, 2))
+    samples = [Sample(point, row, 1, True) for point, row in zip(points.tolist(), scores, strict=True)]
+    good = truth > np.median(truth)
+    return np.abs(Surrogate(samples, [0, 0]).mean(points) - truth)[good].mean() / np.abs(scores[:, 1] - truth).mean()
+
+
+def test_the_surrogate_is_nearer_the_truth_than_the_raw_scores_and_a_steady_curve_helps():
+    assert error_of_the_surrogate(late_noise=2) < error_of_the_surrogate(late_noise=1000) < 0.6
 
 
 def test_learning_faster_breaks_a_tie_at_the_cap():
-    def trial(number, score, mean_return):
-        return Trial(
-            "search", number, {"lr": number / 4}, {}, "", "complete", [0, 1], [score] * 2, mean_return, 0, 0, 0, 0, 0
-        )
+    trials = [trial(0, [200] * 2, 150), trial(1, [200] * 2, 120), trial(2, [200] * 2, 170), trial(3, [190] * 2, 185)]
+    assert Evidence(SPACE, trials, 1).best(range(4), 4) == [2, 0, 1, 3]
+    assert Evidence(SPACE, trials, -1).best(range(4), 1) == [3]
 
-    trials = [trial(0, 200, 150), trial(1, 200, 120), trial(2, 200, 170), trial(3, 190, 185)]
-    assert Evidence({"lr": Interval(0, 1)}, trials, 1, 20).best(range(4), 4) == [2, 0, 1, 3]
-    assert Evidence({"lr": Interval(0, 1)}, trials, -1, -300).best(range(4), 1) == [3]
+
+def test_a_diverged_run_counts_as_worse_than_any_that_finished():
+    half_lost = dataclasses.replace(trial(4, [-12, -41]), state="diverged", diverged=[0])
+    all_lost = dataclasses.replace(trial(2, [-12, -12]), state="diverged", diverged=[0, 1])
+    evidence = Evidence(SPACE, [trial(0, [-40, -41]), all_lost, half_lost], 1)
+    assert evidence.best(evidence.contenders, 3) == [0, 4]
+
+
+def test_exact_scores_decide_however_rough_they_are():
+    for seed in range(5):
+        truth = np.random.default_rng(seed).random(40)
+        trials = [dataclasses.replace(trial(n, [score] * 2), params={"lr": n / 40}) for n, score in enumerate(truth)]
+        assert Evidence(SPACE, trials, 1).best(range(40), 1) == [truth.argmax()]
