@@ -51,7 +51,7 @@ class Warp:
     def _flatten(self, scores: np.ndarray) -> np.ndarray:
         below = np.maximum(self._floor - scores, 0) / self._height
         above = np.maximum(scores - self._ceiling, 0) / self._height
-        tails = np.log1p(above) - np.log1p(20 * below) / 20
+        tails = np.log1p(above) - np.log1p(10 * below) / 10
         flattened: np.ndarray = np.clip(scores, self._floor, self._ceiling) + self._height * tails
         return flattened
 
