@@ -49,5 +49,5 @@ def best_setting(truth, space, winners, seeds):
 
 
 def show(values):
-    mean, (low, high) = estimate(values)
-    return f"{mean:.4g} ({low:.4g} to {high:.4g})"
+    found = estimate(values)
+    return "{:.4g} ({:.4g} to {:.4g})".format(found.mean, *found.interval)

@@ -26,7 +26,9 @@ def swept(overrides, seed):
     """The verdict, and the steps that search and race took."""
     with empty_folder():
         results = sweeps.sweep(*overrides, seed=seed, track=False, report=False, progress=False, workers=1)
-        return results.verdict, sum(trial.steps for trial in results.records if trial.stage != "confirm")
+        return results.verdict, sum(
+            trial.steps for trial in results.records if trial.stage != "confirm" and not trial.explains
+        )
 
 
 def judge(overrides, count, retraining_seeds):

@@ -14,7 +14,7 @@ from omegaconf import DictConfig
 # Null leaves each at the default of `reinforce sweep`.
 _OPTIONS = (
     *("runs", "minutes", "n_trials", "direction", "timeout"),
-    *("seeds", "first_wave", "wave", "finalists", "race_seeds", "confirm_seeds"),
+    *("seeds", "first_wave", "wave", "finalists", "race_seeds", "confirm_seeds", "explain_runs"),
     *("sweep", "seed", "name", "workers", "runs_per_gpu", "cluster", "track", "report", "progress", "code_changed"),
 )
 

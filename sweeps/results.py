@@ -15,7 +15,7 @@ from reinforce.errors import InputError, ReinforceError
 from sweeps.store.completeness import is_whole, warn_of_missing_files
 from sweeps.store.folder import Store
 from sweeps.store.trial import Trial
-from sweeps.store.verdict import Winner
+from sweeps.store.verdict import Ablation, ProfilePoint, Winner
 
 if TYPE_CHECKING:  # these are slow to import, and printing a summary needs neither
     import pandas as pd
@@ -191,14 +191,17 @@ class Results:
         }
         if self.verdict.kind == "train":
             best = self.verdict.best
-            return summary | {"score": best.score, "interval": best.interval, "runs": self._runs_json()}
+            figures = {name: getattr(best, name) for name in ("score", "interval", "median", "worst", "failed")}
+            return summary | figures | {"runs": self._runs_json()}
         searched, leader = [trial for trial in self.records if trial.stage == "search"], self.verdict.leader
         return summary | {
             "best": self.best,
             "trials": [{"number": t.number, "params": t.params, "state": t.state, "score": t.score} for t in searched],
             "best_run": asdict(self.verdict.best_run),
             "effects": {key: asdict(effect) for key, effect in leader.effects.items()},
-            "tied_gamma": leader.gamma_curve.tied if leader.gamma_curve else None,
+            "tied_gamma": leader.gamma_curve["tied"] if leader.gamma_curve else leader.tied_gamma,
+            "gamma_profile": [_profile_json(point) for point in leader.gamma_profile],
+            "ablations": [_ablation_json(ablation) for ablation in leader.ablations],
             "winners": [_summary(arm.best) for arm in self.verdict.arms],
         }
 
@@ -244,4 +247,16 @@ def _reported_scores(runs: Arrays) -> list[dict[str, Any]]:
 
 
 def _summary(best: Winner) -> dict[str, Any]:
-    return {name: getattr(best, name) for name in ("trial", "params", "tuning_score", "score", "interval")}
+    names = ("trial", "params", "tuning_score", "score", "interval", "median", "worst", "failed")
+    return {name: getattr(best, name) for name in names}
+
+
+def _profile_json(point: ProfilePoint) -> dict[str, Any]:
+    figures = {"gamma": point.gamma, "params": point.params, "score": point.score, "interval": point.score_interval}
+    return figures | {"seeds": point.seeds, "failed": point.failed, "command": point.command}
+
+
+def _ablation_json(ablation: Ablation) -> dict[str, Any]:
+    figures = {"key": ablation.key, "value": ablation.value, "difference": ablation.gap.mean}
+    figures |= {"interval": ablation.gap.interval, "score": ablation.score, "seeds": ablation.seeds}
+    return figures | {"failed": ablation.failed, "command": ablation.command}

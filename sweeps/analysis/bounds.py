@@ -8,19 +8,19 @@ from reinforce.errors import InputError
 from sweeps.config.plan import Plan
 from sweeps.config.space import Dimension, Interval
 from sweeps.search.stages import ArmResult
-from sweeps.store.verdict import Bound, Effect
+from sweeps.store.verdict import Ablation, Bound
 
 Side = Literal["lower", "upper"]
 
 _NEAR_A_BOUND = 0.04  # of the range, on its own scale
-_ENOUGH_TO_TEST = 16  # with this many trials, a key that shows no effect is not worth a wider range
 
 
-def bounds_to_widen(plan: Plan, result: ArmResult, effects: dict[str, Effect]) -> dict[str, Bound]:
+def bounds_to_widen(plan: Plan, result: ArmResult, ablations: list[Ablation], sign: int) -> dict[str, Bound]:
+    """Only keys for which a value further in was shown to be worse, and none to be better."""
     bounds = {}
     for key, dimension in result.arm.space.items():
-        could_matter = effects[key].mattered or len(result.unselected) < _ENOUGH_TO_TEST
-        if key not in result.winner.params or not could_matter:
+        gaps = [ablation.gap for ablation in ablations if ablation.key == key]
+        if not any(gap.is_behind(sign) for gap in gaps) or any(gap.is_ahead(sign) for gap in gaps):
             continue
         side = _side_reached(dimension, result.winner.params[key])
         if side and (wider := _widened(key, dimension, side)):

@@ -34,7 +34,8 @@ def compare(sides: Sequence[Scores]) -> list[Difference]:
     for rank, (p, index) in enumerate(tests):
         if p >= _SIGNIFICANCE / (len(tests) - rank):
             break
-        found[index] = found[index]._replace(differs=True)
+        low, high = found[index].interval or (0, 0)
+        found[index] = found[index]._replace(differs=not low <= 0 <= high)  # skewed scores need more than the t-test
     return found
 
 

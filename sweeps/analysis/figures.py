@@ -4,17 +4,23 @@ import math
 
 from reinforce.config.schema import Flat, spell
 
+_MOST_DECIMALS = 8
+
 
 def figure(value: float, interval: list[float] | None = None) -> str:
     """Four significant digits, or fewer where the interval makes the last ones noise."""
-    return f"{value:,.{_decimals(value, interval)}f}"
+    return _written(value, _decimals(value, interval))
 
 
 def with_interval(value: float, interval: list[float] | None) -> str:
-    if interval is None:
+    return with_range(value, interval, "95% interval ")
+
+
+def with_range(value: float, interval: list[float] | None, name: str = "") -> str:
+    if not interval:
         return figure(value)
-    mean, low, high = (f"{number:,.{_decimals(value, interval)}f}" for number in (value, *interval))
-    return f"{mean} (95% interval {low} to {high})"
+    mean, low, high = (_written(number, _decimals(value, interval)) for number in (value, *interval))
+    return f"{mean} ({name}{low} to {high})"
 
 
 def counted(count: int, noun: str) -> str:
@@ -30,4 +36,13 @@ def _decimals(value: float, interval: list[float] | None) -> int:
     precision = max(abs(value) / 1000, width / 20)
     if not precision:
         return 0
-    return min(max(-math.floor(math.log10(precision)), 0), 8)
+    return -math.floor(math.log10(precision))
+
+
+def _written(value: float, decimals: int) -> str:
+    """With an exponent where the zeros would be too many to count."""
+    if abs(decimals) <= _MOST_DECIMALS:
+        return f"{value:z,.{max(decimals, 0)}f}"
+    if not value:
+        return "0"
+    return f"{value:.{max(math.floor(math.log10(abs(value))) + decimals, 0)}e}"

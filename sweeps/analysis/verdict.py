@@ -2,20 +2,24 @@
 
 import dataclasses
 import logging
+from typing import Literal
 
 import numpy as np
 
+from reinforce.config.schema import Role
 from reinforce.errors import ReinforceError
 from sweeps.analysis.bounds import bounds_to_widen
-from sweeps.analysis.effects import effects, tests_single_seeds
-from sweeps.analysis.intervals import difference, estimate, estimate_with_failures
-from sweeps.analysis.profiles import gamma_curve, gamma_rate_map
+from sweeps.analysis.findings import Finder, effects, tied_gammas
+from sweeps.analysis.intervals import ERROR_RATE, difference, estimate, estimate_of_runs, paired_difference
+from sweeps.analysis.measurements import Measurements, largest_swing
+from sweeps.analysis.surface import gamma_rate_map
 from sweeps.analysis.wording import with_words
+from sweeps.config.space import key_with_role
 from sweeps.evaluators.interface import Reference, best_seed_index
 from sweeps.search.ledger import Ledger
 from sweeps.search.stages import ArmResult
 from sweeps.store.trial import Trial
-from sweeps.store.verdict import BestRun, Effect, Estimate, Evaluation, Failures, Findings, Verdict, Winner
+from sweeps.store.verdict import BestRun, Estimate, Evaluation, Failures, Findings, Verdict, Winner
 
 log = logging.getLogger(__name__)
 
@@ -25,43 +29,48 @@ BEST_RUN_EPISODES = 100
 def training_verdict(ledger: Ledger, trial: Trial) -> Verdict:
     objective = ledger.evaluator.objective
     reference = ledger.evaluator.reference(ledger.plan.arms[0].settings({}))
-    best = _winner(trial, trial.scores, reference, objective.sign)
+    best = _winner(trial, True, [trial], reference, objective.sign)
     best_run = _for_export(ledger, _best_run(ledger, trial))
     verdict = Verdict("train", objective, *_landmarks(reference), best, best_run, failures=_failures([trial]))
-    return with_words(_heeding_equal_scores(ledger, verdict, trial), ledger.evaluator.notes)
+    return _concluded(ledger, verdict, trial, [trial])
 
 
-def sweep_verdict(ledger: Ledger, results: list[ArmResult]) -> Verdict:
+def sweep_verdict(ledger: Ledger, results: list[ArmResult], measurements: list[Measurements]) -> Verdict:
     """Among arms the race decides, so that the confirmation seeds still choose nothing."""
     leader = max(results, key=_standing)
-    arms = [_findings(ledger, result, leader) for result in results]
+    arms = [_findings(ledger, *each, leader) for each in zip(results, measurements, strict=True)]
     best = next(arm.best for arm in arms if arm.best.trial == leader.winner.number)
     best_run = _for_export(ledger, _with_evaluation(ledger, _best_run(ledger, leader.last_trial)))
     landmarks = _landmarks(_reference(ledger, leader))
-    failures = _failures([trial for result in results for trial in result.trials])
-    verdict = Verdict("sweep", ledger.evaluator.objective, *landmarks, best, best_run, arms, failures)
-    return with_words(_heeding_equal_scores(ledger, verdict, leader.last_trial), ledger.evaluator.notes)
+    trials = [trial for result in results for trial in result.trials]
+    trials += [trial for found in measurements for trial in found.explaining_trials]
+    verdict = Verdict("sweep", ledger.evaluator.objective, *landmarks, best, best_run, arms, _failures(trials))
+    return _concluded(ledger, verdict, leader.last_trial, trials)
 
 
 def _standing(result: ArmResult) -> tuple[bool, float]:
     return result.evidence.has_finished(result.winner.number), result.evidence.estimate(result.winner.number)
 
 
-def _heeding_equal_scores(ledger: Ledger, verdict: Verdict, trial: Trial) -> Verdict:
-    """Seeds that a trainer ignores are one sample, not many, so nothing that rests on their number stands."""
-    if not ledger.evaluator.may_ignore_seeds or len(trial.scores) < 2 or len(set(trial.scores)) > 1:
-        return verdict
-    best = dataclasses.replace(verdict.best, interval=None)
-    arms = []
-    for arm, findings in zip(ledger.plan.arms, verdict.arms, strict=False):
-        untested = {key: Effect(None, False, effect.importance) for key, effect in findings.effects.items()}
-        is_void = tests_single_seeds(arm) and not _any_seeds_differ(ledger)
-        arms.append(dataclasses.replace(findings, best=best, effects=untested if is_void else findings.effects))
-    return dataclasses.replace(verdict, best=best, arms=arms, equal_scores=True)
+def _concluded(ledger: Ledger, verdict: Verdict, scored: Trial, trials: list[Trial]) -> Verdict:
+    """`scored` is the winner's last trial. Seeds that a trainer ignores are one sample, and give no interval."""
+    are_alike = len(scored.scores) > 1 and all(len(set(trial.scores)) <= 1 for trial in trials)
+    if ledger.evaluator.may_ignore_seeds and are_alike:
+        arms = [dataclasses.replace(arm, best=dataclasses.replace(arm.best, interval=None)) for arm in verdict.arms]
+        best = dataclasses.replace(verdict.best, interval=None)
+        verdict = dataclasses.replace(verdict, best=best, arms=arms, equal_scores=True)
+    if verdict.best.learned is False:
+        verdict = dataclasses.replace(verdict, symptom=_symptom(ledger, scored))
+    return with_words(verdict, ledger.evaluator.notes)
 
 
-def _any_seeds_differ(ledger: Ledger) -> bool:
-    return any(len(set(trial.scores)) > 1 for trial in ledger.store.trials())
+def _symptom(ledger: Ledger, trial: Trial) -> Literal["collapsed", "rising"] | None:
+    """Of a setting that learned nothing."""
+    if ledger.evaluator.has_collapsed(ledger.store, trial):
+        return "collapsed"
+    spans = np.array([trial.early_returns, trial.late_returns], float)
+    early, late = spans[:, np.isfinite(spans).all(axis=0)]
+    return "rising" if len(late) and estimate(late - early).is_ahead(1) else None
 
 
 def _failures(trials: list[Trial]) -> Failures | None:
@@ -81,42 +90,53 @@ def _landmarks(reference: Reference | None) -> tuple[float | None, float | None]
     return (reference.random_score, reference.solved_above) if reference else (None, None)
 
 
-def _findings(ledger: Ledger, result: ArmResult, leader: ArmResult) -> Findings:
-    winner, confirmation, sign = result.winner, result.confirmation, ledger.evaluator.objective.sign
-    fresh_scores = confirmation.scores if confirmation else []
+def _findings(ledger: Ledger, result: ArmResult, found: Measurements, leader: ArmResult) -> Findings:
+    plan, arm, winner, sign = ledger.plan, result.arm, result.winner, ledger.evaluator.objective.sign
+    confirmation = result.confirmation if result.confirmation and result.confirmation.scores else None
     race_scores = [score for trial in result.race if trial.number == winner.number for score in trial.scores]
+    reference = _reference(ledger, result)
     best = dataclasses.replace(
-        _winner(
-            confirmation if confirmation and fresh_scores else winner, fresh_scores, _reference(ledger, result), sign
-        ),
-        command=ledger.plan.command(result.arm.settings(winner.params), winner.params),
+        _winner(confirmation or winner, confirmation is not None, result.trials, reference, sign),
+        command=confirmation.command if confirmation else plan.command(arm.settings(winner.params), winner.params),
         tuning_score=winner.score,
         race_score=float(np.mean(race_scores)) if race_scores else None,
     )
-    found = effects(result)
+    finder = Finder(plan, arm, found, _known_scores(result.trials, reference), sign)
+    profile, ablations = finder.gamma_profile(best), finder.ablations()
+    discount = key_with_role(arm.space, Role.DISCOUNT)
     return Findings(
         best,
         trials=len(result.search),
-        effects=found,
-        gamma_curve=gamma_curve(result, sign),
+        effects=effects(list(arm.space), ablations),
         map=gamma_rate_map(result, sign),
-        bounds=bounds_to_widen(ledger.plan, result, found),
-        versus_best=_paired_difference(result, leader),
+        bounds=bounds_to_widen(plan, result, ablations, sign),
+        versus_best=_versus(result, leader, len(plan.arms) - 1),
+        gamma_profile=profile,
+        tied_gamma=tied_gammas(profile, winner.params[discount], sign) if discount and profile else None,
+        ablations=ablations,
+        unmeasured=found.unmeasured,
+        runs_to_explain=found.runs_for_all * len(plan.arms),
     )
 
 
-def _paired_difference(result: ArmResult, leader: ArmResult) -> Estimate | None:
-    """Every arm's winner is confirmed on the same seeds."""
+def _versus(result: ArmResult, leader: ArmResult, comparisons: int) -> Estimate | None:
+    """Every arm's winner is confirmed on the same seeds. The intervals of all arms hold together."""
     if result is leader or result.confirmation is None or leader.confirmation is None:
         return None
     if not result.confirmation.scores or not leader.confirmation.scores:
         return None
-    return estimate(np.subtract(result.confirmation.scores, leader.confirmation.scores))
+    swing = largest_swing([*result.trials, *leader.trials])
+    return paired_difference(result.confirmation.scores, leader.confirmation.scores, ERROR_RATE / comparisons, swing)
 
 
-def _winner(trial: Trial, fresh_scores: list[float], reference: Reference | None, sign: int) -> Winner:
-    """`fresh_scores` are those that chose nothing. Without any, the winner has no score to report."""
-    found = estimate_with_failures(fresh_scores, trial.failed) if fresh_scores else None
+def _known_scores(trials: list[Trial], reference: Reference | None) -> list[float]:
+    return [score for trial in trials for score in trial.scores] + ([reference.random_score] if reference else [])
+
+
+def _winner(trial: Trial, is_fresh: bool, trials: list[Trial], reference: Reference | None, sign: int) -> Winner:
+    """Only scores that chose nothing are reported. `trials` are all of the arm's."""
+    scores = trial.scores if is_fresh else []
+    found = estimate_of_runs(scores, trial.failed, _known_scores(trials, reference), sign) if scores else None
     solved = None
     if found and reference and reference.solved_above is not None:
         solved = found.mean > reference.solved_above
@@ -128,10 +148,12 @@ def _winner(trial: Trial, fresh_scores: list[float], reference: Reference | None
         trial.command,
         score=found.mean if found else None,
         interval=found.interval if found else None,
-        seeds=len(fresh_scores),
-        learned=_beats_random(fresh_scores, reference, sign),
+        seeds=len(scores),
+        learned=_beats_random(scores, reference, sign),
         solved=solved,
-        failed=len(trial.failures) if fresh_scores else 0,
+        failed=sum(trial.lost) if scores else 0,
+        median=float(np.median(scores)) if scores else None,
+        worst=min(scores, key=lambda score: sign * score, default=None),
     )
 
 
@@ -140,7 +162,7 @@ def _beats_random(scores: list[float], reference: Reference | None, sign: int) -
         return None
     random = reference.random_scores
     gain = difference(scores, random if len(random) > 1 else random.repeat(2))  # an exact measure has no variance
-    if gain.excludes_zero and sign * gain.mean > 0:
+    if gain.is_ahead(sign):
         return True
     if all(sign * (score - random.mean()) > 3 * random.std() for score in scores):
         return None  # every seed is far ahead, but they are too few or too unlike for an interval to show it

@@ -29,7 +29,7 @@ COMMANDS = {
         "[NAME] [episodes=N] [greedy=true] [seed=N] [gif=FILE] [window=true] [trust=true]",
         "play the best policy in the real Gymnasium environment",
     ),
-    "report": ("[NAME ...] [trust=true]", "rebuild the report, or compare several"),
+    "report": ("[NAME ...] [charts=svg,png] [trust=true]", "rebuild the report, or compare several"),
     "sync": ("[NAME]", "write to MLflow whatever is missing there"),
     "ui": ("[port=5000]", "start the MLflow UI on 127.0.0.1"),
 }

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from reinforce.config.schema import FLAG, TEXT, whole
+from reinforce.config.schema import FLAG, TEXT, one_of, whole
 from reinforce.errors import ReinforceError
 from sweeps.driver.command import carry_out
 from sweeps.driver.resuming import name_and_overrides, plan_to_resume, read_overrides
@@ -54,11 +54,18 @@ def evaluate(arguments: Namespace) -> Json:
 
 def report(arguments: Namespace) -> Json:
     from sweeps.report import write_comparison, write_report
+    from sweeps.report.images import FORMATS
 
-    overrides = [word for word in arguments.words if word.startswith("trust=")]
-    trust = FLAG.check("trust", read_overrides(overrides, ["trust"], "report").get("trust", False))
+    overrides = [word for word in arguments.words if word.startswith(("trust=", "charts="))]
+    trusting = [word for word in overrides if word.startswith("trust=")]
+    trust = FLAG.check("trust", read_overrides(trusting, ["trust"], "report").get("trust", False))
+    formats = [kind for word in overrides if word not in trusting for kind in word.partition("=")[2].split(",")]
+    charts = [one_of(*FORMATS).check("charts", kind) for kind in formats]
     stores = [Store.find(name) for name in arguments.words if name not in overrides] or [Store.find()]
-    summary = {"report": str(write_report(stores[0], trust=trust))} if len(stores) == 1 else write_comparison(stores)
+    if len(stores) > 1:
+        summary = write_comparison(stores, charts)
+    else:
+        summary = {"report": str(write_report(stores[0], trust=trust, charts=charts))}
     if not arguments.json:
         print(*summary.get("lines", []), summary["report"], sep="\n")
     return summary

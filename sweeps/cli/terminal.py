@@ -1,6 +1,7 @@
 """What the commands print for people. Users' text is never read as markup."""
 
 import os
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
@@ -11,10 +12,12 @@ from rich.console import Console
 from rich.table import Table
 
 from reinforce.config.schema import spell
-from sweeps.analysis.figures import counted, figure
+from sweeps.analysis.claims import standing
+from sweeps.analysis.figures import counted, figure, with_range
 from sweeps.execution.progress import duration
 from sweeps.results import Results
-from sweeps.store.trial import Trial
+from sweeps.store.trial import Trial, stage_order
+from sweeps.store.verdict import Verdict
 
 _TOP = 5
 
@@ -22,9 +25,11 @@ _TOP = 5
 def print_results(results: Results, links: dict[str, str]) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     if results.verdict.kind == "sweep":
-        console.print(_top_trials(results))
+        console.print(_top_trials(results, console.width))
     _print_lines(console, results.verdict.lines)
     console.print()
+    if results.verdict.arms and results.verdict.leader.gamma_profile and results.verdict.best.learned is not False:
+        console.print(_gamma_profile(results.verdict, console.width))
     _print_lines(console, [*_work_done(results), *_next_steps(results, links)])
 
 
@@ -49,6 +54,7 @@ def _work_done(results: Results) -> list[tuple[str, str]]:
     work = f"{counted(runs, 'run')}, {steps:,} steps" if steps else counted(runs, "run")
     engine = ", compiled" if results.manifest.compiled else ", through Gymnasium"
     lines = [("Trained", f"{work} in {seconds:.1f} s{'' if results.manifest.own_trainer else engine}")]
+    trials = [trial for trial in trials if not trial.explains]
     diverged = len({trial.number for trial in trials if trial.state == "diverged"})
     if diverged:
         total = len({trial.number for trial in trials})
@@ -59,7 +65,8 @@ def _work_done(results: Results) -> list[tuple[str, str]]:
 def _next_steps(results: Results, links: dict[str, str]) -> list[tuple[str, str]]:
     lines = [("Train it again", results.verdict.best.command)]
     if not results.manifest.own_trainer:
-        lines.append(("Play it", results.store.command("evaluate")))
+        greedy = " greedy=true" if results.verdict.objective.plays_greedily else ""
+        lines.append(("Play it", results.store.command("evaluate") + greedy))
     folder = Path(os.path.relpath(results.folder))
     if (folder / "report.html").exists():
         lines.append(("Report", str(folder / "report.html")))
@@ -71,17 +78,50 @@ def _next_steps(results: Results, links: dict[str, str]) -> list[tuple[str, str]
 
 
 def _print_lines(console: Console, lines: Iterable[tuple[str, str]]) -> None:
-    for heading, text in lines:  # not wrapped, so that commands and links can be copied
-        console.print(f"{heading:<16}", style="bold", end="")
+    """On a terminal, sentences break between words. Commands and links stay on one line, so that they can be copied."""
+    for heading, text in lines:
+        if console.is_terminal and "reinforce " not in text and "\n" not in text:
+            text = textwrap.fill(text, max(console.width - 16, 20), break_long_words=False, break_on_hyphens=False)
+        console.print(f"{heading:<15} ", style="bold", end="")
         console.print(text.replace("\n", "\n" + " " * 16), soft_wrap=True)
 
 
-def _top_trials(results: Results) -> Table:
-    """Those that went furthest first, then by their latest score."""
+def _gamma_profile(verdict: Verdict, width: int) -> Table:
+    profile, sign = verdict.leader.gamma_profile, verdict.objective.sign
+    keys = list(dict.fromkeys(key for point in profile for key in point.params if key not in ("gamma", "algorithm")))
+    columns = {
+        "gamma": [spell(point.gamma) for point in profile],
+        "score (95% interval)": [with_range(point.score, point.score_interval) for point in profile],
+        "seeds": [str(point.seeds) for point in profile],
+        "": [standing(point, verdict.best, sign) for point in profile],
+    }
+    for key in keys:  # as many as fit; the report has all
+        values = [spell(point.params[key]) if key in point.params else "" for point in profile]
+        if _width(columns | {key: values}) <= width:
+            columns[key] = values
+    whose = f" of {verdict.best.params['algorithm']}" if len(verdict.arms) > 1 else ""
+    return _table(f"Gamma profile{whose}, on fresh seeds", columns)
+
+
+def _width(columns: dict[str, list[str]]) -> int:
+    return sum(max(map(len, [heading, *cells])) + 3 for heading, cells in columns.items()) - 1
+
+
+def _table(title: str, columns: dict[str, list[str]]) -> Table:
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, min_width=len(title))
+    for heading in columns:
+        table.add_column(heading, justify="right", overflow="fold")
+    for row in zip(*columns.values(), strict=True):
+        table.add_row(*row)
+    return table
+
+
+def _top_trials(results: Results, width: int) -> Table:
+    """Those that went furthest first, then by their latest score. If the keys do not fit, a trial is a column."""
     sign = results.verdict.objective.sign
     by_number: dict[int, list[Trial]] = {}
     for trial in results.records:
-        if trial.scores:
+        if trial.scores and not trial.explains:
             by_number.setdefault(trial.number, []).append(trial)
     winner = results.verdict.best.trial
 
@@ -91,13 +131,17 @@ def _top_trials(results: Results) -> Table:
 
     ranked = sorted(by_number.values(), key=rank, reverse=True)[:_TOP]
     keys = list(dict.fromkeys(key for trials in ranked for key in trials[0].params))
-    stages = list(dict.fromkeys(trial.stage for trials in ranked for trial in trials))
-    table = Table(title="Top trials", title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
-    for heading in ("trial", *keys, *stages):
-        table.add_column(heading, justify="right", overflow="fold")
-    for trials in ranked:
-        params = trials[0].params
-        scores = {trial.stage: figure(fmean(trial.scores)) for trial in trials}
-        values = [spell(params[key]) if key in params else "" for key in keys]
-        table.add_row(str(trials[0].number), *values, *(scores.get(stage, "") for stage in stages))
-    return table
+    stages = sorted({trial.stage for trials in ranked for trial in trials}, key=stage_order)
+    columns = {"trial": [str(trials[0].number) for trials in ranked]}
+    columns |= {key: [spell(own[0].params[key]) if key in own[0].params else "" for own in ranked] for key in keys}
+    scores = [{trial.stage: figure(fmean(trial.scores)) for trial in trials} for trials in ranked]
+    columns |= {stage: [own.get(stage, "") for own in scores] for stage in stages}
+    if _width(columns) <= width:
+        return _table("Top trials", columns)
+    numbers = columns.pop("trial")
+    turned = {"trial": list(columns)}
+    for place, number in enumerate(numbers):
+        cells = [cells[place] for cells in columns.values()]
+        if not place or _width(turned | {number: cells}) <= width:
+            turned[number] = cells
+    return _table("Top trials", turned)

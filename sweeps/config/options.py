@@ -30,7 +30,7 @@ class SweepOptions:
     runs: int | None = setting(None, optional(whole(1, MOST_RUNS)), "budget: whole runs for the search and the race")
     minutes: float | None = setting(None, optional(POSITIVE), "budget: wall time of the whole sweep")
     trials: int | None = setting(None, optional(whole(1, MOST_TRIALS)), "budget: settings to try")
-    # Null, from here to `confirm_seeds`, follows the budget.
+    # Null, from here to `explain_runs`, follows the budget.
     seeds: int | None = setting(None, optional(whole(1, MOST_SEEDS)), "seeds of a trial")
     first_wave: int | None = setting(None, optional(whole(2, MOST_TRIALS)), "trials that fill the space at first")
     wave: int | None = setting(None, optional(whole(1, MOST_TRIALS)), "trials of each later wave")
@@ -43,6 +43,9 @@ class SweepOptions:
     )
     confirm_seeds: int | None = setting(
         None, optional(whole(0, 100_000)), "fresh seeds for the winner; 0 skips confirming"
+    )
+    explain_runs: int | None = setting(
+        None, optional(whole(0, MOST_RUNS)), "runs for the gamma profile and the ablations; 0 skips them"
     )
     start: dict[str, Any] = setting({}, MAPPING, "values of searched keys to try first, as sweep.start.KEY")
     objective: str | None = setting(

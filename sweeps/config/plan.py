@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from reinforce.config.schema import Flat, spell
+from reinforce.config.schema import Flat, Role, spell
 from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError
-from sweeps.config.budget import Budget, Extent, budget_in_runs, budget_in_trials, shape_for
+from sweeps.config.budget import Budget, Extent, budget_in_runs, budget_in_trials, shape_for, usual_explain_runs
 from sweeps.config.options import (
     BUDGETS,
     INCIDENTAL,
@@ -32,6 +32,7 @@ from sweeps.config.space import (
     as_proposed,
     corners,
     every_setting,
+    key_with_role,
     size_of,
     space_from_data,
     space_to_data,
@@ -62,6 +63,11 @@ class Arm:
     @cached_property
     def is_own_trainer(self) -> bool:
         return self.settings({key: dimension.value(0) for key, dimension in self.space.items()}).is_own_trainer
+
+    @property
+    def label(self) -> str:
+        """Starts a message about it, where there are several."""
+        return "".join(f"{name}: " for name in self.fixed.values())
 
     def within_space(self, values: Flat) -> Flat:
         """Those that the search could have proposed, in the form in which it would."""
@@ -144,6 +150,10 @@ class Plan:
         values = {key: getattr(self.options.sweep, key.removeprefix("sweep.")) for key in BUDGETS}
         return "".join(f"{key}={value:.15g}" for key, value in values.items() if value is not None)
 
+    @property
+    def explanation_in_words(self) -> str:
+        return f"{self.budget_in_words} sweep.explain_runs={spell(self.options.sweep.explain_runs)}"
+
     def budget(self, arm: Arm, runs: int | None = None) -> Budget:
         """Arms share the budget equally. Under `sweep.minutes`, `runs` is what the clock allows this arm."""
         sweep, arms, extent = self.options.sweep, len(self.arms), arm.extent
@@ -160,7 +170,7 @@ class Plan:
         """The largest whose stages all fit into this many runs."""
 
         def total(choosing: int) -> int:
-            return choosing + self.runs_after_choosing(self.budget(arm, choosing))
+            return choosing + self.runs_after_choosing(arm, self.budget(arm, choosing))
 
         return self.budget(arm, max(1, bisect.bisect(range(1, MOST_RUNS + 1), runs, key=total)))
 
@@ -183,14 +193,27 @@ class Plan:
             first += seed_block(stage) * _STAGE_SEEDS + within_stage
         return range(first, first + count)
 
-    def runs_after_choosing(self, budget: Budget) -> int:
-        return budget.confirm_seeds
+    def explain_runs(self, arm: Arm, budget: Budget) -> int:
+        given = self.options.sweep.explain_runs
+        if given is not None:
+            return given // len(self.arms)
+        if self.preset_runs is None or not budget.confirm_seeds:
+            return 0
+        has_discount = key_with_role(arm.space, Role.DISCOUNT) is not None
+        return usual_explain_runs(budget, len(arm.space), has_discount, arm.is_own_trainer)
+
+    def runs_after_choosing(self, arm: Arm, budget: Budget) -> int:
+        return budget.confirm_seeds + self.explain_runs(arm, budget)
+
+    def deadline(self, arm: Arm) -> float:
+        """Seconds into the sweep, under `sweep.minutes`. Arms get equal shares of the time."""
+        return 60 * (self.options.sweep.minutes or 0) * (self.arms.index(arm) + 1) / len(self.arms)
 
     def total_runs(self) -> int:
         if self.kind == "train":
             return self.options.seeds
-        budgets = map(self.budget, self.arms)
-        return sum(budget.search_runs + budget.race_runs + self.runs_after_choosing(budget) for budget in budgets)
+        budgets = [(arm, self.budget(arm)) for arm in self.arms]
+        return sum(each.search_runs + each.race_runs + self.runs_after_choosing(arm, each) for arm, each in budgets)
 
     def command(self, settings: Settings, params: Flat, seeds: range | None = None) -> str:
         """Trains this setting again."""
@@ -227,7 +250,11 @@ class Plan:
         unread = ("seeds",) if self.kind == "sweep" else ()
         facts = {"command": self.kind} | {k: spell(v) for k, v in options.items() if k not in (*INCIDENTAL, *unread)}
         if self.kind == "train":  # a budget for a search changes no training
-            facts = {key: value for key, value in facts.items() if key not in ("sweep", *BUDGETS, *SIZES)}
+            facts = {
+                key: value
+                for key, value in facts.items()
+                if key not in ("sweep", "sweep.explain_runs", *BUDGETS, *SIZES)
+            }
         for arm in self.arms:
             first = {key: dimension.value(0) for key, dimension in arm.space.items()}
             for variant in arm.variants:

@@ -44,4 +44,5 @@ def _runs_by_stage(plan: Plan, arm: Arm, pace: float | None) -> dict[str, int] |
         return None
     if minutes and pace:
         budget = plan.budget_within(arm, (60 * minutes - OVERHEAD_SECONDS) / len(plan.arms) / pace)
-    return {"search": budget.search_runs, "race": budget.race_runs, "confirm": budget.confirm_seeds}
+    choosing = {"search": budget.search_runs, "race": budget.race_runs}
+    return choosing | {"confirm": budget.confirm_seeds, "explain": plan.explain_runs(arm, budget)}

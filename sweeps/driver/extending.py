@@ -10,6 +10,8 @@ from sweeps.store.folder import Store
 from sweeps.store.manifest import Manifest
 from sweeps.store.trial import is_race
 
+_EXPLAIN = "sweep.explain_runs"
+
 
 def with_stored_sizes(store: Store, plan: Plan) -> Plan:
     """Format 1 stored its defaults as if they were given, so the command that made such a folder takes them from it."""
@@ -29,7 +31,9 @@ def is_extension(store: Store, stored: Plan, plan: Plan) -> bool:
     changed = [key for key in before | now if before.get(key) != now.get(key)]
     if not changed:
         return False
-    if set(changed) <= set(BUDGETS):
+    if changed == [_EXPLAIN] and (plan.options.sweep.explain_runs or 0) > (stored.options.sweep.explain_runs or 0):
+        return True
+    if set(changed) <= {*BUDGETS, _EXPLAIN} and changed != [_EXPLAIN]:
         return _grows(store, stored, plan)
     shown = "".join(
         f"\n  {key}: {before.get(key, 'unused')} then, {now.get(key, 'unused')} now" for key in changed[:12]
@@ -43,10 +47,12 @@ def is_extension(store: Store, stored: Plan, plan: Plan) -> bool:
 def extended(store: Store, manifest: Manifest, plan: Plan) -> Manifest:
     """Makes room for more. TPE and random search choose again from their search alone, as a fresh sweep would."""
     store.reopen()
-    if plan.options.sweep.name in ("tpe", "random"):
+    has_more_to_choose = plan.budget_in_words != Plan.from_data(manifest.plan).budget_in_words
+    if has_more_to_choose and plan.options.sweep.name in ("tpe", "random"):
         store.keep_only_the_search(len(plan.arms))
-    command = re.sub(rf" ({'|'.join(map(re.escape, BUDGETS))})=\S+", "", manifest.command)
-    return dataclasses.replace(manifest, plan=plan.to_data(), command=f"{command} {plan.budget_in_words}")
+    command = re.sub(rf" ({'|'.join(map(re.escape, (*BUDGETS, _EXPLAIN)))})=\S+", "", manifest.command)
+    words = [word for word in plan.explanation_in_words.split() if not word.endswith("=null")]
+    return dataclasses.replace(manifest, plan=plan.to_data(), command=" ".join([command, *words]))
 
 
 def _grows(store: Store, stored: Plan, plan: Plan) -> bool:

@@ -8,9 +8,10 @@ from sweeps.config.plan import Plan
 from sweeps.config.yaml_files import to_yaml
 from sweeps.evaluators.interface import Evaluator
 from sweeps.execution.progress import Progress
+from sweeps.explanation.measuring import explain
 from sweeps.search.journal import write_journal
 from sweeps.search.ledger import Ledger
-from sweeps.search.stages import run_sweep, run_training
+from sweeps.search.stages import choose, run_training
 from sweeps.store.folder import Store
 from sweeps.store.verdict import Verdict
 
@@ -22,9 +23,12 @@ def judge(
     ledger = Ledger(plan, store, evaluator, progress, recovered or {})
     if plan.kind == "train":
         return training_verdict(ledger, run_training(ledger))
-    results = run_sweep(ledger)
+    results, measurements = [], []
+    for arm in plan.arms:
+        results.append(choose(ledger, arm))
+        measurements.append(explain(ledger, results[-1]))
     progress.stage("working out the verdict")
-    verdict = sweep_verdict(ledger, results)
+    verdict = sweep_verdict(ledger, results, measurements)
     if not store.is_finished():
         write_journal(store, [(result.arm, result.search) for result in results], evaluator.objective.sign)
     return verdict

@@ -16,7 +16,9 @@ def plan_to_resume(words: list[str]) -> tuple[Plan, Store]:
     unfinished = [store for store in Store.all() if not store.is_finished()] if name is None else []
     store = unfinished[-1] if unfinished else Store.find(name)
     plan = Plan.from_data(store.manifest().plan)
-    changes = read_overrides(overrides, [*(key for key in INCIDENTAL if key != "name"), *BUDGETS], "resume")
+    changes = read_overrides(
+        overrides, [*(key for key in INCIDENTAL if key != "name"), *BUDGETS, "sweep.explain_runs"], "resume"
+    )
     if len(budgets := changes.keys() & BUDGETS) > 1:
         raise InputError(f"{' and '.join(sorted(budgets))} are both given, but a sweep has one budget. Keep one.")
     if budgets:

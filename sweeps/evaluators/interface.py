@@ -14,7 +14,7 @@ from reinforce.config.settings import Settings
 from sweeps.config.plan import Plan
 from sweeps.execution.progress import Progress
 from sweeps.store.folder import Store
-from sweeps.store.trial import trial_key
+from sweeps.store.trial import Trial, trial_key
 from sweeps.store.verdict import BestRun, Objective
 from sweeps.store.wave import Pruner, Span
 
@@ -105,6 +105,10 @@ class Evaluator(ABC):
     def play(self, store: Store, run: BestRun, episodes: int) -> np.ndarray | None:
         """The returns of this run's final policy on fresh episodes, where runs leave a policy."""
         return None
+
+    def has_collapsed(self, store: Store, trial: Trial) -> bool:
+        """Whether most of its policies ended with no choice left."""
+        return False
 
     def why_to_sample(self, store: Store, run: BestRun) -> str | None:
         """Why this run's exported policy should sample its actions. None if it may act greedily."""

@@ -47,7 +47,7 @@ from sweeps.execution.scheduler import Scheduler
 from sweeps.execution.sizing import chunk_limit
 from sweeps.store.folder import Store
 from sweeps.store.playback import record_playback
-from sweeps.store.trial import RunId, split_key
+from sweeps.store.trial import EXPLAINING, RunId, Trial, split_key
 from sweeps.store.verdict import BestRun
 from sweeps.store.wave import SPANS, Pruner
 
@@ -55,6 +55,7 @@ log = logging.getLogger(__name__)
 
 _STAGES_THAT_KEEP_EVERY_POLICY = ("train", "confirm")
 _MOST_PROBLEMS = 40
+_COLLAPSED_ENTROPY = 0.01  # nats
 
 
 class PopulationEvaluator(Evaluator):
@@ -144,6 +145,12 @@ class PopulationEvaluator(Evaluator):
     def play(self, store: Store, run: BestRun, episodes: int) -> np.ndarray:
         return store.policy(run.key, run.seed).returns(episodes, greedy=self.objective.plays_greedily)
 
+    def has_collapsed(self, store: Store, trial: Trial) -> bool:
+        """A continuous policy's entropy can be negative, and is 0 only in passing."""
+        curves = store.runs(trial.key, "curve.entropy").get("curve.entropy", ())
+        last = [known[-1] for curve in curves if len(known := curve[np.isfinite(curve)])]
+        return 2 * sum(0 <= entropy < _COLLAPSED_ENTROPY for entropy in last) > len(trial.seeds)
+
     def why_to_sample(self, store: Store, run: BestRun) -> str | None:
         if self.objective.plays_greedily:
             return None
@@ -200,8 +207,8 @@ class PopulationEvaluator(Evaluator):
         """Whether a run of this proposal's arm has. Before that, no failure is stored."""
         if any(self._scheduler.snapshots[run_id].stopped for run_id in runs.keys() & self._scheduler.snapshots.keys()):
             return True
-        if proposal.stage == "train":
-            return False
+        if proposal.stage != "search":
+            return proposal.stage != "train"
         arm = next(arm for arm in self._plan.arms if arm.fixed.items() <= proposal.params.items())
         numbers = self._plan.trial_numbers(arm)
         stored = (split_key(path.stem)[1] for path in self._store.folder.glob("trials/search-*[0-9].npz"))
@@ -267,7 +274,7 @@ class PopulationEvaluator(Evaluator):
         has_policy = ~runs["failed"]
         if proposal.stage in _STAGES_THAT_KEEP_EVERY_POLICY:
             return select(policies, has_policy)
-        if scores is None or not has_policy.any():
+        if scores is None or not has_policy.any() or proposal.stage in EXPLAINING:
             return select(policies, slice(0))
         best = best_seed_index(scores, runs["diverged"], runs["failed"], runs["score.mean"], self.objective.sign)
         return select(policies, slice(best, best + 1))

@@ -13,6 +13,7 @@ from reinforce.errors import InputError
 from sweeps.analysis.comparisons import Difference, compare
 from sweeps.analysis.figures import counted, with_interval
 from sweeps.report import curve_charts, plotting
+from sweeps.report.images import save_charts
 from sweeps.report.page import Cell, Fact, Page, Section, Table
 from sweeps.report.single import score_tile
 from sweeps.report.tables import exact
@@ -46,7 +47,7 @@ class _Side:
         return dict(scores[:1] if self.results.verdict.equal_scores else scores)
 
 
-def write_comparison(stores: Sequence[Store]) -> dict[str, Any]:
+def write_comparison(stores: Sequence[Store], charts: Sequence[str] = ()) -> dict[str, Any]:
     """Returns the page's path as `report`, the `lines` to print, and the figures: `sides` and `differences`."""
     sides = _sides(stores)
     objective = sides[0].results.verdict.objective
@@ -65,8 +66,11 @@ def write_comparison(stores: Sequence[Store]) -> dict[str, Any]:
         [*findings, Fact("Scored by", objective.description)],
         _sections(sides, pairs, [finding.heading for finding in findings]),
     )
+    path = page.write(_path(stores))
+    if charts:
+        save_charts(page, path.with_suffix(""), charts)
     return {
-        "report": str(page.write(_path(stores))),
+        "report": str(path),
         "lines": scores + [f"{finding.heading}: {finding.text}" for finding in findings],
         "objective": objective.name,
         "sides": [

@@ -12,6 +12,8 @@ from sweeps.store.folder import Store
 from sweeps.store.manifest import Manifest
 from sweeps.store.trial import Trial
 
+_INTERVAL = "Student's t over the seeds' scores, lengthened on the side to which they are skewed."
+
 
 def subtitle(manifest: Manifest, trials: list[Trial]) -> str:
     subject = f"{'of' if manifest.own_trainer else 'on'} {manifest.env}"
@@ -40,7 +42,7 @@ def method(results: Results) -> Section:
     if is_sweep:
         facts += [Fact("Train the winner", code=best.command), *_stages(results)]
     else:
-        facts.append(Fact("Interval", "Student's t over the seeds' scores."))
+        facts.append(Fact("Interval", _INTERVAL))
     settings = " ".join(f"{key}={spell(value)}" for key, value in best.settings.items())
     if not results.manifest.own_trainer:
         facts.append(Fact("Diverged seeds", "They score no better than the random policy, and are never dropped."))
@@ -67,17 +69,17 @@ def _stages(results: Results) -> list[Fact]:
     for arm in Plan.from_data(results.manifest.plan).arms:
         space = arm.fixed | arm.space
         facts.append(Fact("Searched", code=" ".join(f"{key}={value}" for key, value in space.items())))
-    has_curve = any(arm.gamma_curve for arm in results.verdict.arms)
-    estimates = "The gamma curve, the map and the importances" if has_curve else "The importances"
     sizes = []
     for stage in dict.fromkeys(trial.stage for trial in results.records):
         trials = [trial for trial in results.records if trial.stage == stage]
         runs = sum(len(trial.seeds) for trial in trials)
         sizes.append(f"{stage}, {counted(len(trials), 'trial')} in {counted(runs, 'run')}")
+    facts.append(Fact("Stages", f"{'; '.join(sizes).capitalize()}. runs.csv has every seed's score."))
+    if results.verdict.best.median is None:  # it is unconfirmed, or was judged by the methods of format 1
+        return facts
     return [
         *facts,
-        Fact("Stages", f"{'; '.join(sizes).capitalize()}. No two stages share a seed."),
-        Fact("Interval", "Student's t over the confirmation seeds, which chose nothing."),
-        Fact("Estimates", f"{estimates} come from a surface fitted to the trials."),
-        Fact("Effects", "Permutation tests on the trials whose settings no earlier score had a say in."),
+        Fact("Fresh seeds", "The stages confirm and explain share theirs, which no choice was made on."),
+        Fact("Interval", _INTERVAL),
+        Fact("Differences", "Paired by seed, with Bonferroni's correction over all ablations and gammas."),
     ]

@@ -1,8 +1,33 @@
-for (const figure of document.querySelectorAll("figure")) {
-  const { data, layout } = JSON.parse(figure.firstElementChild.textContent);
-  layout.font.family = getComputedStyle(figure).fontFamily;
+const dark = matchMedia("screen and (prefers-color-scheme: dark)");
+const isTouched = matchMedia("(pointer: coarse)").matches;
+// The colours of plotting.py that would vanish on a dark page.
+const DARK_COLORS = { "#1b2430": "#e6eaf0", "#5b6675": "#a2adbb", "#eceff3": "#2b333e", "#2563c9": "#6ea3f5", white: "#12161c" };
+
+function readChart(figure, colors) {
+  const recolor = (key, value) => (/color$/.test(key) && Object.hasOwn(colors, value) ? colors[value] : value);
+  const chart = JSON.parse(figure.querySelector("script").textContent, recolor);
+  chart.layout.font.family = getComputedStyle(figure).fontFamily;
+  return chart;
+}
+
+function draw(figure) {
+  const { data, layout } = readChart(figure, dark.matches ? DARK_COLORS : {});
   delete layout.height; // the element has it, and only a chart with no size of its own follows the window
-  Plotly.newPlot(figure, data, layout, { responsive: true, displayModeBar: false });
+  if (isTouched) layout.dragmode = false; // a finger scrolls the page
+  Plotly.react(figure, data, layout, { responsive: true, displayModeBar: false });
+}
+
+for (const chart of document.querySelectorAll(".chart")) {
+  const figure = chart.querySelector("figure");
+  draw(figure);
+  dark.addEventListener("change", () => draw(figure));
+  for (const button of chart.querySelectorAll(".save button")) {
+    button.addEventListener("click", () => {
+      const light = readChart(figure, {});
+      const size = { width: 800, height: light.layout.height, scale: button.value === "png" ? 2 : 1 };
+      Plotly.downloadImage(light, { format: button.value, filename: button.parentElement.dataset.name, ...size });
+    });
+  }
 }
 
 function compareCells(a, b, direction) {

@@ -1,5 +1,6 @@
 """What a page is made of, and how it becomes one file. Every string here is text: the template escapes it."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -48,6 +49,11 @@ class Section:
     table: Table | None = None
     gif: str = ""  # in base64
     facts: list[Fact] = field(default_factory=list)
+
+    def file_name(self, figure: int) -> str:
+        """Of one of its charts, without a suffix."""
+        name = re.sub(r"[^a-z0-9]+", "-", self.title.lower())[:60].strip("-")
+        return f"{name}-{figure + 1}" if len(self.figures) > 1 else name
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,8 @@ def chart(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int
         "yaxis": y,
         "font": {"size": 12, "color": SOFT},
         "margin": _MARGIN,
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
         "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal"},
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": INK}, "namelength": -1},
@@ -83,8 +85,10 @@ def band(name: str, x: Iterable[float], low: Iterable[float], high: Iterable[flo
 
 
 def error_bars(means: Sequence[float], intervals: Sequence[list[float] | None], color: str) -> dict[str, Any]:
-    halves = (interval[1] - mean if interval else math.nan for mean, interval in zip(means, intervals, strict=True))
-    return {"array": numbers(halves), "color": color, "thickness": 2, "width": 5}
+    ends = [interval or [math.nan] * 2 for interval in intervals]
+    above = numbers(high - mean for mean, (_, high) in zip(means, ends, strict=True))
+    below = numbers(mean - low for mean, (low, _) in zip(means, ends, strict=True))
+    return {"array": above, "arrayminus": below, "symmetric": False, "color": color, "thickness": 2, "width": 5}
 
 
 def landmarks(verdict: Verdict) -> dict[str, Any]:

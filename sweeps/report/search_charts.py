@@ -1,21 +1,23 @@
-"""Charts of what a sweep found out about its keys."""
+"""Charts of the trials of a search."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from reinforce.config.schema import Role, spell
-from sweeps.analysis.figures import figure, with_interval
+from reinforce.config.schema import Role
+from sweeps.analysis.figures import with_interval
 from sweeps.config.plan import Arm, Plan
-from sweeps.config.space import Choice, Space, key_with_role
+from sweeps.config.space import Space, key_with_role, units
 from sweeps.report import plotting
 from sweeps.report.page import Section
-from sweeps.report.plotting import BLUE, GREY, INK, ORANGE, Trace, numbers
+from sweeps.report.plotting import GREY, ORANGE, Trace, numbers
 from sweeps.report.trial_dots import dot_size, hover_labels, key_axis, score_dots, thinned
 from sweeps.results import Results
 from sweeps.store.trial import Trial
-from sweeps.store.verdict import Effect, Findings, Verdict
+from sweeps.store.verdict import Findings, GammaRateMap, Verdict
+
+_NEAR = 0.1  # of a range
 
 
 @dataclass(frozen=True)
@@ -57,54 +59,11 @@ def algorithms(found: list[Search], verdict: Verdict) -> Section | None:
     return Section("Algorithms", caption, [plotting.intervals_chart(rows, plotting.score_axis(verdict.objective))])
 
 
-def score_against_discount(search: Search, verdict: Verdict) -> Section | None:
-    curve = search.findings.gamma_curve
-    if not curve:
-        return None
-    key = curve.key
-    discount = search.space[key]
-    others = [other for other in search.space if other != key]
-    at_best = _at_the_best(others)
-    name = f"estimate{at_best}"
-    x = [discount.unit(value) for value in curve.gamma]
-    score = np.array(curve.score)
-    hover = [f"{key}={spell(value)}: {figure(mean)}" for value, mean in zip(curve.gamma, score, strict=True)]
-    traces = [
-        plotting.band(name, x, score - curve.error, score + curve.error, BLUE),
-        *score_dots(search.trials, key, discount),
-        plotting.line(name, x, score, BLUE) | {"hovertext": hover, "hoverinfo": "text", "legendrank": 1},
-        *_confirmed_winner(search, key),
-    ]
-    caption = f"The line is the fitted score{at_best} for each {key}, with a 95% band."
-    if others:
-        caption += f" Dots are single trials at their own {' and '.join(others)}, so many fall short of it."
-    layout = plotting.landmarks(verdict)
-    if search.findings.effects[key].mattered:
-        layout["shapes"].append(_tied_range(*map(discount.unit, curve.tied)))
-    else:
-        caption += f" No effect of {key} was shown, so the shape of the line may be noise."
-    chart = plotting.chart(traces, key_axis(key, discount), plotting.score_axis(verdict.objective), 360, **layout)
-    return Section(search.titled(f"Score against {key}"), caption, [chart])
-
-
-def _at_the_best(keys: list[str]) -> str:
-    if not keys:
-        return ""
-    return f" at the best {keys[0]}" if len(keys) == 1 else " at the best of the other keys"
-
-
-def _tied_range(low: float, high: float) -> dict[str, Any]:
-    """A little wider than the range, so that a range of one value can be seen."""
-    extent = {"yref": "paper", "x0": low - 0.006, "x1": high + 0.006, "y0": 0, "y1": 1}
-    style = {"layer": "below", "fillcolor": plotting.faded(ORANGE, 0.09), "line": {"width": 0}}
-    return {"type": "rect", **extent, **style, "name": "tied with the best", "showlegend": True}
-
-
 def discount_by_rate(search: Search, verdict: Verdict) -> Section | None:
     surface = search.findings.map
     x_key = key_with_role(search.space, Role.DISCOUNT)
     y_key = key_with_role(search.space, Role.LEARNING_RATE)
-    if not (surface and x_key and y_key):
+    if not (surface and x_key and y_key) or search.findings.best.learned is False:
         return None
     discount, rate = search.space[x_key], search.space[y_key]
     scored = thinned([trial for trial in search.trials if trial.score is not None])
@@ -116,15 +75,14 @@ def discount_by_rate(search: Search, verdict: Verdict) -> Section | None:
         y = numbers(rate.unit(trial.params[y_key]) for trial in trials)
         return {"x": x, "y": y, "cliponaxis": False} | hover_labels(trials)
 
-    has_list = isinstance(discount, Choice) or isinstance(rate, Choice)
     fitted = {
         "x": numbers(map(discount.unit, surface.gamma)),
         "y": numbers(map(rate.unit, surface.lr)),
-        "z": [numbers(row) for row in surface.score],
+        "z": [numbers(row) for row in _near_data(search, surface, x_key, y_key)],
+        "hoverongaps": False,
         "coloraxis": "coloraxis",
-        "hovertemplate": "fitted score %{z:.4~g}<extra></extra>",
+        "hovertemplate": "guess: %{z:.4~g}<extra></extra>",
         "type": "heatmap",
-        "zsmooth": False if has_list else "best",
     }
     size = dot_size(search.trials)
     dot = {"color": numbers(scores), "coloraxis": "coloraxis", "size": size, "line": {"color": "white", "width": 1}}
@@ -148,7 +106,7 @@ def discount_by_rate(search: Search, verdict: Verdict) -> Section | None:
         },
         winner,
     ]
-    caption = "The fitted score, with each trial coloured by its own. Yellow is better."
+    caption = "The surface is a fitted guess, not a measurement, and is drawn only near trials. Dots are their scores."
     if len(search.space) > 2:
         caption += " The other keys are as the winner has them."
     edge_to_edge = {"range": [0, 1], "showgrid": False}
@@ -156,7 +114,17 @@ def discount_by_rate(search: Search, verdict: Verdict) -> Section | None:
     y_axis = key_axis(y_key, rate) | edge_to_edge
     colors = _color_axis(surface.score, scores, verdict.objective.sign)
     chart = plotting.chart(traces, x_axis, y_axis, 400, coloraxis=colors, showlegend=True)
-    return Section(search.titled(f"{x_key.capitalize()} by learning rate"), caption, [chart])
+    return Section(search.titled(f"{x_key.capitalize()} by learning rate, a guess"), caption, [chart])
+
+
+def _near_data(search: Search, surface: GammaRateMap, x_key: str, y_key: str) -> np.ndarray:
+    """The surface, with NaN where no scored trial lies near, in all keys together."""
+    space, winner = search.space, search.findings.best.params
+    tried = np.array([units(space, trial.params) for trial in search.trials if trial.score is not None])
+    cells = [units(space, winner | {x_key: x, y_key: y}) for y in surface.lr for x in surface.gamma]
+    reach = [_NEAR if key in (x_key, y_key) else 0.3 if dimension.ordered else 1e-9 for key, dimension in space.items()]
+    is_near = [(np.square((tried - cell) / reach).sum(axis=1) <= 1).any() for cell in cells] if len(tried) else False
+    return np.where(is_near, np.ravel(surface.score), np.nan).reshape(len(surface.lr), -1)
 
 
 def _color_axis(fitted: list[list[float]], scores: list[float], sign: int) -> dict[str, Any]:
@@ -173,11 +141,9 @@ def _color_axis(fitted: list[list[float]], scores: list[float], sign: int) -> di
     }
 
 
-def score_against_other_keys(search: Search, verdict: Verdict) -> Section | None:
-    """The keys that have no chart of their own."""
-    charted = [Role.DISCOUNT, Role.LEARNING_RATE] if search.findings.map else [Role.DISCOUNT]
-    keys = [key for key, dimension in search.space.items() if dimension.role not in charted]
-    if not keys:
+def score_against_each_key(search: Search, verdict: Verdict) -> Section | None:
+    keys = list(search.space)
+    if not keys or len(search.trials) < 2:
         return None
     charts = [
         plotting.chart(
@@ -192,39 +158,7 @@ def score_against_other_keys(search: Search, verdict: Verdict) -> Section | None
     caption = "A dot is one trial's mean over its search seeds."
     if len(search.space) > 1:
         caption += " The other keys vary too."
-    return Section(search.titled(f"Score against {', '.join(keys)}"), caption, charts)
-
-
-def importance(search: Search) -> Section | None:
-    effects = dict(sorted(search.findings.effects.items(), key=lambda item: -item[1].importance))
-    if len(effects) < 2:
-        return None
-    bars = {
-        "type": "bar",
-        "orientation": "h",
-        "x": [effect.importance for effect in effects.values()],
-        "marker": {"color": [BLUE if effect.mattered else "#c5ccd6" for effect in effects.values()]},
-        "text": [_effect_label(effect) for effect in effects.values()],
-        "textposition": "auto",
-        "textangle": 0,
-        "outsidetextfont": {"color": INK},
-        "hoverinfo": "skip",
-    }
-    x_axis = plotting.axis(range=[0, 1], tickformat=".0%")
-    chart = plotting.chart([bars], x_axis, plotting.named_rows(list(effects)), 44 + 34 * len(effects))
-    caption = (
-        "Each key's share of the variation in the fitted score. Shares add up to 100% even when nothing matters, "
-        "so only a blue bar, whose permutation test rejects, is a finding."
-    )
-    return Section(search.titled("Importance"), caption, [chart])
-
-
-def _effect_label(effect: Effect) -> str:
-    parts = [f"{effect.importance:.0%}"]
-    if not effect.mattered:
-        parts.append("no effect shown")
-    parts.append("too few trials" if effect.p is None else f"p = {effect.p:.2g}")
-    return ", ".join(parts)
+    return Section(search.titled(f"Trials against {', '.join(keys)}"), caption, charts)
 
 
 def _confirmed_winner(search: Search, key: str) -> list[Trace]:

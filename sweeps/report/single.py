@@ -1,7 +1,7 @@
 """The report of one sweep or training."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,14 @@ from reinforce.config.schema import Role, spell
 from reinforce.config.settings import SETTINGS
 from sweeps.analysis.figures import counted, figure, with_interval
 from sweeps.config.space import key_with_role
-from sweeps.report import curve_charts, search_charts
+from sweeps.report import curve_charts, measured_charts, search_charts
 from sweeps.report.best_run import best_run_sections
 from sweeps.report.curve_charts import Series
+from sweeps.report.images import save_charts
 from sweeps.report.method import method, missing_facts, subtitle
 from sweeps.report.page import Fact, Page, Section, Tile
 from sweeps.report.search_charts import Search
-from sweeps.report.spreadsheets import write_curves, write_trials
+from sweeps.report.spreadsheets import write_curves, write_runs, write_trials
 from sweeps.report.tables import seed_table, trial_table
 from sweeps.results import Results
 from sweeps.store.completeness import warn_of_missing_files
@@ -30,26 +31,34 @@ log = logging.getLogger(__name__)
 _RIVALS = 3
 
 
-def write_report(store: Store, *, trust: bool = False, is_complete: bool = False) -> Path:
-    """Writes report.html, trials.csv, curves.csv and, where the environment can be drawn, policy.gif."""
+def write_report(store: Store, *, trust: bool = False, is_complete: bool = False, charts: Sequence[str] = ()) -> Path:
+    """Writes report.html, the CSV files, policy.gif if there is one to draw, and each chart in these formats."""
     keep_reported_tables(store)
     if not store.is_finished():
-        path = _write_unfinished(store)
+        path = _write_unfinished(store, charts)
         if not store.is_finished():  # or else it finished meanwhile, and we may have overwritten its report
             return path
     results = Results(store, trust=trust) if is_complete else Results.load(store, trust=trust)
     verdict = results.verdict
     curves = _write_spreadsheets(store, results.records)
     is_sweep = verdict.kind == "sweep"
-    charts = _sweep_sections(results, curves) if is_sweep else _training_sections(results, curves)
+    lead, *rest = _sweep_sections(results, curves) if is_sweep else _training_sections(results, curves)
     best_run = best_run_sections(results) if verdict.best_run.key in curves else []
-    sections = [*filter(None, charts), *best_run, method(results)]
+    tables, film = best_run[:-1], best_run[-1:]
+    sections = list(filter(None, [lead, *tables, *rest, *film, method(results)]))
     facts = missing_facts(store, results.missing) + [_verdict_line(heading, text) for heading, text in verdict.lines]
     page = Page(store.name, subtitle(results.manifest, results.records), _tiles(verdict), facts, sections)
-    return page.write(store.folder / "report.html")
+    return _write(page, store, charts)
 
 
-def _write_unfinished(store: Store) -> Path:
+def _write(page: Page, store: Store, charts: Sequence[str]) -> Path:
+    path = page.write(store.folder / "report.html")
+    if charts:
+        save_charts(page, store.folder / "charts", charts)
+    return path
+
+
+def _write_unfinished(store: Store, charts: Sequence[str]) -> Path:
     from sweeps.report.unfinished import unfinished_page  # it loads numba to read the checkpoint
 
     store.manifest()  # refuses a newer format before anything is written
@@ -57,13 +66,14 @@ def _write_unfinished(store: Store) -> Path:
     missing = warn_of_missing_files(store)
     trials = store.trials(without=missing)
     _write_spreadsheets(store, trials)
-    return unfinished_page(store, trials, missing).write(store.folder / "report.html")
+    return _write(unfinished_page(store, trials, missing), store, charts)
 
 
 def _write_spreadsheets(store: Store, trials: list[Trial]) -> dict[str, Arrays]:
     """Returns the curves that it read, by the trial's key."""
     curves = {trial.key: curve_charts.read_curves(store, trial) for trial in trials}
     write_trials(store.folder / "trials.csv", trials)
+    write_runs(store.folder / "runs.csv", trials)
     write_curves(store.folder / "curves.csv", trials, curves)
     return curves
 
@@ -92,29 +102,32 @@ def _tiles(verdict: Verdict) -> list[Tile]:
             if key in best.settings:
                 tiles.append(Tile(key, spell(best.settings[key])))
         return tiles
-    tiles = [Tile(f"Best {key}", spell(value), _standing(verdict, key)) for key, value in best.params.items()]
-    return [*tiles, score_tile("Score on fresh seeds", best)]
+    score = score_tile("Score on fresh seeds", best)
+    if best.learned is False:
+        return [Tile("Verdict", "Nothing learned"), score]
+    return [*(Tile(f"Best {key}", spell(value), _standing(verdict, key)) for key, value in best.params.items()), score]
 
 
 def _standing(verdict: Verdict, key: str) -> str:
     """How far to trust the winner's value of this key."""
-    if key not in verdict.leader.effects:
+    findings = verdict.leader
+    if key not in findings.effects:
         gaps = [arm.versus_best for arm in verdict.arms if arm.versus_best]
-        leads = gaps and all(gap.excludes_zero and verdict.objective.sign * gap.mean < 0 for gap in gaps)
+        leads = gaps and all(gap.is_behind(verdict.objective.sign) for gap in gaps)
         return "ahead of the others" if leads else "no lead was shown"
-    if not verdict.leader.effects[key].mattered:
-        return "no effect was shown"
-    if key in verdict.leader.bounds:
-        return f"at the {verdict.leader.bounds[key].side} end of its range"
-    curve = verdict.leader.gamma_curve
-    if curve and key == curve.key and len(set(curve.tied)) > 1:
-        return "tied from {:g} to {:g}".format(*curve.tied)
-    return "it mattered"
+    effect = findings.effects[key]
+    if key in findings.bounds:
+        return f"near the {findings.bounds[key].side} end of its range"
+    if key in SETTINGS.with_role(Role.DISCOUNT) and len(set(findings.tied_gamma or ())) > 1:
+        return "tied from {:g} to {:g}".format(*findings.tied_gamma or ())
+    if effect.mattered:
+        return "it mattered"
+    return "not measured" if effect.at_most is None else "no effect was shown"
 
 
 def _training_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Section | None]:
     if not results.records:  # its file is missing
-        return []
+        return [None]
     (trial,) = results.records
     name = f"mean of {len(trial.seeds):,} seeds" if len(trial.seeds) > 1 else f"seed {trial.seeds[0]}"
     series = Series(name, trial, curves[trial.key])
@@ -143,13 +156,17 @@ def _sweep_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Sect
         for trial in _rivals(leader, key, verdict.objective.sign):
             rivals.append(Series(f"{key}={spell(trial.params[key])}", trial, curves[trial.key], is_context=True))
             note = f"Thin lines are the top trials at other values of {key}, smoothed. Being chosen flatters them."
+    explained = [search for search in searches if search.findings.best.learned is not False]
+    profiles = [measured_charts.gamma_profile(search, verdict) for search in explained] or [None]
     return [
+        profiles[0],
         search_charts.algorithms(searches, verdict),
-        *(search_charts.score_against_discount(search, verdict) for search in searches),
-        search_charts.discount_by_rate(leader, verdict),
-        search_charts.score_against_other_keys(leader, verdict),
+        *profiles[1:],
+        *(measured_charts.ablations(search) for search in explained),
+        *(measured_charts.scores_by_choice(search, verdict) for search in explained),
         curve_charts.learning_curves([*winners, *rivals], verdict, note) if winners else None,
-        search_charts.importance(leader),
+        search_charts.score_against_each_key(leader, verdict),
+        search_charts.discount_by_rate(leader, verdict),
         trial_table(results.records, verdict.objective.sign, verdict.best.trial),
         curve_charts.diagnostics(winners[0], verdict) if verdict.best.key in curves else None,
     ]

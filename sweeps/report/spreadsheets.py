@@ -1,7 +1,8 @@
-"""trials.csv and curves.csv. Importing pandas to write them would take as long as the rest of the report."""
+"""trials.csv, runs.csv and curves.csv. Importing pandas to write them would take as long as the rest of the report."""
 
 import csv
 import io
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from reinforce.arrays import Arrays
 from reinforce.config.schema import spell
 from reinforce.files import replacing, write_text
-from sweeps.analysis.intervals import estimate
+from sweeps.analysis.intervals import estimate_of_runs
 from sweeps.report.curve_charts import COUNTERS
 from sweeps.store.trial import Trial
 
@@ -24,11 +25,23 @@ def write_trials(path: Path, trials: Sequence[Trial]) -> None:
     figures = ["state", "score", "score_low", "score_high", "seeds", "mean_return", "steps_trained", "command"]
     rows: list[list[Any]] = [["stage", "trial", *keys, *figures]]
     for trial in trials:
-        interval = estimate(trial.scores).interval if trial.scores and not trial.may_ignore_seeds else None
+        interval = estimate_of_runs(trial.scores, trial.failed).interval if trial.scores else None
         low, high = interval or (None, None)
         params = [trial.params.get(key) for key in keys]
         values = [trial.state, trial.score, low, high, len(trial.seeds), trial.mean_return, trial.steps, trial.command]
         rows.append([trial.stage, trial.number, *params, *values])
+    write_text(path, _csv(rows))
+
+
+def write_runs(path: Path, trials: Sequence[Trial]) -> None:
+    """One row for each seed of each trial, with its score in full."""
+    keys = list(dict.fromkeys(key for trial in trials for key in trial.params))
+    rows: list[list[Any]] = [["stage", "trial", *keys, "seed", "state", "score"]]
+    for trial in trials:
+        params = [trial.params.get(key) for key in keys]
+        states = ["pruned"] * len(trial.seeds) if trial.state == "pruned" else trial.run_states(trial.lost)
+        runs = itertools.zip_longest(trial.seeds, states, trial.scores)
+        rows += [[trial.stage, trial.number, *params, *run] for run in runs]
     write_text(path, _csv(rows))
 
 

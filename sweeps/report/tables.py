@@ -26,18 +26,23 @@ def column(values: Sequence[Any]) -> list[Cell]:
 
     def cell(row: int, value: Any) -> Cell:
         if row in numbers and math.isfinite(numbers[row]):
-            return Cell(f"{numbers[row]:z,.{decimals}f}", numbers[row])
+            return Cell(figure(numbers[row]) if decimals is None else f"{numbers[row]:z,.{decimals}f}", numbers[row])
         return Cell("" if value is None or math.isnan(numbers.get(row, 0)) else str(value))
 
     return [cell(row, value) for row, value in enumerate(values)]
 
 
-def _decimals(numbers: Iterable[float]) -> int:
-    """As many as the median number is shown with, or fewer if those show every number exactly."""
+def _decimals(numbers: Iterable[float]) -> int | None:
+    """As many as the median number is shown with, or fewer if those show every number exactly.
+
+    None if it is shown with an exponent.
+    """
     sizes = sorted(abs(number) for number in numbers if number and math.isfinite(number))
     if not sizes:
         return 0
     median = sizes[len(sizes) // 2]
+    if "e" in figure(median):
+        return None
     most = len(figure(median).partition(".")[2])
     for decimals in range(most):
         if all(round(size, decimals) == size for size in sizes):
@@ -52,6 +57,7 @@ def table_of(columns: Sequence[tuple[str, list[Cell]]], *, marks_first_row: bool
 
 def trial_table(trials: list[Trial], sign: int, winner: int | None) -> Section:
     """One row for each trial number, with its score at each stage. Those that went furthest come first."""
+    trials = [trial for trial in trials if not trial.explains]
     stages = list(dict.fromkeys(trial.stage for trial in trials))
     keys = list(dict.fromkeys(key for trial in trials for key in trial.params))
     histories: dict[int, list[Trial]] = {}

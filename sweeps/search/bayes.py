@@ -1,5 +1,8 @@
 """`sweep=bayes`, the default: a Latin hypercube, and then waves of Thompson sampling from the surrogate."""
 
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution
@@ -33,16 +36,36 @@ class Bayes(Sampler):
                 return new
         is_last = room < 1.4 * budget.wave
         evidence = Evidence(self._space, trials, self._sign, {each.number for each in searched[: budget.first_wave]})
-        distributions: dict[str, BaseDistribution] = dict.fromkeys(self._space, FloatDistribution(0, 1))
-        boldness = _LAST_BOLDNESS if is_last else _BOLDNESS
-        sampler = ThompsonSampler(distributions, evidence.surrogate, evidence.points, self._settled, boldness, random)
-        study, known = optuna.create_study(sampler=sampler), {spell(trial.params) for trial in searched}
-        wave: dict[str, Flat] = {}
-        while len(wave) < (room if is_last else budget.wave) and not sampler.is_exhausted:
-            params = self._params(study.ask(distributions).params.values())
-            if spell(params) not in known:
-                wave[spell(params)] = params
-        return list(wave.values())
+        size, boldness = (room, _LAST_BOLDNESS) if is_last else (budget.wave, _BOLDNESS)
+        known, wave = {spell(trial.params) for trial in searched}, []
+        for params in self._draws(evidence, evidence.points, {}, boldness, random):
+            if spell(params) not in known:  # two points may round to one setting
+                known.add(spell(params))
+                wave.append(params)
+            if len(wave) == size:
+                break
+        return wave
+
+    def best_with(
+        self, pinned: Flat, evidence: Evidence, count: int, boldness: float, random: np.random.Generator
+    ) -> list[Flat]:
+        """Promising settings that have these values, whether tried or not."""
+        return list(itertools.islice(self._draws(evidence, np.empty(0), pinned, boldness, random), count))
+
+    def _draws(
+        self, evidence: Evidence, excluded: np.ndarray, pinned: Flat, boldness: float, random: np.random.Generator
+    ) -> Iterator[Flat]:
+        def settle(points: np.ndarray) -> np.ndarray:
+            points = self._settled(points)
+            for key, value in pinned.items():
+                points[:, list(self._space).index(key)] = self._space[key].unit(value)
+            return points
+
+        cube: dict[str, BaseDistribution] = dict.fromkeys(self._space, FloatDistribution(0, 1))
+        sampler = ThompsonSampler(cube, evidence.surrogate, evidence.points, excluded, settle, boldness, random)
+        study = optuna.create_study(sampler=sampler)
+        while not sampler.is_exhausted:
+            yield self._params(study.ask(cube).params.values()) | pinned
 
     def _filling(self, size: int, is_first: bool, random: np.random.Generator) -> list[Flat]:
         points = self._hypercube(size, random)

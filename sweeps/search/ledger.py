@@ -29,11 +29,15 @@ class Ledger:
         self._waves = [store.waves(index) for index in range(len(plan.arms))]
         self.clock = Clock([wave for waves in self._waves for wave in waves])
 
-    def stored_wave(self, arm: Arm, step: int) -> Wave | None:
-        waves = self._waves[self.plan.arms.index(arm)]
-        return waves[step] if step < len(waves) else None
+    @property
+    def is_settled(self) -> bool:
+        """Whether the clock has no more say, as a finished sweep is only being rebuilt."""
+        return self.plan.options.sweep.minutes is not None and self.store.is_finished()
 
-    def save_wave(self, arm: Arm, step: int, wave: Wave) -> Wave:
+    def waves(self, arm: Arm) -> list[Wave]:
+        return self._waves[self.plan.arms.index(arm)]
+
+    def save_wave(self, arm: Arm, wave: Wave) -> Wave:
         """Returns it as stored. What has been trained under a trial's key keeps its params, whatever the wave says."""
         entries = []
         for entry in wave.entries:
@@ -41,7 +45,7 @@ class Ledger:
             params = self.store.trial(key).params if self.store.has(key) else self._recovered.get(key, entry.params)
             entries.append(dataclasses.replace(entry, params=params))
         wave, index = dataclasses.replace(wave, entries=entries), self.plan.arms.index(arm)
-        self.store.save_wave(index, step, wave)
+        self.store.save_wave(index, len(self._waves[index]), wave)
         self._waves[index].append(wave)
         return wave
 
@@ -59,6 +63,7 @@ class Ledger:
                 wave.stage, e.number, e.params, arm.settings(e.params), range(e.first_seed, e.first_seed + e.seeds)
             )
             for e in wave.entries
+            if e.seeds
         ]
         trials = self.trials(proposals, wave.pruner)
         self.clock.measure(sum(trial.cost for trial in trials), sum(trial.seconds for trial in trials))

@@ -20,7 +20,7 @@ from sweeps.search.pruning import median_pruner, safe_pruner
 from sweeps.search.sampler import Grid, Sampler, Uniform, wave_of
 from sweeps.search.selection import Evidence
 from sweeps.search.tpe import Tpe
-from sweeps.store.trial import Trial, is_race, seed_block
+from sweeps.store.trial import EXPLAINING, Trial, is_race, seed_block
 from sweeps.store.wave import Entry, Pruner, Wave
 
 _FEWEST_SETTINGS_OF_AN_EXTENSION = 20
@@ -32,7 +32,7 @@ class ArmResult:
     budget: Budget
     search: list[Trial]
     race: list[Trial]
-    unselected: list[Trial]  # those proposed before any score was known, on which a key's effect can be tested
+    unselected: list[Trial]  # those proposed before any score was known
     evidence: Evidence
     winner: Trial  # its search trial
     confirmation: Trial | None
@@ -55,8 +55,8 @@ def run_training(ledger: Ledger) -> Trial:
     return trial
 
 
-def run_sweep(ledger: Ledger) -> list[ArmResult]:
-    return [_Stages(ledger, arm).run() for arm in ledger.plan.arms]
+def choose(ledger: Ledger, arm: Arm) -> ArmResult:
+    return _Stages(ledger, arm).run()
 
 
 class _Stages:
@@ -70,13 +70,15 @@ class _Stages:
         self._known_evidence: Evidence | None = None
 
     def run(self) -> ArmResult:
-        while wave := self._ledger.stored_wave(self._arm, len(self._waves)):
-            self._train(wave)
-        is_settled = self._plan.options.sweep.minutes and self._ledger.store.is_finished()  # the clock has no more say
-        for next_wave in () if is_settled else (self._search_wave, self._race_wave, self._confirm_wave):
+        for stored in self._ledger.waves(self._arm):
+            if stored.stage not in EXPLAINING:
+                self._train(stored)
+        for next_wave in () if self._ledger.is_settled else (self._search_wave, self._race_wave, self._confirm_wave):
             while wave := next_wave(self._budget()):
-                self._train(self._ledger.save_wave(self._arm, len(self._waves), wave))
+                self._train(self._ledger.save_wave(self._arm, wave))
         budget, winner = self._budget(), self._winner()
+        if self._plan.options.sweep.minutes:
+            budget = self._plan.budget(self._arm, round(self._spent))
         confirmation = self._confirmations.get(winner.number)
         unselected = self._unselected()
         return ArmResult(self._arm, budget, self._search, self._race, unselected, self._evidence, winner, confirmation)
@@ -108,12 +110,11 @@ class _Stages:
         return [wave for wave in self._waves if wave.budget == self._plan.budget_in_words]
 
     def _budget(self) -> Budget:
-        """Under `sweep.minutes`, the largest that the time left can pay for. Arms get equal shares of the time."""
+        """Under `sweep.minutes`, the largest that the time left can pay for."""
         plan, clock, spent = self._plan, self._ledger.clock, self._spent
         if plan.options.sweep.minutes is None:
             return plan.budget(self._arm)
-        deadline = 60 * plan.options.sweep.minutes * (plan.arms.index(self._arm) + 1) / len(plan.arms)
-        return plan.budget_within(self._arm, spent + clock.runs_until(deadline))
+        return plan.budget_within(self._arm, spent + clock.runs_until(plan.deadline(self._arm)))
 
     def _search_wave(self, budget: Budget) -> Wave | None:
         if any(wave.stage != "search" for wave in self._since_extension()):
@@ -199,7 +200,7 @@ class _Stages:
         return self._evidence.first_trials[number]
 
     def _field(self, rounds: list[Wave], budget: Budget) -> list[int]:
-        """Who may go on after these rounds. In an open race, others overtake finalists that prove to have been lucky."""
+        """Who may go on after these rounds. In an open race, others overtake finalists that prove lucky."""
         contenders = self._evidence.contenders
         if not (rounds and budget.has_nested_race):
             return contenders
@@ -235,4 +236,4 @@ class _Stages:
             what = f"confirming trial {wave.entries[0].number} on {seeds} fresh seeds"
         else:
             what = f"racing {count} trials on {seeds} new seeds each"
-        self._ledger.progress.stage("".join(f"{name}: " for name in self._arm.fixed.values()) + what)
+        self._ledger.progress.stage(self._arm.label + what)

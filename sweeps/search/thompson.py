@@ -19,6 +19,7 @@ _REDRAWN, _BORROWED = 0.12, 0.25  # the shares of a leader's keys that are drawn
 class ThompsonSampler(BaseSampler):
     """Proposes one wave in the unit cube, with no point twice.
 
+    It looks mostly near the best of the `known` points.
     `settle` moves points to the settings that they stand for. `boldness` scales the surrogate's doubt.
     """
 
@@ -26,14 +27,16 @@ class ThompsonSampler(BaseSampler):
         self,
         space: dict[str, BaseDistribution],
         surrogate: Surrogate,
-        tried: np.ndarray,
+        known: np.ndarray,
+        excluded: np.ndarray,
         settle: Callable[[np.ndarray], np.ndarray],
         boldness: float,
         random: np.random.Generator,
     ) -> None:
-        leaders = tried[np.argsort(-surrogate.mean(tried), kind="stable")[:_LEADERS]]
-        candidates = np.r_[_near(leaders, random), random.random((_ANYWHERE, tried.shape[1]))]
-        candidates = _without(np.unique(settle(candidates), axis=0), tried)
+        known = settle(known)
+        leaders = known[np.argsort(-surrogate.mean(known), kind="stable")[:_LEADERS]]
+        candidates = np.r_[leaders, _near(leaders, random), random.random((_ANYWHERE, known.shape[1]))]
+        candidates = _without(np.unique(settle(candidates), axis=0), excluded)
         means = surrogate.mean(candidates)
         shortlist = np.argsort(-(means + 2 * surrogate.error(candidates)), kind="stable")[:_SHORTLIST]
         self._candidates = candidates[shortlist]
@@ -80,6 +83,6 @@ def _near(leaders: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return near
 
 
-def _without(candidates: np.ndarray, tried: np.ndarray) -> np.ndarray:
-    known = set(map(tuple, tried.tolist()))
+def _without(candidates: np.ndarray, excluded: np.ndarray) -> np.ndarray:
+    known = set(map(tuple, excluded.tolist()))
     return candidates[np.array([tuple(point) not in known for point in candidates.tolist()], bool)]

@@ -39,7 +39,7 @@ T = TypeVar("T")
 OUTPUTS = Path("outputs")
 _KEY = re.compile(rf"({STAGE_PATTERN})-([0-9]{{5}}|[1-9][0-9]{{5,}}|\?{{5}})")
 _WORTH_A_SYNC = 0.002  # seconds of training, which is about what waiting for the disk takes
-_REPORT = ("report.html", "trials.csv", "curves.csv")
+_REPORT = ("report.html", "trials.csv", "runs.csv", "curves.csv")
 _VIEWS = ("best.yaml", "optuna.journal", *_REPORT, "policy.gif", "tables.json")
 
 
@@ -189,7 +189,8 @@ class Store:
         with writing(self.folder):
             for name in ("verdict.json", *_VIEWS):
                 (self.folder / name).unlink(missing_ok=True)
-            shutil.rmtree(self.folder / "model", ignore_errors=True)
+            for name in ("model", "charts"):
+                shutil.rmtree(self.folder / name, ignore_errors=True)
 
     def keep_only_the_search(self, arms: int) -> None:
         with writing(self.folder):

@@ -10,7 +10,8 @@ from reinforce.config.schema import Flat, Role, spell
 from reinforce.config.settings import SETTINGS
 
 # Each has a block of seeds. An extended sweep races again as race3, race4 and so on, in the rest of those two blocks.
-STAGES = ("train", "search", "race1", "race2", "confirm")
+STAGES = ("train", "search", "race1", "race2", "confirm", "tune", "explain")
+EXPLAINING = ("tune", "explain")  # they number their trials anew, and the last has the seeds of the confirmation
 STAGE_PATTERN = "|".join([*(stage for stage in STAGES if not stage.startswith("race")), "race[1-9][0-9]*"])
 
 RunId = tuple[str, int]  # the trial's key, and the seed
@@ -51,6 +52,10 @@ class Trial:
     diverged: list[int] = field(default_factory=list)  # seeds; format 1 has only the array of that name
     early_returns: list[float | None] = field(default_factory=list)  # one a seed, over the span EARLY
     late_returns: list[float | None] = field(default_factory=list)  # over LATE
+
+    @property
+    def explains(self) -> bool:
+        return self.stage in EXPLAINING
 
     @property
     def cost(self) -> float:

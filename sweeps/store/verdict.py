@@ -32,6 +32,12 @@ class Estimate:
     def excludes_zero(self) -> bool:
         return self.interval is not None and not self.interval[0] <= 0 <= self.interval[1]
 
+    def is_ahead(self, sign: int) -> bool:
+        return self.excludes_zero and sign * self.mean > 0
+
+    def is_behind(self, sign: int) -> bool:
+        return self.is_ahead(-sign)
+
 
 @dataclass(frozen=True)
 class Winner:
@@ -41,7 +47,7 @@ class Winner:
     key: str  # of the stored trial that gave `score`, or else of its search trial
     params: Flat
     settings: Flat
-    command: str  # trains it again
+    command: str  # trains the seeds that gave `score` again
     score: float | None  # on seeds that chose nothing; None if there were none
     interval: list[float] | None
     seeds: int
@@ -49,27 +55,47 @@ class Winner:
     solved: bool | None
     tuning_score: float | None = None  # in the search
     race_score: float | None = None
-    failed: int = 0  # of `seeds`
+    failed: int = 0  # of `seeds`, those that failed or diverged
+    median: float | None = None
+    worst: float | None = None
 
 
 @dataclass(frozen=True)
 class Effect:
-    """What the search says of one key."""
+    """What the ablations say of one key."""
 
-    p: float | None  # of "it has no effect"; None with too few scores for a test
     mattered: bool
-    importance: float  # its share of the surrogate's total-effect variance
+    importance: float  # its largest claimed difference, as a share of all keys' together
+    at_most: float | None = None  # the farthest end of its intervals; None if it was not measured
+    p: float | None = None  # of the permutation test that format 1 made in the place of ablations
 
 
 @dataclass(frozen=True)
-class GammaCurve:
-    """The surrogate along the discount, with the other keys at their best for each value."""
+class Measured:
+    """A setting beside the winner, on seeds that chose nothing."""
 
-    gamma: list[float]
-    score: list[float]
-    error: list[float]  # half the width of a 95% band
-    tied: list[float]  # the range that cannot be told from the top
-    key: str = "gamma"
+    params: Flat
+    score: float
+    score_interval: list[float] | None  # 95% by itself
+    seeds: int
+    failed: int  # or diverged
+    gap: Estimate  # less the winner, paired by seed. The intervals of all gaps hold together.
+    command: str  # trains those seeds again
+
+
+@dataclass(frozen=True)
+class ProfilePoint(Measured):
+    """The best setting that was found at one gamma."""
+
+    gamma: float
+
+
+@dataclass(frozen=True)
+class Ablation(Measured):
+    """The winner with one key changed."""
+
+    key: str
+    value: Any
 
 
 @dataclass(frozen=True)
@@ -96,10 +122,19 @@ class Findings:
     best: Winner
     trials: int
     effects: dict[str, Effect]
-    gamma_curve: GammaCurve | None
     map: GammaRateMap | None
     bounds: dict[str, Bound]
     versus_best: Estimate | None = None  # its winner less the leading arm's, paired by seed
+    gamma_profile: list[ProfilePoint] = field(default_factory=list)
+    tied_gamma: list[float] | None = None
+    ablations: list[Ablation] = field(default_factory=list)
+    unmeasured: list[str] = field(default_factory=list)  # keys, and the gamma profile
+    runs_to_explain: int = 0  # the least `sweep.explain_runs` that would measure those too
+    gamma_curve: dict[str, Any] | None = None  # the fitted curve that format 1 has in the place of a profile
+
+    @property
+    def measured(self) -> list[Measured]:
+        return [*self.gamma_profile, *self.ablations]
 
 
 @dataclass(frozen=True)
@@ -149,11 +184,22 @@ class Verdict:
     equal_scores: bool = False  # every seed of the winner gave the same, as where a trainer ignores its seed
     lines: list[tuple[str, str]] = field(default_factory=list)  # all this in words: a heading and a sentence each
     headline: str = ""  # the same in one line
+    symptom: Literal["collapsed", "rising"] | None = None  # of a best setting that learned nothing
 
     @property
     def leader(self) -> Findings:
         """The arm of a sweep that `best` comes from."""
         return next(arm for arm in self.arms if arm.best.trial == self.best.trial)
+
+    @property
+    def ranked_arms(self) -> list[Findings]:
+        """By their scores on fresh seeds. Without those, the leader comes first."""
+
+        def rank(arm: Findings) -> tuple[bool, float, bool]:
+            score = arm.best.score
+            return score is None, -self.objective.sign * (score or 0), arm.best.trial != self.best.trial
+
+        return sorted(self.arms, key=rank)
 
     def to_data(self) -> dict[str, Any]:
         """The file repeats the leading arm's findings at its top level, where readers of one search look for them."""

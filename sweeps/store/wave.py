@@ -35,7 +35,9 @@ class Entry:
     number: int
     params: Flat  # the searched keys
     first_seed: int
-    seeds: int
+    seeds: int  # 0 if other trials hold all the runs that it needs
+    key: str = ""  # of a variant in the explanation: that in which it differs from the winner
+    is_profile: bool = False  # its other keys are tuned anew
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from mlflow.utils.validation import MAX_EXPERIMENT_TAG_VAL_LENGTH
 from sweeps.config.plan import Plan
 from sweeps.store.completeness import is_whole, missing_files
 from sweeps.store.folder import Store
-from sweeps.store.trial import Trial, is_key_of, is_race, trial_key
+from sweeps.store.trial import EXPLAINING, Trial, is_key_of, is_race, trial_key
 from sweeps.store.verdict import BestRun, Verdict
 from sweeps.tracking import descriptions, notes, pages, records
 from sweeps.tracking.live import LiveRuns
@@ -70,7 +70,7 @@ class Mirror:
 
     def add_trials(self) -> Iterator[None]:
         for key in self._store.keys():  # noqa: SIM118
-            if key in self._trials or (trial := self._read_trial(key)) is None:
+            if key in self._trials or key.startswith(EXPLAINING) or (trial := self._read_trial(key)) is None:
                 continue
             self._trials[key] = trial
             if trial.stage in records.KINDS:
@@ -97,7 +97,9 @@ class Mirror:
         self._describe_run(run, verdict)
         yield from self._add_files(run, verdict.best_run, missing)
         has_report = (self._store.folder / "report.html").is_file()
-        self.links = pages.links(self._experiment.experiment_id, run.info.run_id if has_report else None)
+        has_profile = self._is_sweep and bool(verdict.leader.gamma_profile)
+        report_run = run.info.run_id if has_report else None
+        self.links = pages.links(self._experiment.experiment_id, report_run, has_profile=has_profile)
         self._describe_experiment(verdict)
         yield
         model = self._store.folder / "model"
@@ -233,6 +235,8 @@ class Mirror:
         changes = notes.changed_tags(tags, banner, unrecorded, MAX_EXPERIMENT_TAG_VAL_LENGTH)
         if tags.get(pages.VIEW) != view:
             changes[pages.VIEW] = view
+        if "Gamma" in self.links and pages.PROFILE_VIEW not in tags:
+            changes[pages.PROFILE_VIEW] = pages.profile_view()
         for key, value in changes.items():
             self._client.set_experiment_tag(experiment_id, key, value)
 

@@ -7,18 +7,21 @@ from typing import Any
 from reinforce.config.schema import Role
 from reinforce.config.settings import SETTINGS
 from sweeps.config.space import Space
-from sweeps.tracking.records import log_axes, metric_name
+from sweeps.tracking.records import PROFILE, log_axes, metric_name
 
 VIEW = "mlflow.sharedViewState.sweep"
+PROFILE_VIEW = "mlflow.sharedViewState.gamma"
 LATER_STAGES = ("race1", "race2", "confirm")  # their scores are tags on the search trial's run
 _MODE = "?workflowType=machine_learning"  # without it the UI opens on its GenAI pages
 
 
-def links(experiment: str, report_run: str | None = None) -> dict[str, str]:
+def links(experiment: str, report_run: str | None = None, *, has_profile: bool = False) -> dict[str, str]:
     """Relative to the UI's address."""
     runs = f"#/experiments/{experiment}/runs"
     table = f"{runs}{_MODE}&viewStateShareKey=sweep"
     found = {"Charts": f"{table}&compareRunsMode=CHART", "Table": table}
+    if has_profile:
+        found["Gamma"] = f"{runs}{_MODE}&viewStateShareKey=gamma&compareRunsMode=CHART"
     if report_run:
         found["Report"] = f"{runs}/{report_run}/artifacts/report.html{_MODE}"
     return found
@@ -41,6 +44,17 @@ def sweep_view(searched: Sequence[str], space: Space, sign: int, own_trainer: bo
     return _view("Sweep overview", title, columns, charts, order)
 
 
+def profile_view() -> str:
+    gamma, *scores = PROFILE
+    chart = {"type": "LINE", "metricKey": scores[0], "selectedMetricKeys": scores, "displayName": "Gamma profile"}
+    chart |= {"xAxisKey": "metric", "selectedXAxisMetricKey": gamma}
+    style = {"lineSmoothness": 0, "displayPoints": True}
+    title = "The best setting at each gamma, on fresh seeds, with its 95% interval"
+    return _view(
+        "Gamma profile", title, ["metrics.`best/score`"], [chart | style], {"searchFilter": "tags.kind = 'report'"}
+    )
+
+
 def trainings_view(own_trainer: bool) -> str:
     order = {"orderByKey": "attributes.start_time"}
     if own_trainer:
@@ -58,7 +72,7 @@ def _line(curve: str) -> dict[str, Any]:
     return {"type": "LINE", "metricKey": f"curve/{curve}", **plain}
 
 
-def _view(name: str, title: str, columns: list[str], charts: list[dict[str, Any]], order: dict[str, Any]) -> str:
+def _view(name: str, title: str, columns: list[str], charts: list[dict[str, Any]], changes: dict[str, Any]) -> str:
     """This is the UI's own format, which MLflow does not document. test_browser.py notices a change."""
     section = {"uuid": "main", "name": title, "display": True, "isReordered": True, "columns": 2, "cardHeight": 330}
     state = {
@@ -71,4 +85,4 @@ def _view(name: str, title: str, columns: list[str], charts: list[dict[str, Any]
         "compareRunSections": [section],
         "compareRunCharts": [{"uuid": f"chart{n}", "metricSectionId": "main", **c} for n, c in enumerate(charts)],
     }
-    return json.dumps({"name": name, "createdAt": 0, "state": json.dumps(state | order)})
+    return json.dumps({"name": name, "createdAt": 0, "state": json.dumps(state | changes)})

@@ -19,6 +19,7 @@ from sweeps.store.trial import Trial
 from sweeps.store.verdict import Verdict
 
 KINDS = {"train": "trial", "search": "trial", "confirm": "confirm"}  # the stages that get runs of their own
+PROFILE = ("profile/gamma", "profile/score", "profile/score_lo", "profile/score_hi")
 COLOR = "mlflow.runColor"
 WINNER_COLOR = "#e0282e"
 _CURVE_POINTS = {"train": 100, "search": 20, "confirm": 25}  # logging points is most of what a run costs
@@ -66,10 +67,15 @@ def points(store: Store, trial: Trial, space: Space) -> list[Point]:
 
 
 def verdict_points(verdict: Verdict) -> list[Point]:
-    figures = {"best/score": verdict.best.score, "random_score": verdict.random_score}
-    if verdict.best.interval:
-        figures["best/score_lo"], figures["best/score_hi"] = verdict.best.interval
-    return [Point(key, rounded(value)) for key, value in figures.items() if value is not None]
+    """The gamma profile is a series, whose steps only number its points."""
+    best = verdict.best
+    figures = {"best/score": best.score, "best/median": best.median, "best/worst": best.worst}
+    figures["best/score_lo"], figures["best/score_hi"] = best.interval or (None, None)
+    found = [(key, value, 0) for key, value in (figures | {"random_score": verdict.random_score}).items()]
+    for step, point in enumerate(verdict.leader.gamma_profile):
+        values = point.gamma, point.score, *(point.score_interval or (None, None))
+        found += [(key, value, step) for key, value in zip(PROFILE, values, strict=True)]
+    return [Point(key, rounded(value), step) for key, value, step in found if value is not None]
 
 
 def _final_metrics(trial: Trial, runs: Arrays, space: Space) -> dict[str, float | None]:

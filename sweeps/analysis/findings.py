@@ -1,0 +1,70 @@
+"""The gamma profile, the ablations and each key's effect, from the measurements."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from reinforce.config.schema import Flat, Role
+from sweeps.analysis.intervals import estimate_of_runs
+from sweeps.analysis.measurements import Measurements
+from sweeps.config.plan import Arm, Plan
+from sweeps.config.space import key_with_role
+from sweeps.store.verdict import Ablation, Effect, Estimate, Measured, ProfilePoint, Winner
+
+
+class Finder:
+    """`known` are scores that any run has had."""
+
+    def __init__(self, plan: Plan, arm: Arm, found: Measurements, known: Sequence[float], sign: int) -> None:
+        self._plan, self._arm, self._found, self._known, self._sign = plan, arm, found, known, sign
+
+    def gamma_profile(self, best: Winner) -> list[ProfilePoint]:
+        """By gamma. The winner's point is its confirmation, so that the verdict has one score for it."""
+        key = key_with_role(self._arm.space, Role.DISCOUNT)
+        rows = [row for row in self._found.rows if row.is_profile]
+        if key is None or not rows:
+            return []
+        own = self._measured(best.params, Estimate(0.0, [0.0, 0.0]), best.seeds or None)
+        if best.score is not None:
+            own = dataclasses.replace(own, score=best.score, score_interval=best.interval)
+        others = [self._measured(row.params, self._found.difference(row)) for row in rows]
+        points = [ProfilePoint(**vars(each), gamma=each.params[key]) for each in (own, *others)]
+        return sorted(points, key=lambda point: point.gamma)
+
+    def ablations(self) -> list[Ablation]:
+        rows = [row for row in self._found.rows if not row.is_profile]
+        measured = (self._measured(row.params, self._found.difference(row)) for row in rows)
+        return [
+            Ablation(**vars(each), key=row.key, value=row.params[row.key])
+            for row, each in zip(rows, measured, strict=True)
+        ]
+
+    def _measured(self, params: Flat, gap: Estimate, seeds: int | None = None) -> Measured:
+        runs = self._found.runs(params)
+        scores, lost = runs.scores[:seeds], runs.lost[:seeds]
+        found = estimate_of_runs(scores, [False] * len(scores), self._known, self._sign)
+        command = self._plan.command(self._arm.settings(params), params, runs.seeds[:seeds])
+        return Measured(params, found.mean, found.interval, len(scores), int(np.sum(lost)), gap, command)
+
+
+def effects(keys: Sequence[str], ablations: Sequence[Ablation]) -> dict[str, Effect]:
+    """A key's importance is its largest claimed difference, as a share of all keys' together."""
+    claimed = {key: [abs(a.gap.mean) for a in ablations if a.key == key and a.gap.excludes_zero] for key in keys}
+    total = sum(max(sizes, default=0) for sizes in claimed.values())
+    found = {}
+    for key, sizes in claimed.items():
+        ends = [abs(end) for ablation in ablations if ablation.key == key for end in ablation.gap.interval or ()]
+        found[key] = Effect(bool(sizes), max(sizes, default=0) / (total or 1), max(ends, default=None))
+    return found
+
+
+def tied_gammas(profile: Sequence[ProfilePoint], winner: float, sign: int) -> list[float] | None:
+    """The range of the profile around the winner, up to the first gamma on each side that is shown to be worse."""
+    if not profile:
+        return None
+    worse = [point.gamma for point in profile if point.gap.is_behind(sign)]
+    below = max((gamma for gamma in worse if gamma < winner), default=-np.inf)
+    above = min((gamma for gamma in worse if gamma > winner), default=np.inf)
+    tied = [point.gamma for point in profile if below < point.gamma < above]
+    return [min(tied), max(tied)]

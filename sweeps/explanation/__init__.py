@@ -1,0 +1,1 @@
+"""Measures, after a winner is chosen, what the discount and each other key are worth."""

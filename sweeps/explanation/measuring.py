@@ -1,0 +1,188 @@
+"""Trains the gamma profile and the ablations, in waves that are stored like those of the search.
+
+Every variant gets a first look on the first few of the confirmation's seeds, which chose nothing. The other runs
+go to the variants that this look left in doubt.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from reinforce.config.schema import Flat, Role, spell
+from sweeps.analysis.measurements import Measurements
+from sweeps.config.options import MOST_SEEDS
+from sweeps.config.space import key_with_role
+from sweeps.explanation.variants import Variant, ablations_by_key, profile_gammas
+from sweeps.search.bayes import Bayes
+from sweeps.search.ledger import Ledger
+from sweeps.search.selection import Evidence
+from sweeps.search.stages import ArmResult
+from sweeps.store.trial import Trial
+from sweeps.store.wave import Entry, Wave
+
+_FEWEST_SEEDS = 6  # of a variant. With fewer, all-or-nothing scores agree by chance too often.
+_FEWEST_TUNING_RUNS, _MOST_TUNING_RUNS = 4, 200  # at one gamma
+_TUNING_SHARE, _FIRST_LOOK_SHARE = 0.25, 0.4
+_TUNING_WAVES, _SETTINGS_A_WAVE = 2, 4
+_BOLDNESS = 1.5
+
+
+def explain(ledger: Ledger, result: ArmResult) -> Measurements:
+    return _Explainer(ledger, result).run()
+
+
+class _Explainer:
+    def __init__(self, ledger: Ledger, result: ArmResult) -> None:
+        self._ledger, self._plan, self._result, self._arm = ledger, ledger.plan, result, result.arm
+        self._winner, self._sign = result.winner.params, ledger.evaluator.objective.sign
+        self._discount = key_with_role(self._arm.space, Role.DISCOUNT) or ""
+        self._runs = self._plan.explain_runs(self._arm, result.budget)
+        self._stored = [wave for wave in ledger.waves(self._arm) if wave.budget == self._plan.explanation_in_words]
+        self._tuning: list[Trial] = []
+        self._found = Measurements(self._winner, self._sign, result.trials, len(self._plan.arms))
+        if result.confirmation:
+            self._found.add(result.confirmation)
+
+    def run(self) -> Measurements:
+        gammas, by_key = profile_gammas(self._arm, self._winner), self._ablations()
+        wants_profile = bool(gammas)
+        tuning = _FEWEST_TUNING_RUNS if len(self._arm.space) > 1 else 0
+        self._found.runs_for_all = self._least(len(gammas) + sum(map(len, by_key))) + tuning * len(gammas)
+        if self._stored:  # under `sweep.minutes` the runs may have been others then
+            gammas = gammas if self._stored[0].stage == "tune" else []
+        elif self._runs < self._least(len(gammas)) + tuning * len(gammas):
+            gammas = []
+        if gammas and tuning:
+            self._tune(gammas, by_key)
+        if wave := self._train("explain", lambda: self._first_look(gammas, by_key)):
+            self._found.first_look(wave.entries)
+            self._train("explain", self._second_look)
+        measured = {row.key for row in self._found.rows if not row.is_profile}
+        lacks_profile = wants_profile and not any(row.is_profile for row in self._found.rows)
+        self._found.unmeasured = ["the gamma profile"] * lacks_profile
+        self._found.unmeasured += [ablations[0].key for ablations in by_key if ablations[0].key not in measured]
+        return self._found
+
+    def _ablations(self) -> list[list[Variant]]:
+        if not self._arm.space:
+            return []
+        return ablations_by_key(self._arm, self._winner, self._result.evidence.surrogate)
+
+    def _least(self, variants: int) -> int:
+        return _FEWEST_SEEDS * variants + max(_FEWEST_SEEDS - self._found.seeds(self._winner), 0)
+
+    def _tune(self, gammas: list[float], by_key: list[list[Variant]]) -> None:
+        """A brief search at each gamma. They share one surrogate, so each helps its neighbours."""
+        spare = self._runs - self._least(len(gammas) + sum(map(len, by_key)))
+        runs = min(max(min(_TUNING_SHARE * self._runs, spare) / len(gammas), _FEWEST_TUNING_RUNS), _MOST_TUNING_RUNS)
+        settings = min(int(runs / _TUNING_WAVES), _SETTINGS_A_WAVE)
+        seeds = int(runs / _TUNING_WAVES / settings)
+
+        def entries() -> list[Entry]:
+            proposals = [params for found in self._best_at(gammas, settings, _BOLDNESS) for params in found]
+            numbered = zip(self._numbers("tune"), proposals, strict=False)
+            return [Entry(n, params, self._plan.seeds("tune", n, seeds).start, seeds) for n, params in numbered]
+
+        for _ in range(_TUNING_WAVES):
+            self._train("tune", entries)
+
+    def _best_at(self, gammas: list[float], count: int, boldness: float) -> list[list[Flat]]:
+        result = self._result
+        evidence = result.evidence
+        if self._tuning:
+            # Their numbers start anew, and must not be taken for the search's.
+            tuning = [dataclasses.replace(trial, number=-1 - trial.number) for trial in self._tuning]
+            unselected = {trial.number for trial in result.unselected}
+            evidence = Evidence(self._arm.space, [*result.search, *result.race, *tuning], self._sign, unselected)
+        sampler = Bayes(self._arm, self._plan.options.seed, self._sign, start={})
+        random = np.random.default_rng([self._plan.options.seed, 3, len(self._tuning)])
+        return [sampler.best_with({self._discount: gamma}, evidence, count, boldness, random) for gamma in gammas]
+
+    def _first_look(self, gammas: list[float], by_key: list[list[Variant]]) -> list[Entry]:
+        left = self._runs - sum(len(trial.seeds) for trial in self._tuning)
+        if len(self._arm.space) > 1:
+            profile = [params for (params,) in self._best_at(gammas, 1, boldness=0)] if gammas else []
+        else:
+            profile = [self._winner | {self._discount: gamma} for gamma in gammas]
+        variants = [Variant(self._discount, params, is_profile=True) for params in profile]
+        for ablations in by_key:
+            if self._least(_distinct([*variants, *ablations])) <= left:
+                variants += ablations
+        if not variants:
+            return []
+        seeds = min(max(int(_FIRST_LOOK_SHARE * left / (_distinct(variants) + 1)), _FEWEST_SEEDS), MOST_SEEDS)
+        return self._entries([(variant, seeds) for variant in variants])
+
+    def _second_look(self) -> list[Entry]:
+        """The variants in doubt get the runs. Where few are, all get some."""
+        found, left = self._found, self._runs_left()
+        weights = found.doubts()
+        if sum(weights) < 4:
+            weights = [
+                max(weight, 0.25 if row.is_profile else 0.1) for weight, row in zip(weights, found.rows, strict=True)
+            ]
+        own = found.seeds(self._winner)
+
+        def wanted(step: float) -> list[tuple[Variant, int]]:
+            return [
+                (Variant(row.key, row.params, row.is_profile), min(found.first_seeds + int(step * weight), MOST_SEEDS))
+                for row, weight in zip(found.rows, weights, strict=True)
+            ]
+
+        def cost(step: float) -> int:
+            seeds = [count for _, count in wanted(step)]
+            return sum(seeds) - found.first_seeds * len(seeds) + max(max(seeds) - own, 0)
+
+        step = left / sum(weights)
+        while step > 0 and cost(step) > left:
+            step = math.floor(0.97 * step)
+        return [entry for entry in self._entries(wanted(step)) if entry.seeds]
+
+    def _runs_left(self) -> float:
+        sweep = self._plan.options.sweep
+        if sweep.minutes and sweep.explain_runs is None:  # this last wave makes up for what the others were off by
+            return self._ledger.clock.runs_until(self._plan.deadline(self._arm))
+        return self._runs - sum(len(trial.seeds) for trial in (*self._tuning, *self._found.explaining_trials))
+
+    def _entries(self, wanted: Sequence[tuple[Variant, int]]) -> list[Entry]:
+        """Brings each variant to its number of seeds, and the winner to the largest. No run is trained twice."""
+        entries = []
+        had: dict[str, int] = {}
+        winner = Variant("", self._winner), max(seeds for _, seeds in wanted)
+        for number, (variant, seeds) in zip(self._numbers("explain"), [*wanted, winner], strict=False):
+            before = had.setdefault(spell(variant.params), self._found.seeds(variant.params))
+            had[spell(variant.params)] = max(before, seeds)
+            block = self._plan.seeds("confirm", 0, max(before, seeds))[before:]
+            entries.append(Entry(number, variant.params, block.start, len(block), variant.key, variant.is_profile))
+        return entries
+
+    def _numbers(self, stage: str) -> range:
+        """Arms take turns, as in the search."""
+        taken = [
+            entry.number for wave in self._ledger.waves(self._arm) if wave.stage == stage for entry in wave.entries
+        ]
+        arms = len(self._plan.arms)
+        return range(max(taken) + arms if taken else self._plan.arms.index(self._arm), 10**5, arms)
+
+    def _train(self, stage: str, decide: Callable[[], list[Entry]]) -> Wave | None:
+        """The next wave: the stored one, or else a new one."""
+        ledger = self._ledger
+        if self._stored and self._stored[0].stage == stage:
+            wave = self._stored.pop(0)
+        elif not self._stored and not ledger.is_settled and (entries := decide()):
+            words, used = self._plan.explanation_in_words, ledger.clock.seconds_used
+            wave = ledger.save_wave(self._arm, Wave(stage, entries, words, seconds_used=used))
+        else:
+            return None
+        what = "tuning the other keys at each gamma" if stage == "tune" else "measuring what each key is worth"
+        ledger.progress.stage(self._arm.label + what)
+        keep = self._tuning.append if stage == "tune" else self._found.add
+        for trial in ledger.train(self._arm, wave):
+            keep(trial)
+        return wave
+
+
+def _distinct(variants: list[Variant]) -> int:
+    return len({spell(variant.params) for variant in variants})
