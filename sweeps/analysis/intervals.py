@@ -11,7 +11,7 @@ from sweeps.store.verdict import Estimate
 ERROR_RATE = 0.05
 # The Cornish-Fisher term for skewness is multiplied by this, since a small sample seldom shows all of its tail.
 # `python -m benchmarks.calibration intervals` measures the coverage.
-_SKEW_ALLOWANCE = 3.5
+_SKEW_ALLOWANCE = 4
 
 Samples = Sequence[float] | np.ndarray
 

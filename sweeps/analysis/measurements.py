@@ -1,7 +1,7 @@
 """The scores of the winner and its variants on fresh seeds, and the paired differences that may be claimed from them.
 
-All differences of one sweep share an error rate of 5%, by Bonferroni's rule. A part of it is spent on the first look,
-and the rest on the variants that got more seeds.
+All differences of one sweep share an error rate of 5%, by Bonferroni's rule. Each is looked at up to three times, with
+more seeds each time, and each look has its own part of that rate.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from sweeps.store.trial import Trial
 from sweeps.store.verdict import Estimate
 from sweeps.store.wave import Entry
 
-_FIRST_LOOK = 0.15  # its share of the error rate
+_LOOKS = (0.1, 0.25, 0.65)  # their shares of the error rate
 
 
 class Runs(NamedTuple):
@@ -32,17 +32,20 @@ class Measurements:
     def __init__(self, winner: Flat, sign: int, choosing: Sequence[Trial], arms: int = 1) -> None:
         self.winner, self._sign, self._choosing, self._arms = winner, sign, choosing, arms
         self.rows: list[Entry] = []  # the variants
-        self.first_seeds = 0
         self.unmeasured: list[str] = []
         self.runs_for_all = 0  # the least `sweep.explain_runs` that measures every variant
         self._trials: dict[str, list[Trial]] = {}
+        self._looks = 0
+        self._last_look: dict[str, int] = {}  # by setting
 
     def add(self, trial: Trial) -> None:
         self._trials.setdefault(spell(trial.params), []).append(trial)
 
-    def first_look(self, entries: Sequence[Entry]) -> None:
-        self.rows = [entry for entry in entries if entry.key]
-        self.first_seeds = min(self.seeds(row.params) for row in self.rows)
+    def look(self, entries: Sequence[Entry]) -> None:
+        """After each wave of variants. The first names them all."""
+        self.rows = self.rows or [entry for entry in entries if entry.key]
+        self._last_look |= {spell(entry.params): self._looks for entry in entries}
+        self._looks += 1
 
     @property
     def explaining_trials(self) -> list[Trial]:
@@ -62,27 +65,23 @@ class Measurements:
     def difference(self, row: Entry) -> Estimate:
         """The variant less the winner."""
         own, winner = self.runs(row.params).scores, self.runs(self.winner).scores
-        share = _FIRST_LOOK if len(own) == self.first_seeds else 1 - _FIRST_LOOK
+        share = _LOOKS[self._last_look[spell(row.params)]]
         comparisons = self._arms * len({spell(row.params) for row in self.rows})
         swing = largest_swing([*self._choosing, *self.explaining_trials])
         return paired_difference(own, winner[: len(own)], share * ERROR_RATE / comparisons, swing)
 
-    def doubts(self) -> list[float]:
-        """For each variant after the first look, how much it deserves more seeds: 0 once its question is answered.
-
-        Most go to those halfway to a claim. The others need few more, or would need too many.
-        """
+    def nearness(self) -> list[float | None]:
+        """How near each variant is to a claim, from 0 to 1. None once its question is answered."""
         gaps = [self.difference(row) for row in self.rows]
-        claimed = {
-            row.key for row, gap in zip(self.rows, gaps, strict=True) if gap.excludes_zero and not row.is_profile
-        }
-        weights = []
+        claimed = {(row.key, row.is_profile) for row, gap in zip(self.rows, gaps, strict=True) if gap.excludes_zero}
+        found: list[float | None] = []
         for row, gap in zip(self.rows, gaps, strict=True):
-            is_answered = gap.excludes_zero or gap.interval == [0, 0] or (row.key in claimed and not row.is_profile)
-            low, high = gap.interval or (-1, 1)
-            nearness = abs(gap.mean) / (abs(gap.mean) + min(abs(low), abs(high))) if not is_answered else 0
-            weights.append(0 if is_answered else 0.4 + 6 * nearness * (1 - nearness))
-        return weights
+            if gap.excludes_zero or gap.interval == [0, 0] or (not row.is_profile and (row.key, False) in claimed):
+                found.append(None)
+            else:
+                beyond_zero = min(map(abs, gap.interval or ()))
+                found.append(abs(gap.mean) / ((abs(gap.mean) + beyond_zero) or 1))
+        return found
 
     def _as_stored(self, params: Flat) -> Runs:
         trials = self._trials[spell(params)]

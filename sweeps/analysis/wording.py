@@ -7,6 +7,7 @@ from sweeps.analysis.claims import Line, claims, gamma_in_brief
 from sweeps.analysis.figures import counted, figure, setting, with_interval
 from sweeps.store.verdict import Failures, Findings, Verdict, Winner
 
+_FEW_SEEDS = 8
 _ADVICE = {
     "collapsed": " The policies collapsed onto one action, so lower lr.",
     "rising": " The returns were still rising, so try a larger budget.",
@@ -90,6 +91,8 @@ def _score(verdict: Verdict) -> str:
         text += f"; {'solved' if best.solved else 'not solved'} (the bar is {verdict.solved_above:g})"
     if best.interval is None and best.seeds > 1 and not verdict.equal_scores:
         text += ". The seeds are too few for an interval" + (": none differed." if best.worst == best.score else ".")
+    elif best.interval and best.seeds < _FEW_SEEDS:
+        text += ". So few seeds may miss a rare outcome."
     return text
 
 

@@ -1,10 +1,11 @@
 """Trains the gamma profile and the ablations, in waves that are stored like those of the search.
 
 Every variant gets a first look on the first few of the confirmation's seeds, which chose nothing. The other runs
-go to the variants that this look left in doubt.
+go, in two more looks, to the variants that are still in doubt.
 """
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Sequence
 
@@ -24,7 +25,8 @@ from sweeps.store.wave import Entry, Wave
 
 _FEWEST_SEEDS = 6  # of a variant. With fewer, all-or-nothing scores agree by chance too often.
 _FEWEST_TUNING_RUNS, _MOST_TUNING_RUNS = 4, 200  # at one gamma
-_TUNING_SHARE, _FIRST_LOOK_SHARE = 0.25, 0.4
+_TUNING_SHARE, _FIRST_LOOK_SHARE = 0.25, 0.3
+_LATER_LOOKS = ((0.55, 0.5), (1.0, 3.0))  # the share of the runs that are left, and how closely it keeps to near claims
 _TUNING_WAVES, _SETTINGS_A_WAVE = 2, 4
 _BOLDNESS = 1.5
 
@@ -57,8 +59,10 @@ class _Explainer:
         if gammas and tuning:
             self._tune(gammas, by_key)
         if wave := self._train("explain", lambda: self._first_look(gammas, by_key)):
-            self._found.first_look(wave.entries)
-            self._train("explain", self._second_look)
+            self._found.look(wave.entries)
+            for share, focus in _LATER_LOOKS:
+                if wave := self._train("explain", functools.partial(self._later_look, share, focus)):
+                    self._found.look(wave.entries)
         measured = {row.key for row in self._found.rows if not row.is_profile}
         lacks_profile = wants_profile and not any(row.is_profile for row in self._found.rows)
         self._found.unmeasured = ["the gamma profile"] * lacks_profile
@@ -115,34 +119,26 @@ class _Explainer:
         seeds = min(max(int(_FIRST_LOOK_SHARE * left / (_distinct(variants) + 1)), _FEWEST_SEEDS), MOST_SEEDS)
         return self._entries([(variant, seeds) for variant in variants])
 
-    def _second_look(self) -> list[Entry]:
-        """The variants in doubt get the runs. Where few are, all get some."""
-        found, left = self._found, self._runs_left()
-        weights = found.doubts()
-        if sum(weights) < 4:
-            weights = [
-                max(weight, 0.25 if row.is_profile else 0.1) for weight, row in zip(weights, found.rows, strict=True)
-            ]
-        own = found.seeds(self._winner)
+    def _later_look(self, share: float, focus: float) -> list[Entry]:
+        found, left = self._found, share * self._runs_left()
+        weights = [_weight(row, near, focus) for row, near in zip(found.rows, found.nearness(), strict=True)]
+        had = [found.seeds(row.params) for row in found.rows]
 
-        def wanted(step: float) -> list[tuple[Variant, int]]:
-            return [
-                (Variant(row.key, row.params, row.is_profile), min(found.first_seeds + int(step * weight), MOST_SEEDS))
-                for row, weight in zip(found.rows, weights, strict=True)
-            ]
+        def seeds(step: float) -> list[int]:
+            return [min(count + int(step * weight), MOST_SEEDS) for count, weight in zip(had, weights, strict=True)]
 
         def cost(step: float) -> int:
-            seeds = [count for _, count in wanted(step)]
-            return sum(seeds) - found.first_seeds * len(seeds) + max(max(seeds) - own, 0)
+            return sum(seeds(step)) - sum(had) + max(max(seeds(step)) - found.seeds(self._winner), 0)
 
         step = left / sum(weights)
         while step > 0 and cost(step) > left:
             step = math.floor(0.97 * step)
-        return [entry for entry in self._entries(wanted(step)) if entry.seeds]
+        variants = [Variant(row.key, row.params, row.is_profile) for row in found.rows]
+        return [entry for entry in self._entries(list(zip(variants, seeds(step), strict=True))) if entry.seeds]
 
     def _runs_left(self) -> float:
         sweep = self._plan.options.sweep
-        if sweep.minutes and sweep.explain_runs is None:  # this last wave makes up for what the others were off by
+        if sweep.minutes and sweep.explain_runs is None:  # the last waves make up for what the others were off by
             return self._ledger.clock.runs_until(self._plan.deadline(self._arm))
         return self._runs - sum(len(trial.seeds) for trial in (*self._tuning, *self._found.explaining_trials))
 
@@ -182,6 +178,14 @@ class _Explainer:
         for trial in ledger.train(self._arm, wave):
             keep(trial)
         return wave
+
+
+def _weight(row: Entry, nearness: float | None, focus: float) -> float:
+    """An answered variant gets runs only where no other wants them, and then mostly to sharpen the profile."""
+    if nearness is None:
+        return 0.05 if row.is_profile else 0.005
+    weight: float = 0.1 + nearness**focus
+    return weight / 2 if row.is_profile else weight
 
 
 def _distinct(variants: list[Variant]) -> int:

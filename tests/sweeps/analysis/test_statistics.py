@@ -2,35 +2,46 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sweeps.analysis.intervals import difference, estimate
-from sweeps.analysis.permutation import effect_p_values, stratified_p_value
+from sweeps.analysis.figures import figure, with_interval
+from sweeps.analysis.intervals import difference, estimate, estimate_of_runs, paired_difference
 
 
-def test_intervals_match_scipy():
-    a, b = np.random.default_rng(0).normal(size=12), np.random.default_rng(1).normal(1, 3, size=7)
+def test_without_skew_the_intervals_are_scipys():
+    a, b = np.random.default_rng(0).normal(size=6), np.random.default_rng(1).normal(0, 3, size=4)
+    a, b = np.r_[a, -a] + 5, np.r_[b, -b]
     assert estimate(a).interval == pytest.approx(tuple(stats.ttest_1samp(a, 0).confidence_interval()))
-    assert difference(a, b).interval == pytest.approx(
-        tuple(stats.ttest_ind(a, b, equal_var=False).confidence_interval())
-    )
+    assert estimate(a, 0.01).interval == pytest.approx(tuple(stats.ttest_1samp(a, 0).confidence_interval(0.99)))
+    welch = stats.ttest_ind(a, b, equal_var=False)
+    assert difference(a, b).interval == pytest.approx(tuple(welch.confidence_interval()))
     assert estimate([3.0]).interval is None
 
 
-def test_the_test_of_effects_keeps_its_level_and_has_power():
-    random, p_values = np.random.default_rng(0), []
-    for _ in range(200):
-        points = random.random((32, 2))
-        scores = np.exp(-20 * (points[:, 1] - 0.5) ** 2) + 0.2 * random.standard_t(2, 32)
-        p_values.append(effect_p_values(points, scores, [True, True]))
-    false_claims, true_claims = (np.array(p_values) <= 0.05).mean(axis=0)
-    assert 0.01 < false_claims < 0.10 and true_claims > 0.8
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("size", [10, 40])
+def test_sparse_scores_are_covered_where_students_interval_fails(size, side):
+    random = np.random.default_rng(0)
+    samples = side * (random.random((1500, size)) < 0.12) * random.exponential(1 / 0.12, (1500, size))
+    samples = samples[np.ptp(samples, axis=1) > 0]
+    low, high = np.array([estimate(sample).interval for sample in samples]).T
+    student = stats.ttest_1samp(samples, side, axis=1).pvalue > 0.05
+    assert student.mean() < 0.86 and ((low <= side) & (side <= high)).mean() > 0.9
 
 
-def test_equal_scores_show_no_effect():
-    assert effect_p_values(np.random.default_rng(0).random((8, 2)), np.full(8, 200.0), [True, False]) == [1, 1]
+def test_equal_scores_get_clopper_and_pearsons_bound_or_no_interval():
+    exact = stats.binomtest(40, 40).proportion_ci()
+    assert estimate_of_runs([1.0] * 40, [False] * 40, known=[0, 1]).interval == pytest.approx([exact.low, 1])
+    assert estimate_of_runs([0.0] * 40, [False] * 40, known=[0, 0.002]).interval is None
+    assert estimate_of_runs([0.0] * 40, [False] * 40, [1], sign=-1).interval == pytest.approx([0, 1 - exact.low])
 
 
-def test_the_test_on_a_grids_seeds_keeps_its_level_beside_another_keys_large_effect():
-    random, values, strata = np.random.default_rng(0), np.tile([0.25, 0.75], 12), np.repeat([0, 1, 2], 8)
-    noises = [10 * strata + random.exponential(1 + strata) for _ in range(100)]
-    assert np.mean([stratified_p_value(values, strata, noise, True) <= 0.05 for noise in noises]) <= 0.10
-    assert stratified_p_value(values, strata, noises[0] + 12 * values, True) < 0.01
+def test_equal_differences_are_exact_only_where_chance_cannot_explain_them():
+    varied = np.arange(8) / 3
+    assert paired_difference(varied, varied, 0.05, swing=5).interval == [0, 0]
+    assert not paired_difference([0] * 4, [1] * 4, 0.05, swing=1).excludes_zero
+    assert paired_difference([0] * 12, [1] * 12, 0.05, swing=1).excludes_zero
+    assert paired_difference([0] * 4, [1] * 4, 0.05, swing=0).interval == [-1, -1]
+
+
+def test_tiny_and_huge_figures_can_be_read():
+    assert with_interval(2.3e-9, [1.9e-9, 2.7e-9]) == "2.30e-09 (95% interval 1.90e-09 to 2.70e-09)"
+    assert [figure(0), figure(-1.5e15), figure(1234.56)] == ["0", "-1.500e+15", "1,235"]

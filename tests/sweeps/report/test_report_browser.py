@@ -10,6 +10,7 @@ from report_support import DOORS
 from running import SMALL_SWEEP, sweep, train
 
 from reinforce.config.schema import spell
+from sweeps.cli import main
 from sweeps.report import write_comparison, write_report
 
 pytestmark = pytest.mark.browser
@@ -44,9 +45,10 @@ def show(browser):
 
 
 def test_a_sweep_is_drawn_and_its_table_sorts(show):
-    results = sweep(*SMALL_SWEEP)
+    results = sweep(*SMALL_SWEEP, "sweep.explain_runs=0")
     frame = show(write_report(results.store))
-    expect(frame.locator("figure").first.locator(".scatterlayer .point")).to_have_count(12 + 1)
+    trials = frame.locator("section", has_text="Trials against").locator("figure").first
+    expect(trials.locator(".scatterlayer .point")).to_have_count(12 + 1)
     assert frame.locator("img").evaluate("image => image.naturalWidth") > 0
 
     def sorted_by(name, column):
@@ -72,3 +74,43 @@ def test_a_comparison_is_drawn(show):
     sides = [train("episodes=20", "seeds=3", f"gamma={gamma}", f"name=g{gamma}") for gamma in (0.5, 0.99)]
     frame = show(write_comparison([side.store for side in sides])["report"])
     assert frame.locator(".legendtext").all_text_contents() == ["g0.5", "g0.99"]
+
+
+@pytest.fixture
+def explained():
+    return write_report(sweep("episodes=60", "sweep.runs=30", "sweep.explain_runs=120", "name=a").store)
+
+
+def test_charts_save_from_the_page_and_by_a_command(browser, explained):
+    page = browser.new_page(offline=True, color_scheme="dark")
+    page.goto(explained.as_uri())
+    for kind, mark in (("SVG", b"<svg"), ("PNG", b"\x89PNG")):
+        with page.expect_download() as saving:
+            page.get_by_role("button", name=kind).first.click()
+        assert saving.value.suggested_filename == f"gamma-profile.{kind.lower()}"
+        assert saving.value.path().read_bytes().startswith(mark)
+
+    assert main(["report", "a", "charts=svg,png"]) == 0
+    folder, charts = explained.with_name("charts"), page.locator("figure").count()
+    assert len(list(folder.glob("*.png"))) == len(list(folder.glob("*.svg"))) == charts
+    assert "worse than the winner" in (folder / "gamma-profile.svg").read_text()
+
+
+def test_on_a_phone_a_swipe_over_a_chart_scrolls_and_dark_mode_is_followed(browser, explained):
+    phone = {"viewport": {"width": 390, "height": 700}, "has_touch": True, "is_mobile": True}
+    page = browser.new_page(color_scheme="dark", **phone)
+    page.goto(explained.as_uri())
+    chart = page.locator("figure").first
+    expect(chart.locator(".main-svg").first).to_have_css("background-color", "rgb(18, 22, 28)")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(18, 22, 28)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+    chart.evaluate("chart => chart.scrollIntoView({block: 'center'})")
+    before, session = page.evaluate("scrollY"), page.context.new_cdp_session(page)
+    for kind, y in (("touchStart", 400), *(("touchMove", y) for y in range(380, 200, -20))):
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": 200, "y": y}]})
+    session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    page.wait_for_function(f"() => scrollY > {before + 100}")
+
+    page.emulate_media(color_scheme="light")
+    expect(chart.locator(".main-svg").first).to_have_css("background-color", "rgb(255, 255, 255)")

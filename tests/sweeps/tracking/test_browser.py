@@ -87,6 +87,15 @@ def test_the_charts_show_every_trial_and_the_winner(site, page):
     expect(plots.nth(1).locator(".scatterlayer .js-line")).to_have_count(2 * TRIALS)  # each smoothed, and as it is
 
 
+def test_the_gamma_profile_is_a_chart_against_gamma(site, page):
+    page.goto(site.links["Gamma"])
+    plot = page.locator(".js-plotly-plot").first
+    expect(plot.locator(".scatterlayer .js-line").first).to_be_attached()
+    drawn = plot.evaluate("plot => plot.data.map(trace => [Array.from(trace.x), Array.from(trace.y)])")
+    profile = site.store.verdict().leader.gamma_profile
+    assert [[point.gamma for point in profile], pytest.approx([point.score for point in profile], rel=1e-5)] in drawn
+
+
 def test_a_newcomer_gets_from_the_experiment_to_the_report(site, page):
     page.goto(site.address + re.search(r"/#/experiments/\d+", site.links["Table"])[0])
     with page.context.expect_page() as opened:
