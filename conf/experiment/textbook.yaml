@@ -24,4 +24,4 @@ steps: null
 episodes_per_update: 1
 
 sweep:
-  runs: 240 # good settings play long episodes, so the runs of a good search are dear
+  runs: 275 # good settings play long episodes, so the runs of a good search are dear

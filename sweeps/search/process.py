@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh, lapack, solve_triangular
 
-_FREQUENCIES = np.arange(1, 5)  # of the cosines that a key's own effect is made of
+_FREQUENCIES = np.arange(1, 5)  # a key's own effect is a slope and these cosines
 _LEAST_NOISE = 0.004  # a variance, where the outputs have variance 1
 _FITTING_STEPS = 24
 
@@ -47,7 +47,8 @@ class Inputs(NamedTuple):
                 features.append(one_hot)
             else:
                 coordinates.append(column[:, None])
-                features.append(np.cos(np.pi * _FREQUENCIES * column[:, None]) / _FREQUENCIES)
+                slope = 2 * column[:, None] - 1  # cosines are level at the bounds, where the best value often lies
+                features.append(np.hstack([slope, np.cos(np.pi * _FREQUENCIES * column[:, None]) / _FREQUENCIES]))
         return Inputs(*_side_by_side(coordinates, len(points)), *_side_by_side(features, len(points)))
 
 

@@ -13,7 +13,7 @@ class Span(NamedTuple):
     end: int
 
 
-SPANS = EARLY, MIDWAY, LATE = Span(15, 30), Span(25, 50), Span(50, 90)
+SPANS = EARLY, MIDWAY, LATE = Span(15, 30), Span(25, 50), Span(60, 90)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def joint_covariance(vector, points, runs):
     same_category = (x[:, None, 2] * 4).floor() == (x[:, 2] * 4).floor()
     gaps = torch.cat([(x[:, None, :2] - x[:, :2]) ** 2, 1.0 * ~same_category[..., None]], dim=2)
     distance = (3 * (gaps / lengths**2).sum(dim=2) + 1e-300).sqrt()
-    cosines = torch.stack([torch.cos(torch.pi * k * x[:, :2]) / k for k in (1, 2, 3, 4)])
+    cosines = torch.stack([2 * x[:, :2] - 1, *(torch.cos(torch.pi * k * x[:, :2]) / k for k in (1, 2, 3, 4))])
     kernel = 1 + (1 + distance) * (-distance).exp() + torch.einsum("kid,d,kjd->ij", cosines, effects[:2], cosines)
     kernel = kernel + effects[2] * same_category + nugget * (gaps.sum(dim=2) == 0)
     return torch.kron(kernel, signal), torch.kron(torch.diag(torch.tensor(1 / runs)), noise)
