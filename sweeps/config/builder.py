@@ -45,6 +45,8 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
     given, preset_runs = _options(request, kind), _preset_runs(request)
     if given.sweep.name == "grid":
         arms = [_as_grid(arm, _grid_trials(given.sweep, preset_runs) // len(arms)) for arm in arms]
+    if given.sweep.start and given.sweep.name != "bayes":
+        raise InputError(f"sweep.start has no effect with sweep={given.sweep.name}. Only sweep=bayes tries it.")
     arms = [dataclasses.replace(arm, start=_start(request, arm, given.sweep.start)) for arm in arms]
     structures = [settings for arm in arms for settings in arm.structures()]
     require_use(request, structures)

@@ -45,7 +45,7 @@ def sweep_words(config: DictConfig, loader: ConfigLoader, arguments: list[str], 
         f"script_score={_SCORE}",
         f"sources={spell(_config_files(config, loader, pinned, searched))}",
         *(f"params.{name}={_dimension(override)}" for override, name in zip(searched, names, strict=True)),
-        *_start_words(config, searched, names),
+        *(_start_words(config, searched, names) if options.get("sweep") in (None, "bayes") else ()),
         *_option_words(config.hydra.sweeper, [key for key in options if key != "_target_"]),
     ]
 

@@ -160,7 +160,8 @@ class Plan:
         if self.preset_runs is None and not arm.is_grid:  # format 1 sampled even a handful of whole numbers
             extent = extent._replace(settings=math.inf)
         shape = shape_for(self.preset_runs or 0)
-        has_preset_runs = sweep.name == "bayes" and sweep.trials is None and not arm.is_grid
+        # The user's own sizes are not taken out of a budget that they never gave.
+        has_preset_runs = sweep.name == "bayes" and not (sweep.trials or sweep.seeds or sweep.race_seeds or arm.is_grid)
         total = sweep.runs or (self.preset_runs if has_preset_runs or sweep.minutes else None)
         if total is None:
             return budget_in_trials(sweep, shape, extent, arms)
@@ -205,10 +206,6 @@ class Plan:
     def runs_after_choosing(self, arm: Arm, budget: Budget) -> int:
         return budget.confirm_seeds + self.explain_runs(arm, budget)
 
-    def deadline(self, arm: Arm) -> float:
-        """Seconds into the sweep, under `sweep.minutes`. Arms get equal shares of the time."""
-        return 60 * (self.options.sweep.minutes or 0) * (self.arms.index(arm) + 1) / len(self.arms)
-
     def total_runs(self) -> int:
         if self.kind == "train":
             return self.options.seeds
@@ -227,6 +224,9 @@ class Plan:
 
     def check_limits(self) -> None:
         sweep = self.options.sweep
+        if self.kind == "sweep" and sweep.minutes and (sweep.name == "grid" or sweep.race_seeds):
+            fixed = "sweep=grid" if sweep.name == "grid" else "sweep.race_seeds"
+            raise InputError(f"{fixed} fixes a number of runs, which sweep.minutes cannot then choose. Drop one.")
         for arm in self.arms:
             size = size_of(arm.space)
             is_tried_whole = arm.is_grid and (sweep.name == "grid" or not (sweep.runs or sweep.minutes))

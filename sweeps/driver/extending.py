@@ -57,7 +57,7 @@ def extended(store: Store, manifest: Manifest, plan: Plan) -> Manifest:
 
 def _grows(store: Store, stored: Plan, plan: Plan) -> bool:
     sweep = plan.options.sweep
-    if sweep.trials and all(plan.budget(arm).sampler == "grid" for arm in plan.arms):
+    if sweep.trials and all(arm.is_grid or stored.budget(arm).sampler == "grid" for arm in stored.arms):
         raise InputError(f"{store.name} tries a fixed set of settings, so sweep.trials cannot extend it.")
     unit, has, asked = _amounts(store, stored, plan)
     if asked < has or not plan.budget_in_words:
@@ -67,6 +67,11 @@ def _grows(store: Store, stored: Plan, plan: Plan) -> bool:
         )
     if asked == has and store.is_finished():
         raise InputError(f"{store.name} already has {has:,.6g} {unit}. Give a larger sweep.{unit} to extend it.")
+    least_race = sum(n * seeds for budget in map(plan.budget, plan.arms) for n, seeds in budget.race(budget.trials, 0))
+    if sweep.runs and sweep.name not in ("tpe", "random") and asked < has + least_race:
+        raise InputError(
+            f"An extension races again, for {least_race:,} runs. Give sweep.runs={has + least_race:.0f} or more."
+        )
     return True
 
 

@@ -139,7 +139,7 @@ class _Explainer:
     def _runs_left(self) -> float:
         sweep = self._plan.options.sweep
         if sweep.minutes and sweep.explain_runs is None:  # the last waves make up for what the others were off by
-            return self._ledger.clock.runs_until(self._plan.deadline(self._arm))
+            return self._ledger.clock.runs_until(self._ledger.deadline(self._arm))
         return self._runs - sum(len(trial.seeds) for trial in (*self._tuning, *self._found.explaining_trials))
 
     def _entries(self, wanted: Sequence[tuple[Variant, int]]) -> list[Entry]:

@@ -10,7 +10,7 @@ from optuna.distributions import BaseDistribution, FloatDistribution
 from reinforce.config.schema import Flat, Role, spell
 from sweeps.config.budget import Budget
 from sweeps.config.plan import Arm
-from sweeps.config.space import Choice, key_with_role
+from sweeps.config.space import Choice, key_with_role, units
 from sweeps.search.sampler import Sampler, untried
 from sweeps.search.selection import Evidence
 from sweeps.search.thompson import ThompsonSampler
@@ -20,7 +20,7 @@ _BOLDNESS, _LAST_BOLDNESS = 2.0, 0.6  # the last wave has no use for what it wou
 
 
 class Bayes(Sampler):
-    """It tries the user's own values among the first, and no setting twice."""
+    """It tries the user's own values among the first, and no setting twice. A later wave has its favourites first."""
 
     def __init__(self, arm: Arm, seed: int, sign: int, start: Flat) -> None:
         super().__init__(arm, seed, sign)
@@ -31,8 +31,8 @@ class Bayes(Sampler):
         searched = [trial for trial in trials if trial.stage == "search"]
         random = np.random.default_rng([self._seed, 2, len(searched)])
         if len(searched) < budget.first_wave:
-            filling = self._filling(max(2, min(room, budget.first_wave - len(searched))), not trials, random)
-            if new := untried(filling, searched)[:room]:
+            filling = self._filling(min(room, budget.first_wave - len(searched)), searched, random)
+            if new := untried(filling, searched)[: min(room, budget.first_wave - len(searched))]:
                 return new
         is_last = room < 1.4 * budget.wave
         evidence = Evidence(self._space, trials, self._sign, {each.number for each in searched[: budget.first_wave]})
@@ -44,7 +44,8 @@ class Bayes(Sampler):
                 wave.append(params)
             if len(wave) == size:
                 break
-        return wave
+        promise = evidence.surrogate.mean(np.array([units(self._space, params) for params in wave])) if wave else []
+        return [wave[place] for place in np.argsort(np.negative(promise), kind="stable")]
 
     def best_with(
         self, pinned: Flat, evidence: Evidence, count: int, boldness: float, random: np.random.Generator
@@ -67,17 +68,16 @@ class Bayes(Sampler):
         while not sampler.is_exhausted:
             yield self._params(study.ask(cube).params.values()) | pinned
 
-    def _filling(self, size: int, is_first: bool, random: np.random.Generator) -> list[Flat]:
-        points = self._hypercube(size, random)
-        if not is_first:
-            return list(map(self._params, points.tolist()))
-        proposals = list(map(self._params, self._with_both_ends_first(points).tolist()))
-        if not self._start:
+    def _filling(self, size: int, searched: list[Trial], random: np.random.Generator) -> list[Flat]:
+        """First the ends of the discount's range, and then the starting values, unless they have been tried."""
+        points = self._hypercube(max(size, 3), random)
+        proposals = list(map(self._params, (points if searched else self._with_both_ends_first(points)).tolist()))
+        if not self._start or any(self._start.items() <= trial.params.items() for trial in searched):
             return proposals
         discount = key_with_role(self._space, Role.DISCOUNT)
-        ends = [proposals[0][discount], proposals[1][discount]] if discount else []
+        ends = [params[discount] for params in proposals[:2]] if discount and not searched else []
         own_discount = self._start.get(discount or "")
-        place = ends.index(own_discount) if own_discount in ends else min(len(ends), size - 1)
+        place = ends.index(own_discount) if own_discount in ends else len(ends)
         middle = {key: dimension.value(0.5) for key, dimension in self._space.items()}
         proposals[place] = self._arm.applicable(middle | proposals[place] | self._start)
         return proposals

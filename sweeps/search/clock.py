@@ -21,6 +21,9 @@ class Clock:
     def seconds_used(self) -> float:
         return time.monotonic() - self._zero
 
+    def forget_the_pace(self) -> None:
+        self._runs = self._seconds = 0.0
+
     def measure(self, runs: float, training_seconds: float) -> None:
         """After each wave. Recent and large ones count most: good settings may train longer, and small waves idle.
 

@@ -34,6 +34,13 @@ class Ledger:
         """Whether the clock has no more say, as a finished sweep is only being rebuilt."""
         return self.plan.options.sweep.minutes is not None and self.store.is_finished()
 
+    def deadline(self, arm: Arm) -> float:
+        """Seconds into the sweep, under `sweep.minutes`. Arms share the time that the latest budget added."""
+        plan = self.plan
+        starts = [wave.seconds_used for wave in self._waves[0] if wave.budget == plan.budget_in_words]
+        start, end = min(starts, default=self.clock.seconds_used), 60 * (plan.options.sweep.minutes or 0)
+        return start + (end - start) * (plan.arms.index(arm) + 1) / len(plan.arms)
+
     def waves(self, arm: Arm) -> list[Wave]:
         return self._waves[self.plan.arms.index(arm)]
 

@@ -1,5 +1,6 @@
 """Which trials stop before the end of their budget. The bar is set by earlier waves that ran to the end."""
 
+import math
 import statistics
 from collections.abc import Sequence
 
@@ -11,7 +12,7 @@ from sweeps.store.wave import EARLY, MIDWAY, Pruner
 _FEWEST_CURVES = 12
 _LEADERS = 0.15  # of the finished trials
 _LEAST_AGREEMENT = 0.5  # the rank correlation of early returns and scores
-_SPARED = 4  # one trial in so many runs to the end, so that a slow learner can still show itself
+_SPARED = 5  # the favourites, and one in so many of the others, run to the end: a slow learner may be among them
 
 
 def median_pruner(earlier: Sequence[Trial], sign: int) -> Pruner | None:
@@ -23,7 +24,8 @@ def median_pruner(earlier: Sequence[Trial], sign: int) -> Pruner | None:
 def safe_pruner(earlier: Sequence[Trial], sign: int, numbers: Sequence[int]) -> Pruner | None:
     """Stops a trial that starts worse than every run of the leaders did, and than half of all trials.
 
-    None unless an early lead has gone with a good score, both overall and among the better trials.
+    None unless an early lead has gone with a good score, both overall and among the better trials. `numbers` are
+    those of the wave, the most promising first.
     """
     finished = [t for t in earlier if t.state == "complete" and t.early_returns and None not in t.early_returns]
     if len(finished) < _FEWEST_CURVES or (finished[0].points and not _points(earlier)):
@@ -36,7 +38,9 @@ def safe_pruner(earlier: Sequence[Trial], sign: int, numbers: Sequence[int]) -> 
         return None
     leaders = starts[: max(4, round(_LEADERS * len(finished)))]
     bar = min(np.concatenate(leaders).min(), np.median(means))
-    return Pruner(EARLY, float(sign * bar), sign, _points(earlier), spared=list(numbers[::_SPARED]))
+    favourites = math.ceil(len(numbers) / _SPARED)
+    spared = [*numbers[:favourites], *numbers[favourites + 1 :: _SPARED]]
+    return Pruner(EARLY, float(sign * bar), sign, _points(earlier), spared)
 
 
 def _points(earlier: Sequence[Trial]) -> int:

@@ -69,8 +69,9 @@ class Evidence:
             estimates |= dict.fromkeys(at_the_top, max(estimates[number] for number in at_the_top))
 
         def rank(number: int) -> tuple[float, float, float, int]:
-            mean_return = self._trials[number][-1].mean_return
-            return -estimates[number], np.inf if mean_return is None else -mean_return, -self.estimate(number), number
+            last = self._trials[number][-1]
+            speed = self._sign * _early_mean(last) if last.mean_return is None else last.mean_return
+            return -estimates[number], np.inf if np.isnan(speed) else -speed, -self.estimate(number), number
 
         return sorted(means, key=rank)[:count]
 

@@ -4,6 +4,7 @@ A sweep is a list of waves. Those that the folder holds are replayed, and each n
 running, resuming and extending are the same code. An extension has more to spend, and goes through the stages again.
 """
 
+import logging
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +23,8 @@ from sweeps.search.selection import Evidence
 from sweeps.search.tpe import Tpe
 from sweeps.store.trial import EXPLAINING, Trial, is_race, seed_block
 from sweeps.store.wave import Entry, Pruner, Wave
+
+log = logging.getLogger(__name__)
 
 _FEWEST_SETTINGS_OF_AN_EXTENSION = 20
 
@@ -56,6 +59,7 @@ def run_training(ledger: Ledger) -> Trial:
 
 
 def choose(ledger: Ledger, arm: Arm) -> ArmResult:
+    ledger.clock.forget_the_pace()  # another algorithm's says nothing
     return _Stages(ledger, arm).run()
 
 
@@ -114,7 +118,7 @@ class _Stages:
         plan, clock, spent = self._plan, self._ledger.clock, self._spent
         if plan.options.sweep.minutes is None:
             return plan.budget(self._arm)
-        return plan.budget_within(self._arm, spent + clock.runs_until(plan.deadline(self._arm)))
+        return plan.budget_within(self._arm, spent + clock.runs_until(self._ledger.deadline(self._arm)))
 
     def _search_wave(self, budget: Budget) -> Wave | None:
         if any(wave.stage != "search" for wave in self._since_extension()):
@@ -190,6 +194,9 @@ class _Stages:
         if not budget.confirm_seeds or any(wave.stage == "confirm" for wave in self._since_extension()):
             return None
         winner, seeds = self._winner(), self._ledger.confirm_seeds() or budget.confirm_seeds
+        runs_left = self._ledger.clock.runs_until(self._ledger.deadline(self._arm))
+        if self._plan.options.sweep.minutes and 1.5 * runs_left < seeds:
+            log.warning("The sweep will overrun sweep.minutes, since it has yet to confirm on %s seeds.", seeds)
         return self._wave("confirm", [self._entry("confirm", winner.number, winner.params, seeds)])
 
     def _winner(self) -> Trial:

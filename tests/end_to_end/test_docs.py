@@ -12,7 +12,15 @@ from sweeps.cli import main
 
 ROOT = TESTS.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SMALL = [*NO_VIEWS, "workers=1", "sweep.runs=3", "sweep.trials=null", "sweep.seeds=1", "sweep.finalists=0", "sweep.confirm_seeds=2"]
+SMALL = [
+    *NO_VIEWS,
+    "workers=1",
+    "sweep.runs=3",
+    "sweep.trials=null",
+    "sweep.seeds=1",
+    "sweep.finalists=0",
+    "sweep.confirm_seeds=2",
+]
 
 
 @pytest.fixture
