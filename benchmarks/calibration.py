@@ -1,4 +1,4 @@
-"""Whether each kind of claim in a verdict holds as often as it says, on formulas with known answers and on real training.
+"""Whether each kind of claim in a verdict holds as often as it says, on formulas and on real training.
 
 usage: python -m benchmarks.calibration intervals|formulas|textbook|five_keys [SWEEPS [FIRST_SEED]]
 """

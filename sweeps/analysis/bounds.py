@@ -3,10 +3,12 @@
 import shlex
 from typing import Any, Literal
 
+import numpy as np
+
 from reinforce.config.settings import SETTINGS
 from reinforce.errors import InputError
 from sweeps.config.plan import Plan
-from sweeps.config.space import Dimension, Interval
+from sweeps.config.space import Dimension, Interval, units
 from sweeps.search.stages import ArmResult
 from sweeps.store.verdict import Ablation, Bound
 
@@ -23,10 +25,18 @@ def bounds_to_widen(plan: Plan, result: ArmResult, ablations: list[Ablation], si
         if not any(gap.is_behind(sign) for gap in gaps) or any(gap.is_ahead(sign) for gap in gaps):
             continue
         side = _side_reached(dimension, result.winner.params[key])
-        if side and (wider := _widened(key, dimension, side)):
+        if side and not _falls_towards(result, key, side) and (wider := _widened(key, dimension, side)):
             others = [text for text in plan.search_arguments if not text.lstrip("+").startswith(f"{key}=")]
             bounds[key] = Bound(side, shlex.join(["reinforce", "sweep", *plan.arguments, *others, f"{key}={wider}"]))
     return bounds
+
+
+def _falls_towards(result: ArmResult, key: str, side: Side) -> bool:
+    """Whether the surrogate sees a peak just inside the bound. That is a guess, but it only withholds advice."""
+    space, winner, surrogate = result.arm.space, result.winner.params, result.evidence.surrogate
+    points = np.array([units(space, winner), units(space, winner | {key: space[key].value(side == "upper")})])
+    own, at_the_bound = surrogate.mean(points)
+    return bool(own - at_the_bound > surrogate.error(points)[0])
 
 
 def _side_reached(dimension: Dimension, value: Any) -> Side | None:

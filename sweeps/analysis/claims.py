@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reinforce.config.schema import spell
 from sweeps.analysis.figures import counted, figure, setting, with_interval, with_range
-from sweeps.store.verdict import Ablation, Findings, Measured, Winner
+from sweeps.store.verdict import Ablation, Broken, Findings, Measured, ProfilePoint, Winner
 
 Line = tuple[str, str]  # a heading and a sentence
 
@@ -30,56 +30,89 @@ def claims(findings: Findings, sign: int) -> Iterator[Line]:
             f"{_listed(findings.unmeasured)}. That takes sweep.explain_runs={findings.runs_to_explain} or more.",
         )
     for key, bound in findings.bounds.items():
-        yield "On a bound", f"{key} lies near the {bound.side} end of its range. Widen it: {bound.command}"
+        yield (
+            "On a bound",
+            f"{key} lies near the {bound.side} end of its range, and may do better beyond. Widen it: {bound.command}",
+        )
 
 
 def standing(measured: Measured, best: Winner, sign: int) -> str:
     if measured.params == best.params:
         return "winner"
-    return "better" if measured.gap.is_ahead(sign) else "worse" if measured.gap.is_behind(sign) else "tied"
+    if measured.gap.excludes_zero:
+        return "better" if measured.gap.is_ahead(sign) else "worse"
+    return "unclear" if measured.is_vague else "tied"
 
 
-def gamma_in_brief(findings: Findings) -> str:
+def gamma_in_brief(findings: Findings) -> str | None:
     low, high = findings.tied_gamma or (0, 0)
-    if low == high:
-        return f"the gammas measured next to {low:g} score worse"
-    return f"gamma from {low:g} to {high:g} cannot be told from the best"
+    if low < high:
+        return f"gamma from {low:g} to {high:g} cannot be told from the best"
+    nearest = _next_to_the_tied(findings)
+    are_worse = nearest and all(point.gap.excludes_zero for point in nearest)
+    return f"the gammas measured next to {low:g} score worse" if are_worse else None
+
+
+def _next_to_the_tied(findings: Findings) -> list[ProfilePoint]:
+    (low, high), profile = findings.tied_gamma or (0, 0), findings.gamma_profile
+    return [point for point in profile if point.gamma < low][-1:] + [point for point in profile if point.gamma > high][
+        :1
+    ]
 
 
 def _gamma(findings: Findings, sign: int) -> str:
     low, high = findings.tied_gamma or (0, 0)
-    worse = [point for point in findings.gamma_profile if point.gap.is_behind(sign)]
-    nearest = [
-        *[point for point in worse if point.gamma < low][-1:],
-        *[point for point in worse if point.gamma > high][:1],
-    ]
-    losses = [f"{point.gamma:g} loses {_loss(point.gap.mean, point.gap.interval, sign)}" for point in nearest]
-    ties = [f"{low:g} to {high:g} cannot be told from the best"] if low < high else []
+    parts = [f"{low:g} to {high:g} cannot be told from the winner"] if low < high else []
+    for point in _next_to_the_tied(findings):
+        parts.append(f"{point.gamma:g} {'has too few seeds to tell' if point.is_vague else _change(point, sign)}")
     tuned = ", each with its other keys tuned" if len(findings.effects) > 1 else ""
-    return f"{'; '.join([*ties, *losses])}. {len(findings.gamma_profile)} gammas were measured{tuned}."
+    return (
+        f"{'; '.join(parts) or 'No other gamma had a score'}. Measured at {len(findings.gamma_profile)} gammas{tuned}."
+    )
 
 
 def _keys(findings: Findings, sign: int) -> Iterator[Line]:
     effects = findings.effects
-    mattered = sorted((key for key in effects if effects[key].mattered), key=lambda key: -effects[key].importance)
-    largest = [_largest([a for a in findings.ablations if a.key == key and a.gap.excludes_zero]) for key in mattered]
+    ablations = {key: [each for each in findings.ablations if each.key == key] for key in effects}
+    claimed = [[each for each in own if each.gap.excludes_zero] for own in ablations.values()]
+    largest = sorted(map(_largest, filter(None, claimed)), key=lambda ablation: -abs(ablation.gap.mean))
     if largest:
-        yield "What mattered", "; ".join(_change(ablation, sign) for ablation in largest)
-    bounded = {key: effect.at_most for key, effect in effects.items() if not effect.mattered}
-    limits = [f"{key} by {_at_most(limit)}" for key, limit in bounded.items() if limit is not None]
+        yield "What mattered", "; ".join(f"{_name(each)} {_change(each, sign)}" for each in largest)
+    if findings.broken:
+        broken = dict.fromkeys(f"{_name(each)} on all {each.seeds} seeds" for each in findings.broken)
+        yield "Always lost", f"Runs failed or diverged with {_listed(list(broken))}."
+    limits, vague = [], []
+    for key, effect in effects.items():
+        if effect.mattered or effect.at_most is None:
+            continue
+        lost = sum(each.failed for each in ablations[key])
+        name = f"{key} ({counted(lost, 'run')} lost)" if lost else key
+        if any(each.is_vague for each in ablations[key]):
+            vague.append(name)
+        else:
+            limits.append(f"{name} by {_at_most(effect.at_most)}")
     if limits:
         yield "No effect shown", f"At the values tried, the score changes with {_listed(limits)}."
+    if vague:
+        yield (
+            "Too few seeds",
+            f"It is open whether {_listed(vague)} matter{'s' * (len(vague) == 1)}. Raise sweep.explain_runs.",
+        )
+
+
+def _name(changed: Ablation | Broken) -> str:
+    return f"{changed.key}={spell(changed.value)}"
 
 
 def _largest(ablations: list[Ablation]) -> Ablation:
     return max(ablations, key=lambda ablation: abs(ablation.gap.mean))
 
 
-def _change(ablation: Ablation, sign: int) -> str:
-    gap = ablation.gap
+def _change(measured: Measured, sign: int) -> str:
+    gap = measured.gap
     verb, direction = ("loses", sign) if gap.is_behind(sign) else ("gains", -sign)
-    text = f"{ablation.key}={spell(ablation.value)} {verb} {_loss(gap.mean, gap.interval, direction)}"
-    return f"{text}, with {ablation.failed} of {ablation.seeds} runs lost" if ablation.failed else text
+    text = f"{verb} {_loss(gap.mean, gap.interval, direction)}"
+    return f"{text}, with {measured.failed} of {measured.seeds} runs lost" if measured.failed else text
 
 
 def _loss(mean: float, interval: list[float] | None, sign: int) -> str:

@@ -39,7 +39,7 @@ def estimate_of_runs(scores: Samples, failed: Sequence[bool], known: Samples = (
             _of_equal_samples(scores, known.min(), known.max(), ERROR_RATE) if has_worse else Estimate(whole.mean, None)
         )
     if not any(failed):
-        return whole
+        return _within(whole, scores, known)
     # A failed run's score is a copy and no sample, so the interval is no narrower than that of the other runs.
     finished = estimate(scores[np.logical_not(failed)])
     if whole.interval is None or finished.interval is None:
@@ -48,24 +48,33 @@ def estimate_of_runs(scores: Samples, failed: Sequence[bool], known: Samples = (
     return Estimate(whole.mean, [min(whole.interval[0], low), max(whole.interval[1], high)])
 
 
-def paired_difference(a: Samples, b: Samples, error_rate: float, swing: float) -> Estimate:
-    """mean(a) - mean(b) on the same seeds. `swing` is how far two seeds of one setting have been seen to differ.
+def difference_on_shared_seeds(a: Samples, b: Samples, error_rate: float, swing: float) -> Estimate:
+    """mean(a) - mean(b), where b has the seeds of a, and perhaps more after those.
 
-    Where scores take few values, every pair may differ alike by chance, and an unseen one may differ by the swing.
+    It pairs the seeds, unless pairs cancel too little of the noise to be worth the loss of b's other seeds.
+    `swing` is how far two seeds of such a setting have been seen to differ. Samples that span less may have missed a
+    rare outcome, so they do not show that the difference is small, nor is it exact if all agree.
     """
     a, b = np.asarray(a, float), np.asarray(b, float)
-    gaps, rounding = a - b, 1e-12 * float(np.abs(np.r_[a, b]).max())
-    found = estimate(gaps, error_rate)
-    if found.interval is None:
+    gaps, rounding = a - b[: len(a)], 1e-11 * float(np.abs(np.r_[a, b]).max())
+    if len(gaps) < 2:
+        return Estimate(float(gaps.mean()), None)
+    if np.ptp(gaps) <= rounding and (2 * len(set(a)) > len(a) or not swing):  # noise that pairs cancel, or none
+        exact = float(gaps.mean()) if abs(gaps.mean()) > rounding else 0.0
+        return Estimate(exact, [exact, exact])
+    is_paired = len(a) == len(b) or 2 * gaps.var(ddof=1) < a.var(ddof=1) + b.var(ddof=1) * len(a) / len(b)
+    found = estimate(gaps, error_rate) if is_paired else difference(a, b, error_rate)
+    if np.ptp(gaps) <= rounding:
+        found = _of_equal_samples(gaps, min(gaps[0], -swing), max(gaps[0], swing), error_rate)
+    if found.excludes_zero or found.interval is None:
         return found
-    if np.ptp(gaps) <= rounding and 2 * len(set(a)) <= len(a):
-        found = _of_equal_samples(gaps, min(gaps[0], -swing), max(gaps[0], swing), error_rate) if swing else found
-    low, high = found.interval or (0, 0)
-    is_rounding = max(abs(low), abs(high)) <= 10 * rounding
-    return Estimate(0.0, [0.0, 0.0]) if is_rounding else found
+    unseen = max(swing - float(np.ptp(a)), 0) * (1 - ERROR_RATE ** (1 / len(a)))
+    return Estimate(
+        found.mean, [min(found.interval[0], found.mean - unseen), max(found.interval[1], found.mean + unseen)]
+    )
 
 
-def difference(a: Samples, b: Samples) -> Estimate:
+def difference(a: Samples, b: Samples, error_rate: float = ERROR_RATE) -> Estimate:
     """mean(a) - mean(b) for independent samples, with Welch's degrees of freedom."""
     mean = float(np.mean(a) - np.mean(b))
     if min(len(a), len(b)) < 2:
@@ -73,7 +82,23 @@ def difference(a: Samples, b: Samples) -> Estimate:
     (variance_a, third_a), (variance_b, third_b) = (_cumulants_of_the_mean(np.asarray(side, float)) for side in (a, b))
     variance = variance_a + variance_b
     satterthwaite = variance_a**2 / (len(a) - 1) + variance_b**2 / (len(b) - 1)
-    return _interval(mean, variance, third_a - third_b, variance**2 / satterthwaite if satterthwaite else 1, ERROR_RATE)
+    return _interval(mean, variance, third_a - third_b, variance**2 / satterthwaite if satterthwaite else 1, error_rate)
+
+
+def half_width_without_skew(found: Estimate) -> float:
+    return min((abs(end - found.mean) for end in found.interval or ()), default=math.inf)
+
+
+def _within(found: Estimate, scores: np.ndarray, known: Samples) -> Estimate:
+    """Where other runs have gone beyond these scores, the allowance for skew goes no further than they did."""
+    if found.interval is None or not len(known):
+        return found
+    (low, high), plain = found.interval, half_width_without_skew(found)
+    if np.min(known) < scores.min():
+        low = min(max(low, float(np.min(known))), found.mean - plain)
+    if np.max(known) > scores.max():
+        high = max(min(high, float(np.max(known))), found.mean + plain)
+    return Estimate(found.mean, [low, high])
 
 
 def _cumulants_of_the_mean(samples: np.ndarray) -> tuple[float, float]:

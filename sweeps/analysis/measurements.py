@@ -1,4 +1,4 @@
-"""The scores of the winner and its variants on fresh seeds, and the paired differences that may be claimed from them.
+"""The scores of the winner and its variants on fresh seeds, and the differences that may be claimed from them.
 
 All differences of one sweep share an error rate of 5%, by Bonferroni's rule. Each is looked at up to three times, with
 more seeds each time, and each look has its own part of that rate.
@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from reinforce.config.schema import Flat, spell
-from sweeps.analysis.intervals import ERROR_RATE, paired_difference
+from sweeps.analysis.intervals import ERROR_RATE, difference_on_shared_seeds
+from sweeps.config.space import Space, is_near
 from sweeps.store.trial import Trial
 from sweeps.store.verdict import Estimate
-from sweeps.store.wave import Entry
-
-_LOOKS = (0.1, 0.25, 0.65)  # their shares of the error rate
+from sweeps.store.wave import Entry, Wave
 
 
 class Runs(NamedTuple):
@@ -29,23 +28,25 @@ class Runs(NamedTuple):
 class Measurements:
     """`choosing` are the sweep's other trials, which show how far seeds can differ."""
 
-    def __init__(self, winner: Flat, sign: int, choosing: Sequence[Trial], arms: int = 1) -> None:
+    def __init__(self, space: Space, winner: Flat, sign: int, choosing: Sequence[Trial], arms: int = 1) -> None:
         self.winner, self._sign, self._choosing, self._arms = winner, sign, choosing, arms
+        self._space = space
         self.rows: list[Entry] = []  # the variants
         self.unmeasured: list[str] = []
         self.runs_for_all = 0  # the least `sweep.explain_runs` that measures every variant
         self._trials: dict[str, list[Trial]] = {}
-        self._looks = 0
-        self._last_look: dict[str, int] = {}  # by setting
+        self._error_shares: dict[str, float] = {}  # by setting, that of its last look
 
     def add(self, trial: Trial) -> None:
         self._trials.setdefault(spell(trial.params), []).append(trial)
 
-    def look(self, entries: Sequence[Entry]) -> None:
+    def look(self, wave: Wave) -> None:
         """After each wave of variants. The first names them all."""
-        self.rows = self.rows or [entry for entry in entries if entry.key]
-        self._last_look |= {spell(entry.params): self._looks for entry in entries}
-        self._looks += 1
+        self.rows = self.rows or [entry for entry in wave.entries if entry.key]
+        self._error_shares |= {spell(entry.params): wave.error_share for entry in wave.entries}
+
+    def is_broken(self, row: Entry) -> bool:
+        return bool(self._as_stored(row.params).lost.all())
 
     @property
     def explaining_trials(self) -> list[Trial]:
@@ -65,10 +66,15 @@ class Measurements:
     def difference(self, row: Entry) -> Estimate:
         """The variant less the winner."""
         own, winner = self.runs(row.params).scores, self.runs(self.winner).scores
-        share = _LOOKS[self._last_look[spell(row.params)]]
         comparisons = self._arms * len({spell(row.params) for row in self.rows})
-        swing = largest_swing([*self._choosing, *self.explaining_trials])
-        return paired_difference(own, winner[: len(own)], share * ERROR_RATE / comparisons, swing)
+        error_rate = self._error_shares[spell(row.params)] * ERROR_RATE / comparisons
+        dimension = self._space[row.key]
+        alike = [
+            trial
+            for trial in (*self._choosing, *self.explaining_trials)
+            if trial.params == self.winner or is_near(dimension, trial.params.get(row.key), row.params[row.key])
+        ]
+        return difference_on_shared_seeds(own, winner, error_rate, largest_swing(alike))
 
     def nearness(self) -> list[float | None]:
         """How near each variant is to a claim, from 0 to 1. None once its question is answered."""
@@ -76,7 +82,8 @@ class Measurements:
         claimed = {(row.key, row.is_profile) for row, gap in zip(self.rows, gaps, strict=True) if gap.excludes_zero}
         found: list[float | None] = []
         for row, gap in zip(self.rows, gaps, strict=True):
-            if gap.excludes_zero or gap.interval == [0, 0] or (not row.is_profile and (row.key, False) in claimed):
+            is_answered = gap.excludes_zero or gap.interval == [0, 0] or self.is_broken(row)
+            if is_answered or (not row.is_profile and (row.key, False) in claimed):
                 found.append(None)
             else:
                 beyond_zero = min(map(abs, gap.interval or ()))

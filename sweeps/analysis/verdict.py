@@ -10,7 +10,14 @@ from reinforce.config.schema import Role
 from reinforce.errors import ReinforceError
 from sweeps.analysis.bounds import bounds_to_widen
 from sweeps.analysis.findings import Finder, effects, tied_gammas
-from sweeps.analysis.intervals import ERROR_RATE, difference, estimate, estimate_of_runs, paired_difference
+from sweeps.analysis.intervals import (
+    ERROR_RATE,
+    difference,
+    difference_on_shared_seeds,
+    estimate,
+    estimate_of_runs,
+    half_width_without_skew,
+)
 from sweeps.analysis.measurements import Measurements, largest_swing
 from sweeps.analysis.surface import gamma_rate_map
 from sweeps.analysis.wording import with_words
@@ -39,6 +46,8 @@ def sweep_verdict(ledger: Ledger, results: list[ArmResult], measurements: list[M
     """Among arms the race decides, so that the confirmation seeds still choose nothing."""
     leader = max(results, key=_standing)
     arms = [_findings(ledger, *each, leader) for each in zip(results, measurements, strict=True)]
+    runs_to_explain = len(arms) * max(arm.runs_to_explain for arm in arms)
+    arms = [dataclasses.replace(arm, runs_to_explain=runs_to_explain) for arm in arms]
     best = next(arm.best for arm in arms if arm.best.trial == leader.winner.number)
     best_run = _for_export(ledger, _with_evaluation(ledger, _best_run(ledger, leader.last_trial)))
     landmarks = _landmarks(_reference(ledger, leader))
@@ -107,15 +116,16 @@ def _findings(ledger: Ledger, result: ArmResult, found: Measurements, leader: Ar
     return Findings(
         best,
         trials=len(result.search),
-        effects=effects(list(arm.space), ablations),
+        effects=effects(list(arm.space), ablations, finder.broken()),
         map=gamma_rate_map(result, sign),
         bounds=bounds_to_widen(plan, result, ablations, sign),
         versus_best=_versus(result, leader, len(plan.arms) - 1),
         gamma_profile=profile,
-        tied_gamma=tied_gammas(profile, winner.params[discount], sign) if discount and profile else None,
+        tied_gamma=tied_gammas(profile, winner.params[discount]) if discount and profile else None,
         ablations=ablations,
         unmeasured=found.unmeasured,
-        runs_to_explain=found.runs_for_all * len(plan.arms),
+        runs_to_explain=found.runs_for_all,
+        broken=finder.broken(),
     )
 
 
@@ -126,7 +136,9 @@ def _versus(result: ArmResult, leader: ArmResult, comparisons: int) -> Estimate 
     if not result.confirmation.scores or not leader.confirmation.scores:
         return None
     swing = largest_swing([*result.trials, *leader.trials])
-    return paired_difference(result.confirmation.scores, leader.confirmation.scores, ERROR_RATE / comparisons, swing)
+    return difference_on_shared_seeds(
+        result.confirmation.scores, leader.confirmation.scores, ERROR_RATE / comparisons, swing
+    )
 
 
 def _known_scores(trials: list[Trial], reference: Reference | None) -> list[float]:
@@ -162,10 +174,10 @@ def _beats_random(scores: list[float], reference: Reference | None, sign: int) -
         return None
     random = reference.random_scores
     gain = difference(scores, random if len(random) > 1 else random.repeat(2))  # an exact measure has no variance
-    if gain.is_ahead(sign):
+    if sign * gain.mean > half_width_without_skew(gain):
         return True
-    if all(sign * (score - random.mean()) > 3 * random.std() for score in scores):
-        return None  # every seed is far ahead, but they are too few or too unlike for an interval to show it
+    if sign * (np.median(scores) - random.mean()) > 3 * random.std():
+        return None  # most seeds are far ahead, but they are too few or too unlike for an interval to show it
     return False
 
 

@@ -26,7 +26,8 @@ def _lines(verdict: Verdict) -> Iterator[Line]:
     elif best.learned is False:
         yield "Nothing learned", f"The score is not clearly better than the random policy's.{_ADVICE[verdict.symptom]}"
     if is_sweep:
-        yield "Top setting" if best.learned is False else "Best setting", f"{setting(best.params)} (trial {best.trial})"
+        chosen = f"{setting(best.params)} (trial {best.trial}{', which won the race' * (len(verdict.arms) > 1)})"
+        yield "Top setting" if best.learned is False else "Best setting", chosen
     yield "Score", _score(verdict)
     if best.median is not None and best.worst is not None and best.seeds > 1:
         lost = f"{best.failed:,} of {best.seeds:,}" if best.failed else "none"
@@ -70,8 +71,8 @@ def _headline(verdict: Verdict) -> str:
         return f"{headline}; {best.failed:,} of its {best.seeds:,} seeds failed or diverged"
     if any(each.gap.is_ahead(verdict.objective.sign) for arm in verdict.arms for each in arm.measured):
         return f"{headline}; a better setting turned up"
-    if is_sweep and best.learned is not False and verdict.leader.gamma_profile:
-        return f"{headline}; {gamma_in_brief(verdict.leader)}"
+    if is_sweep and best.learned is not False and (brief := gamma_in_brief(verdict.leader)):
+        return f"{headline}; {brief}"
     return headline
 
 
@@ -122,10 +123,14 @@ def _score_and_setting(best: Winner) -> str:
 def _best_run(verdict: Verdict) -> Iterator[Line]:
     run = verdict.best_run
     if played := run.evaluation:
-        text = (
-            f'seed {run.seed} of "{run.label}". This one policy returns '
-            f"{with_interval(played.score, played.interval)} on {played.episodes} fresh Gymnasium episodes"
+        episodes = f"{played.episodes} fresh Gymnasium episodes"
+        is_constant = played.interval == [played.score] * 2
+        returns = (
+            f"{figure(played.score)} on each of"
+            if is_constant
+            else f"{with_interval(played.score, played.interval)} on"
         )
+        text = f'seed {run.seed} of "{run.label}". This one policy returns {returns} {episodes}'
         yield "Best run", f"{text}, played greedily" if played.greedy else text
     elif verdict.best.seeds > 1 and not run.diverged:
         yield "Best run", f"seed {run.seed}, which scored {figure(run.score)}"

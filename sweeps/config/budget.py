@@ -145,7 +145,7 @@ def budget_in_runs(sweep: SweepOptions, shape: Shape, extent: Extent, arms: int,
 
 def usual_explain_runs(budget: Budget, keys: int, has_discount: bool, is_own_trainer: bool) -> int:
     """A share of the choosing for each key, and for the gamma profile. A user's own runs are taken to be dear."""
-    share = (0.12 if is_own_trainer else 0.3) * min(keys, 5) + 0.6 * has_discount
+    share = max((0.12 if is_own_trainer else 0.3) * min(keys, 5), 0.3) + 0.6 * has_discount
     return min(round(share * (budget.search_runs + budget.race_runs)), _MOST_USUAL_EXPLAIN_RUNS)
 
 

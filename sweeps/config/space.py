@@ -123,6 +123,13 @@ def corners(space: Space) -> Iterator[dict[str, Any]]:
     return (dict(zip(space, values, strict=True)) for values in itertools.product(*ends))
 
 
+def is_near(dimension: Dimension, a: Any, b: Any) -> bool:
+    """The same choice, or numbers within a fifth of the range. None, for a key that did not apply, is near nothing."""
+    if not dimension.ordered or a is None:
+        return spell(a) == spell(b)
+    return abs(dimension.unit(a) - dimension.unit(b)) <= 0.2
+
+
 def as_proposed(dimension: Dimension, value: Any) -> Any:
     """A value that the dimension holds, with the type that it gives: 1 and 1.0 are the same setting."""
     if isinstance(dimension, Choice):

@@ -142,7 +142,7 @@ class TrainerEvaluator(Evaluator):
         results = self._dispatcher.results
         runs = [results.pop((proposal.key, seed)) for seed in proposal.seeds if (proposal.key, seed) in results]
         scores = np.array([run.score for run in runs])
-        if len(runs) > 1 and np.ptp(scores) == 0:
+        if len(runs) > 1 and np.ptp(scores) == 0 and scores[0] % 1:  # whole numbers agree by chance
             self._say_once("Each seed of a trial gave the same score. Does the trainer use its seed?")
         return Outcome(
             proposal.on_seeds(len(runs)),

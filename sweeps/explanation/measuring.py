@@ -8,6 +8,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +26,16 @@ from sweeps.store.wave import Entry, Wave
 
 _FEWEST_SEEDS = 6  # of a variant. With fewer, all-or-nothing scores agree by chance too often.
 _FEWEST_TUNING_RUNS, _MOST_TUNING_RUNS = 4, 200  # at one gamma
-_TUNING_SHARE, _FIRST_LOOK_SHARE = 0.25, 0.3
-_LATER_LOOKS = ((0.55, 0.5), (1.0, 3.0))  # the share of the runs that are left, and how closely it keeps to near claims
+_TUNING_SHARE, _FIRST_LOOK_SHARE, _MOST_FOR_A_FIRST_LOOK = 0.25, 0.3, 0.55
+
+
+class _Look(NamedTuple):
+    runs: float  # its share of those that are left
+    focus: float  # how closely it keeps to the variants that are near a claim
+    error: float  # its share of the error rate that the first look left
+
+
+_LATER_LOOKS = (_Look(0.55, 0.5, 0.28), _Look(1.0, 3.0, 0.72))
 _TUNING_WAVES, _SETTINGS_A_WAVE = 2, 4
 _BOLDNESS = 1.5
 
@@ -43,7 +52,7 @@ class _Explainer:
         self._runs = self._plan.explain_runs(self._arm, result.budget)
         self._stored = [wave for wave in ledger.waves(self._arm) if wave.budget == self._plan.explanation_in_words]
         self._tuning: list[Trial] = []
-        self._found = Measurements(self._winner, self._sign, result.trials, len(self._plan.arms))
+        self._found = Measurements(self._arm.space, self._winner, self._sign, result.trials, len(self._plan.arms))
         if result.confirmation:
             self._found.add(result.confirmation)
 
@@ -58,11 +67,9 @@ class _Explainer:
             gammas = []
         if gammas and tuning:
             self._tune(gammas, by_key)
-        if wave := self._train("explain", lambda: self._first_look(gammas, by_key)):
-            self._found.look(wave.entries)
-            for share, focus in _LATER_LOOKS:
-                if wave := self._train("explain", functools.partial(self._later_look, share, focus)):
-                    self._found.look(wave.entries)
+        if first := self._train("explain", lambda: self._first_look(gammas, by_key)):
+            for look in _LATER_LOOKS if first.error_share < 1 else ():
+                self._train("explain", functools.partial(self._later_look, look, 1 - first.error_share))
         measured = {row.key for row in self._found.rows if not row.is_profile}
         lacks_profile = wants_profile and not any(row.is_profile for row in self._found.rows)
         self._found.unmeasured = ["the gamma profile"] * lacks_profile
@@ -84,43 +91,66 @@ class _Explainer:
         settings = min(int(runs / _TUNING_WAVES), _SETTINGS_A_WAVE)
         seeds = int(runs / _TUNING_WAVES / settings)
 
-        def entries() -> list[Entry]:
-            proposals = [params for found in self._best_at(gammas, settings, _BOLDNESS) for params in found]
+        def decide() -> Wave:
+            proposals = [params for found in self._promising(gammas, settings) for params in found]
             numbered = zip(self._numbers("tune"), proposals, strict=False)
-            return [Entry(n, params, self._plan.seeds("tune", n, seeds).start, seeds) for n, params in numbered]
+            return self._wave(
+                "tune", [Entry(n, own, self._plan.seeds("tune", n, seeds).start, seeds) for n, own in numbered]
+            )
 
         for _ in range(_TUNING_WAVES):
-            self._train("tune", entries)
+            self._train("tune", decide)
 
-    def _best_at(self, gammas: list[float], count: int, boldness: float) -> list[list[Flat]]:
+    def _evidence(self) -> Evidence:
         result = self._result
-        evidence = result.evidence
-        if self._tuning:
-            # Their numbers start anew, and must not be taken for the search's.
-            tuning = [dataclasses.replace(trial, number=-1 - trial.number) for trial in self._tuning]
-            unselected = {trial.number for trial in result.unselected}
-            evidence = Evidence(self._arm.space, [*result.search, *result.race, *tuning], self._sign, unselected)
-        sampler = Bayes(self._arm, self._plan.options.seed, self._sign, start={})
-        random = np.random.default_rng([self._plan.options.seed, 3, len(self._tuning)])
-        return [sampler.best_with({self._discount: gamma}, evidence, count, boldness, random) for gamma in gammas]
+        if not self._tuning:
+            return result.evidence
+        # Their numbers start anew, and must not be taken for the search's.
+        tuning = [dataclasses.replace(trial, number=-1 - trial.number) for trial in self._tuning]
+        unselected = {trial.number for trial in result.unselected}
+        return Evidence(self._arm.space, [*result.search, *result.race, *tuning], self._sign, unselected)
 
-    def _first_look(self, gammas: list[float], by_key: list[list[Variant]]) -> list[Entry]:
+    def _promising(self, gammas: list[float], count: int) -> list[list[Flat]]:
+        """At each gamma. The first wave includes the winner's other keys."""
+        evidence, sampler = self._evidence(), Bayes(self._arm, self._plan.options.seed, self._sign, start={})
+        random = np.random.default_rng([self._plan.options.seed, 3, len(self._tuning)])
+        found = []
+        for gamma in gammas:
+            own = [] if self._tuning else [self._winner | {self._discount: gamma}]
+            found.append(
+                own + sampler.best_with({self._discount: gamma}, evidence, count - len(own), _BOLDNESS, random)
+            )
+        return found
+
+    def _tuned(self, gammas: list[float]) -> list[Flat]:
+        """At each gamma, the best of the settings that were tried there."""
+        evidence, found = self._evidence(), []
+        for gamma in gammas:
+            tried = [n for n in evidence.contenders if evidence.first_trials[n].params[self._discount] == gamma]
+            is_tuned = tried and len(self._arm.space) > 1
+            best = evidence.first_trials[max(tried, key=evidence.estimate)].params if is_tuned else self._winner
+            found.append(best | {self._discount: gamma})
+        return found
+
+    def _first_look(self, gammas: list[float], by_key: list[list[Variant]]) -> Wave:
+        """If it needs most of the runs, it gets all of them, and all of the error rate."""
         left = self._runs - sum(len(trial.seeds) for trial in self._tuning)
-        if len(self._arm.space) > 1:
-            profile = [params for (params,) in self._best_at(gammas, 1, boldness=0)] if gammas else []
-        else:
-            profile = [self._winner | {self._discount: gamma} for gamma in gammas]
+        profile = self._tuned(gammas) if gammas else []
         variants = [Variant(self._discount, params, is_profile=True) for params in profile]
         for ablations in by_key:
             if self._least(_distinct([*variants, *ablations])) <= left:
                 variants += ablations
         if not variants:
-            return []
-        seeds = min(max(int(_FIRST_LOOK_SHARE * left / (_distinct(variants) + 1)), _FEWEST_SEEDS), MOST_SEEDS)
-        return self._entries([(variant, seeds) for variant in variants])
+            return self._wave("explain", [])
+        count, own = _distinct(variants), self._found.seeds(self._winner)
+        is_only = self._least(count) > _MOST_FOR_A_FIRST_LOOK * left
+        affordable = int(min(left / count, (left + own) / (count + 1)))
+        seeds = min(affordable if is_only else max(int(_FIRST_LOOK_SHARE * affordable), _FEWEST_SEEDS), MOST_SEEDS)
+        error_share = 1.0 if is_only else max(0.1, (seeds / affordable) ** 2)
+        return self._wave("explain", self._entries([(variant, seeds) for variant in variants]), error_share)
 
-    def _later_look(self, share: float, focus: float) -> list[Entry]:
-        found, left = self._found, share * self._runs_left()
+    def _later_look(self, look: _Look, error_left: float) -> Wave:
+        found, left, focus = self._found, look.runs * self._runs_left(), look.focus
         weights = [_weight(row, near, focus) for row, near in zip(found.rows, found.nearness(), strict=True)]
         had = [found.seeds(row.params) for row in found.rows]
 
@@ -134,7 +164,8 @@ class _Explainer:
         while step > 0 and cost(step) > left:
             step = math.floor(0.97 * step)
         variants = [Variant(row.key, row.params, row.is_profile) for row in found.rows]
-        return [entry for entry in self._entries(list(zip(variants, seeds(step), strict=True))) if entry.seeds]
+        entries = self._entries(list(zip(variants, seeds(step), strict=True)))
+        return self._wave("explain", [entry for entry in entries if entry.seeds], look.error * error_left)
 
     def _runs_left(self) -> float:
         sweep = self._plan.options.sweep
@@ -162,14 +193,17 @@ class _Explainer:
         arms = len(self._plan.arms)
         return range(max(taken) + arms if taken else self._plan.arms.index(self._arm), 10**5, arms)
 
-    def _train(self, stage: str, decide: Callable[[], list[Entry]]) -> Wave | None:
+    def _wave(self, stage: str, entries: list[Entry], error_share: float = 0.0) -> Wave:
+        words, used = self._plan.explanation_in_words, self._ledger.clock.seconds_used
+        return Wave(stage, entries, words, seconds_used=used, error_share=error_share)
+
+    def _train(self, stage: str, decide: Callable[[], Wave]) -> Wave | None:
         """The next wave: the stored one, or else a new one."""
         ledger = self._ledger
         if self._stored and self._stored[0].stage == stage:
             wave = self._stored.pop(0)
-        elif not self._stored and not ledger.is_settled and (entries := decide()):
-            words, used = self._plan.explanation_in_words, ledger.clock.seconds_used
-            wave = ledger.save_wave(self._arm, Wave(stage, entries, words, seconds_used=used))
+        elif not self._stored and not ledger.is_settled and (wave := decide()).entries:
+            wave = ledger.save_wave(self._arm, wave)
         else:
             return None
         what = "tuning the other keys at each gamma" if stage == "tune" else "measuring what each key is worth"
@@ -177,6 +211,8 @@ class _Explainer:
         keep = self._tuning.append if stage == "tune" else self._found.add
         for trial in ledger.train(self._arm, wave):
             keep(trial)
+        if stage == "explain":
+            self._found.look(wave)
         return wave
 
 

@@ -7,11 +7,10 @@ import numpy as np
 from reinforce.config.schema import Flat, Role, spell
 from reinforce.errors import InputError
 from sweeps.config.plan import Arm
-from sweeps.config.space import Choice, Dimension, key_with_role, units
+from sweeps.config.space import Choice, Dimension, is_near, key_with_role, units
 from sweeps.search.surrogate import Surrogate
 
 _GAMMAS, _MOST_LISTED_GAMMAS = 6, 10
-_NEAR = 0.2  # of a range: a value this close to the winner's says little
 _MOST_LISTED_NUMBERS = 6
 
 
@@ -49,7 +48,7 @@ def _other_values(dimension: Dimension, own: Any) -> list[Any]:
     """Every other choice of a short list; otherwise the ends and the middle."""
     if isinstance(dimension, Choice) and (not dimension.ordered or dimension.size <= _MOST_LISTED_NUMBERS):
         return [value for value in dimension.values if spell(value) != spell(own)]
-    return [value for value in _spaced(dimension, 3) if abs(dimension.unit(value) - dimension.unit(own)) > _NEAR]
+    return [value for value in _spaced(dimension, 3) if not is_near(dimension, value, own)]
 
 
 def _spaced(dimension: Dimension, count: int) -> list[Any]:

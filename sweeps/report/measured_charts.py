@@ -16,6 +16,7 @@ _STANDINGS = {
     "winner": ("winner", {"color": ORANGE, "symbol": "diamond", "size": 12}),
     "better": ("better than the winner", {"color": "#159a73", "size": 10}),
     "tied": ("cannot be told from the winner", {"color": ORANGE, "symbol": "circle-open", "size": 10}),
+    "unclear": ("too few seeds to tell", {"color": GREY, "symbol": "circle-open", "size": 9}),
     "worse": ("worse than the winner", {"color": BLUE, "size": 9}),
 }
 

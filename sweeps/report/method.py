@@ -81,5 +81,8 @@ def _stages(results: Results) -> list[Fact]:
         *facts,
         Fact("Fresh seeds", "The stages confirm and explain share theirs, which no choice was made on."),
         Fact("Interval", _INTERVAL),
-        Fact("Differences", "Paired by seed, with Bonferroni's correction over all ablations and gammas."),
+        Fact(
+            "Differences",
+            "Paired by seed where that cancels noise, with Bonferroni's correction over all ablations and gammas.",
+        ),
     ]

@@ -122,7 +122,9 @@ def _standing(verdict: Verdict, key: str) -> str:
         return "tied from {:g} to {:g}".format(*findings.tied_gamma or ())
     if effect.mattered:
         return "it mattered"
-    return "not measured" if effect.at_most is None else "no effect was shown"
+    if any(ablation.is_vague for ablation in findings.ablations if ablation.key == key):
+        return "too few seeds to tell"
+    return "not measured" if effect.at_most is None and effect.p is None else "no effect was shown"
 
 
 def _training_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Section | None]:

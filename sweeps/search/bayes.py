@@ -44,8 +44,8 @@ class Bayes(Sampler):
                 wave.append(params)
             if len(wave) == size:
                 break
-        promise = evidence.surrogate.mean(np.array([units(self._space, params) for params in wave])) if wave else []
-        return [wave[place] for place in np.argsort(np.negative(promise), kind="stable")]
+        points = np.reshape([units(self._space, params) for params in wave], (-1, len(self._space)))
+        return [wave[place] for place in np.argsort(-evidence.surrogate.mean(points), kind="stable")]
 
     def best_with(
         self, pinned: Flat, evidence: Evidence, count: int, boldness: float, random: np.random.Generator

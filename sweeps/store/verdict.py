@@ -79,8 +79,9 @@ class Measured:
     score_interval: list[float] | None  # 95% by itself
     seeds: int
     failed: int  # or diverged
-    gap: Estimate  # less the winner, paired by seed. The intervals of all gaps hold together.
+    gap: Estimate  # less the winner. The intervals of all gaps hold together.
     command: str  # trains those seeds again
+    is_vague: bool  # its gap is no claim, and so wide that it bounds nothing either
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,16 @@ class Ablation(Measured):
 
     key: str
     value: Any
+
+
+@dataclass(frozen=True)
+class Broken:
+    """A setting beside the winner that has no score, as all its runs failed or diverged."""
+
+    key: str
+    value: Any
+    seeds: int
+    is_profile: bool
 
 
 @dataclass(frozen=True)
@@ -128,6 +139,7 @@ class Findings:
     gamma_profile: list[ProfilePoint] = field(default_factory=list)
     tied_gamma: list[float] | None = None
     ablations: list[Ablation] = field(default_factory=list)
+    broken: list[Broken] = field(default_factory=list)
     unmeasured: list[str] = field(default_factory=list)  # keys, and the gamma profile
     runs_to_explain: int = 0  # the least `sweep.explain_runs` that would measure those too
     gamma_curve: dict[str, Any] | None = None  # the fitted curve that format 1 has in the place of a profile

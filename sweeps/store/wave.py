@@ -48,3 +48,4 @@ class Wave:
     pruner: Pruner | None = None
     seconds_used: float = 0.0  # by the sweep, before this wave
     is_unselected: bool = False  # no score had a say in its settings
+    error_share: float = 0.0  # of a wave of variants: its part of the error rate of their differences

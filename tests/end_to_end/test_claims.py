@@ -35,8 +35,10 @@ def test_every_command_and_the_csv_give_the_figure_beside_them():
 
     winner = scores(findings.best.params)
     for ablation in findings.ablations:
-        gaps = [score - winner[seed] for seed, score in scores(ablation.params).items()]
-        assert (statistics.fmean(gaps), len(gaps)) == (pytest.approx(ablation.gap.mean), ablation.seeds)
+        own = scores(ablation.params)
+        against = [statistics.fmean(winner[seed] for seed in seeds) for seeds in (own, winner)]
+        assert len(own) == ablation.seeds
+        assert pytest.approx(statistics.fmean(own.values()) - ablation.gap.mean) in against
     confirmed = [float(row["score"]) for row in rows if row["stage"] == "confirm"]
     assert (results.best["median"], results.best["worst"]) == (statistics.median(confirmed), min(confirmed))
 
@@ -71,3 +73,17 @@ def test_no_number_is_folded_at_80_columns_and_mlflow_is_not_cited_without_it(ca
     table = shown[: shown.index("Score")].splitlines()[:-2]
     assert max(map(len, table)) <= 80 and "MLflow" not in shown
     assert {str(value) for value in sweeps.load("a").best["params"].values()} <= set(" ".join(table).split())
+
+
+def test_a_choice_whose_runs_all_fail_gets_no_score():
+    def trainer(seed, optimizer):
+        return {"good": seed % 7}[optimizer]
+
+    verdict = sweeps.sweep("params.optimizer=good,bad", "sweep.runs=40", *NO_VIEWS, trainer=trainer).verdict
+    assert "params.optimizer=bad on all" in dict(verdict.lines)["Always lost"]
+    assert not verdict.leader.ablations and "No effect shown" not in dict(verdict.lines)
+
+
+def test_one_poor_seed_of_five_does_not_mean_that_nothing_was_learned():
+    best = train("experiment=textbook", "seeds=5", "seed=10").verdict.best
+    assert best.worst < 60 < 150 < best.median and best.learned and best.interval[0] > 0

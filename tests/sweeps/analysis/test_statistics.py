@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from sweeps.analysis.figures import figure, with_interval
-from sweeps.analysis.intervals import difference, estimate, estimate_of_runs, paired_difference
+from sweeps.analysis.intervals import difference, difference_on_shared_seeds, estimate, estimate_of_runs
 
 
 def test_without_skew_the_intervals_are_scipys():
@@ -36,12 +36,28 @@ def test_equal_scores_get_clopper_and_pearsons_bound_or_no_interval():
 
 def test_equal_differences_are_exact_only_where_chance_cannot_explain_them():
     varied = np.arange(8) / 3
-    assert paired_difference(varied, varied, 0.05, swing=5).interval == [0, 0]
-    assert not paired_difference([0] * 4, [1] * 4, 0.05, swing=1).excludes_zero
-    assert paired_difference([0] * 12, [1] * 12, 0.05, swing=1).excludes_zero
-    assert paired_difference([0] * 4, [1] * 4, 0.05, swing=0).interval == [-1, -1]
+    assert difference_on_shared_seeds(varied, varied, 0.05, swing=5).interval == [0, 0]
+    assert not difference_on_shared_seeds([0] * 4, [1] * 4, 0.05, swing=1).excludes_zero
+    assert difference_on_shared_seeds([0] * 12, [1] * 12, 0.05, swing=1).excludes_zero
+    assert difference_on_shared_seeds([0] * 4, [1] * 4, 0.05, swing=0).interval == [-1, -1]
 
 
 def test_tiny_and_huge_figures_can_be_read():
     assert with_interval(2.3e-9, [1.9e-9, 2.7e-9]) == "2.30e-09 (95% interval 1.90e-09 to 2.70e-09)"
     assert [figure(0), figure(-1.5e15), figure(1234.56)] == ["0", "-1.500e+15", "1,235"]
+
+
+def test_a_steady_variant_is_compared_with_all_of_a_noisy_winners_seeds():
+    random = np.random.default_rng(0)
+    winner, variant = random.normal(160, 40, 40), random.normal(20, 2, 6)
+    gap = difference_on_shared_seeds(variant, winner, 0.001, swing=100)
+    assert gap.mean == pytest.approx(variant.mean() - winner.mean()) and gap.interval[1] < -100
+    assert difference_on_shared_seeds(winner[:6] + variant, winner, 0.001, swing=100).mean == pytest.approx(
+        variant.mean()
+    )
+
+
+def test_a_rare_outcome_that_the_seeds_missed_keeps_a_bound_wide():
+    a, b = np.random.default_rng(0).normal(0, 0.05, (2, 7))
+    assert difference_on_shared_seeds(a, b, 0.05, swing=100).interval[0] < -10
+    assert difference_on_shared_seeds(a, b, 0.05, swing=0.2).interval[0] > -0.2

@@ -33,6 +33,7 @@ def test_the_users_budget_replaces_a_presets_and_the_command_line_a_files():
 def test_released_keys_keep_their_sizes():
     sized = budget("sweep.trials=16")
     assert (sized.trials, sized.seeds, sized.race(16, 0), sized.confirm_seeds) == (16, 3, [(9, 8), (3, 24)], 40)
+    assert budget("sweep.race_seeds=24").search_runs == 64 * 3
     search = sweep_formula(peak, "sweep.trials=20", "sweep.seeds=2").search
     assert [(len(trial.seeds), trial.state) for trial in search] == [(2, "complete")] * 20
     assert {len(trial.seeds) for trial in sweep_formula(peak, "sweep.runs=60", "sweep.seeds=5").search} == {5}
@@ -46,6 +47,9 @@ def test_released_keys_keep_their_sizes():
         (["sweep.runs=30", "sweep.finalists=9", "sweep.race_seeds=8"], "too small"),
         (["sweep.runs=3", "sweep.seeds=5"], "too small"),
         (["sweep=grid", "gamma=0.1,0.2,0.3", "lr=0.1,0.2", "sweep.runs=4"], "the grid needs 6"),
+        (["sweep.minutes=1", "sweep=grid"], "fixes a number of runs"),
+        (["sweep.minutes=1", "sweep.race_seeds=8"], "fixes a number of runs"),
+        (["sweep=tpe", "sweep.start.lr=0.01"], "no effect"),
         (["sweep.start.entropy=0.1"], "not searched"),
         (["sweep.start.lr=5"], "outside"),
         (["env=cartpole,acrobot"], "different scales"),
@@ -107,6 +111,14 @@ def test_minutes_size_the_whole_sweep_although_good_settings_train_longer(fake_t
     before = now[0]
     again = sweep_formula(peak, "sweep.minutes=3", "workers=2", store=swept.store)
     assert (again.verdict, now[0]) == (swept.verdict, before)
+
+
+def test_each_algorithm_gets_its_share_of_the_minutes_at_its_own_pace(fake_time):
+    now = fake_time(lambda settings: 1.0 if settings["algorithm"] == "ppo" else 0.04)
+    swept = sweep_formula(peak, "algorithm=reinforce,ppo", "steps=100", "sweep.minutes=3", "workers=2")
+    seconds = sum(trial.seconds for trial in swept.store.trials() if trial.params["algorithm"] == "ppo")
+    assert (now[0], seconds) == pytest.approx((180, 90), rel=0.2)
+    assert all(arm.best.race_score is not None for arm in swept.verdict.arms)
 
 
 def test_a_dry_run_writes_nothing_and_runs_no_users_trainer(capsys, project):
