@@ -58,7 +58,7 @@ class Results:
     @property
     def best(self) -> dict[str, Any]:
         """The best setting: `trial`, `params`, `tuning_score`, and the `score` and `interval` from fresh seeds."""
-        return _summary(self.verdict.best)
+        return self._summary(self.verdict.best)
 
     @cached_property
     def records(self) -> list[Trial]:
@@ -190,8 +190,7 @@ class Results:
             "random_score": self.verdict.random_score,
         }
         if self.verdict.kind == "train":
-            best = self.verdict.best
-            figures = {name: getattr(best, name) for name in ("score", "interval", "median", "worst", "failed")}
+            figures = {name: self.best[name] for name in ("score", "interval", "median", "worst", "failed")}
             return summary | figures | {"runs": self._runs_json()}
         searched, leader = [trial for trial in self.records if trial.stage == "search"], self.verdict.leader
         return summary | {
@@ -202,7 +201,7 @@ class Results:
             "tied_gamma": leader.gamma_curve["tied"] if leader.gamma_curve else leader.tied_gamma,
             "gamma_profile": [_profile_json(point) for point in leader.gamma_profile],
             "ablations": [_ablation_json(ablation) for ablation in leader.ablations],
-            "winners": [_summary(arm.best) for arm in self.verdict.arms],
+            "winners": [self._summary(arm.best) for arm in self.verdict.arms],
         }
 
     def required_trial(self, key: str) -> Trial:
@@ -211,6 +210,13 @@ class Results:
         if path in self.missing:
             raise ReinforceError(f"{path} is missing or damaged. `{self.store.command('resume')}` rebuilds it.")
         return self.store.trial(key)
+
+    def _summary(self, best: Winner) -> dict[str, Any]:
+        if best.score is not None and best.median is None and is_whole(self.store.trial_path(best.key)):
+            scores, sign = self.store.trial(best.key).scores, self.verdict.objective.sign  # format 1 stored neither
+            best = replace(best, median=float(np.median(scores)), worst=min(scores, key=lambda score: sign * score))
+        names = ("trial", "params", "tuning_score", "score", "interval", "median", "worst", "failed")
+        return {name: getattr(best, name) for name in names}
 
     def _runs_json(self) -> list[dict[str, Any]]:
         trial = self.required_trial(self.verdict.best.key)
@@ -244,11 +250,6 @@ def _played_episodes(runs: Arrays) -> list[dict[str, Any]]:
 def _reported_scores(runs: Arrays) -> list[dict[str, Any]]:
     by_run = zip(runs["curve.steps"], runs["curve.score"], np.isfinite(runs["curve.score"]), strict=True)
     return [{"steps": steps[known].tolist(), "scores": scores[known].tolist()} for steps, scores, known in by_run]
-
-
-def _summary(best: Winner) -> dict[str, Any]:
-    names = ("trial", "params", "tuning_score", "score", "interval", "median", "worst", "failed")
-    return {name: getattr(best, name) for name in names}
 
 
 def _profile_json(point: ProfilePoint) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from sweeps.config.options import MOST_SEEDS, MOST_TRIALS, SweepOptions
 DEFAULT_RUNS = 336
 _FEWEST_RACE_RUNS = 4
 _CONFIRM_SEEDS, _FEWEST_CONFIRM_SEEDS = 40, 8
-_MOST_USUAL_EXPLAIN_RUNS = 600
+_FEWEST_USUAL_EXPLAIN_RUNS, _MOST_USUAL_EXPLAIN_RUNS = 18, 600
 _WAVES = 8  # that the surrogate leads
 _SMALLEST_WAVE, _LARGEST_WAVE = 4, 64  # in trials
 _RACE_SHARES = {"bayes": 0.12, "tpe": 0.3, "random": 0.3, "grid": 0.4}
@@ -146,7 +146,8 @@ def budget_in_runs(sweep: SweepOptions, shape: Shape, extent: Extent, arms: int,
 def usual_explain_runs(budget: Budget, keys: int, has_discount: bool, is_own_trainer: bool) -> int:
     """A share of the choosing for each key, and for the gamma profile. A user's own runs are taken to be dear."""
     share = max((0.12 if is_own_trainer else 0.3) * min(keys, 5), 0.3) + 0.6 * has_discount
-    return min(round(share * (budget.search_runs + budget.race_runs)), _MOST_USUAL_EXPLAIN_RUNS)
+    runs = round(max(share * (budget.search_runs + budget.race_runs), 0.6 * budget.confirm_seeds))
+    return 0 if runs < _FEWEST_USUAL_EXPLAIN_RUNS or not keys else min(runs, _MOST_USUAL_EXPLAIN_RUNS)
 
 
 def enough_settings(keys: int) -> int:

@@ -83,6 +83,6 @@ def _stages(results: Results) -> list[Fact]:
         Fact("Interval", _INTERVAL),
         Fact(
             "Differences",
-            "Paired by seed where that cancels noise, with Bonferroni's correction over all ablations and gammas.",
+            "Paired by seed where that cancels noise, with Bonferroni's correction over all of them.",
         ),
     ]

@@ -40,7 +40,7 @@ def write_report(store: Store, *, trust: bool = False, is_complete: bool = False
             return path
     results = Results(store, trust=trust) if is_complete else Results.load(store, trust=trust)
     verdict = results.verdict
-    curves = _write_spreadsheets(store, results.records)
+    curves = _write_spreadsheets(store, results.records, [verdict.best, *(arm.best for arm in verdict.arms)])
     is_sweep = verdict.kind == "sweep"
     lead, *rest = _sweep_sections(results, curves) if is_sweep else _training_sections(results, curves)
     best_run = best_run_sections(results) if verdict.best_run.key in curves else []
@@ -65,14 +65,14 @@ def _write_unfinished(store: Store, charts: Sequence[str]) -> Path:
     log.warning("%s is unfinished, so its report has no verdict.", store.name)
     missing = warn_of_missing_files(store)
     trials = store.trials(without=missing)
-    _write_spreadsheets(store, trials)
+    _write_spreadsheets(store, trials, [])
     return _write(unfinished_page(store, trials, missing), store, charts)
 
 
-def _write_spreadsheets(store: Store, trials: list[Trial]) -> dict[str, Arrays]:
+def _write_spreadsheets(store: Store, trials: list[Trial], winners: list[Winner]) -> dict[str, Arrays]:
     """Returns the curves that it read, by the trial's key."""
     curves = {trial.key: curve_charts.read_curves(store, trial) for trial in trials}
-    write_trials(store.folder / "trials.csv", trials)
+    write_trials(store.folder / "trials.csv", trials, winners)
     write_runs(store.folder / "runs.csv", trials)
     write_curves(store.folder / "curves.csv", trials, curves)
     return curves

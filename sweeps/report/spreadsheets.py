@@ -15,18 +15,20 @@ from reinforce.files import replacing, write_text
 from sweeps.analysis.intervals import estimate_of_runs
 from sweeps.report.curve_charts import COUNTERS
 from sweeps.store.trial import Trial
+from sweeps.store.verdict import Winner
 
 _SEEDS_AT_ONCE = 256
 
 
-def write_trials(path: Path, trials: Sequence[Trial]) -> None:
-    """One row for each trial and stage."""
+def write_trials(path: Path, trials: Sequence[Trial], winners: Sequence[Winner]) -> None:
+    """One row for each trial and stage. A winner's has the verdict's interval."""
+    judged = {winner.key: winner.interval for winner in winners if winner.score is not None}
     keys = list(dict.fromkeys(key for trial in trials for key in trial.params))
     figures = ["state", "score", "score_low", "score_high", "seeds", "mean_return", "steps_trained", "command"]
     rows: list[list[Any]] = [["stage", "trial", *keys, *figures]]
     for trial in trials:
         interval = estimate_of_runs(trial.scores, trial.failed).interval if trial.scores else None
-        low, high = interval or (None, None)
+        low, high = judged.get(trial.key, interval) or (None, None)
         params = [trial.params.get(key) for key in keys]
         values = [trial.state, trial.score, low, high, len(trial.seeds), trial.mean_return, trial.steps, trial.command]
         rows.append([trial.stage, trial.number, *params, *values])

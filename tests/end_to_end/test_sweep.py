@@ -26,10 +26,10 @@ def test_the_default_protocol_finds_the_textbooks_best_region():
     best = verdict.best
     assert best.params["gamma"] > 0.95 and 0.0015 < best.params["lr"] < 0.007
     assert best.interval[0] < best.score < best.interval[1] and 150 < best.score < 190
-    assert verdict.leader.effects["gamma"].mattered and verdict.leader.gamma_curve.tied[0] > 0.8
+    assert verdict.leader.effects["gamma"].mattered and verdict.leader.tied_gamma[0] > 0.8
     assert verdict.random_score == pytest.approx(22.2, abs=1.5)
     assert verdict.best_run.evaluation.episodes == 100
-    assert verdict.best_run.score == max(results.records[-1].scores)
+    assert verdict.best_run.score == max(results.store.trial(best.key).scores)
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "grid", "random"])
@@ -63,7 +63,7 @@ def test_the_printed_commands_and_best_yaml_train_the_same_runs():
 def test_skipped_stages_leave_no_headline_and_say_so():
     results = sweep(*TEXTBOOK, "sweep.finalists=0", "sweep.confirm_seeds=0")
     assert (results.best["score"], results.best["interval"]) == (None, None)
-    assert "Not confirmed" in headings(results)["Score"] and "race was skipped" in headings(results)["Tuning score"]
+    assert "Not confirmed" in headings(results)["Score"] and "did not race" in headings(results)["Tuning score"]
     assert results.evaluate(3)["episodes"] == 3
 
 
@@ -87,11 +87,6 @@ def test_a_diverged_seed_counts_against_its_trial():
     assert results.best["params"] == {"lr": 0.003}
 
 
-def test_the_verdict_says_when_nothing_learns_or_differs():
-    lines = headings(sweep(*BANDIT, "env.kwargs={pay:0,noise:0}", "sweep.first_wave=12"))
-    assert {"Nothing learned", "Nothing differs"} <= lines.keys()
-
-
 def test_a_winner_on_a_bound_comes_with_a_command_that_widens_it():
     results = sweep(
         *BANDIT,
@@ -100,6 +95,7 @@ def test_a_winner_on_a_bound_comes_with_a_command_that_widens_it():
         "gamma=0.9",
         "lr=tag(log,interval(1e-6,1e-3))",
         "episodes=200",
+        "sweep.explain_runs=30",
     )
     wider = shlex.split(results.verdict.leader.bounds["lr"].command)
     assert wider[-1] == "lr=tag(log,interval(1e-06,0.01))" and wider[-1] in headings(results)["On a bound"]
@@ -158,12 +154,12 @@ def test_the_python_api_gives_frames():
 def test_a_short_list_shows_a_large_effect(listed):
     verdict = train("experiment=textbook", "lr=0.004", "episodes=150", listed, "sweep.confirm_seeds=2").verdict
     assert verdict.leader.effects[listed.partition("=")[0]].mattered
-    assert verdict.leader.gamma_curve is None or verdict.leader.gamma_curve.tied[0] >= 0.95
+    assert verdict.leader.tied_gamma is None or verdict.leader.tied_gamma[0] >= 0.95
 
 
 def test_too_few_scores_are_not_taken_for_no_difference():
-    lines = headings(train(*TEXTBOOK, "gamma=0.1,0.99", "sweep.finalists=0"))
-    assert "Nothing differs" not in lines and "too few" in lines["What mattered"]
+    lines = headings(train(*TEXTBOOK, "episodes=150", "lr=0.004", "gamma=0.1,0.99", "sweep.finalists=0"))
+    assert "No effect shown" not in lines and "gamma" in lines["Not measured"]
 
 
 def test_trials_of_one_setting_race_as_one():

@@ -26,7 +26,14 @@ from sweeps.tracking.ui import is_ready
 
 # Stops after its first six trials, until the file `open` exists.
 GATED_SWEEP = (*SMALL_SWEEP, "env=gated_env:Gated-v0", "name=s", "workers=1", "report=false")
-TINY_SWEEP = ("gamma=0.5,0.9", "lr=0.00005", "episodes=20", "sweep.race_seeds=2", "sweep.confirm_seeds=2")
+TINY_SWEEP = (
+    "gamma=0.5,0.9",
+    "lr=0.00005",
+    "episodes=20",
+    "sweep.race_seeds=2",
+    "sweep.confirm_seeds=2",
+    "sweep.explain_runs=0",
+)
 
 
 def client(uri=None):
@@ -77,17 +84,17 @@ def dump():
 def assert_mirrored(store, experiment=None, uri=None):
     """MLflow has each trial of this finished sweep exactly once, with its scores and its whole curve, and no other."""
     found = [run for run in runs(experiment or store.name, uri=uri) if run.data.tags["kind"] != "superseded"]
-    trials = {trial.label: trial for trial in store.trials() if not trial.stage.startswith("race")}
+    trials = {trial.label: trial for trial in store.trials() if trial.stage in ("search", "confirm")}
     assert sorted(run.info.run_name for run in found) == sorted([*trials, "REPORT"])
     assert {run.info.status for run in found} <= {"FINISHED", "KILLED"}
-    later = {(t.number, t.stage): t.score for t in store.trials() if t.stage != "search"}
+    later = {(t.number, t.stage): t.score for t in store.trials() if t.stage != "search" and not t.explains}
     shown = {}
     for run in found:
         if trial := trials.get(run.info.run_name):
             assert run.data.metrics.get("score") == (trial.score and float(f"{trial.score:.6g}"))
             steps = [point.step for point in client(uri).get_metric_history(run.info.run_id, "curve/return")]
             assert len(set(steps)) == len(steps) > 0
-            stages = {"race1", "race2", "confirm"} & set(run.data.tags)
+            stages = [tag for tag in run.data.tags if tag.startswith(("race", "confirm"))]
             shown |= {(trial.number, stage): float(run.data.tags[stage]) for stage in stages}
     assert shown == {key: float(f"{score:.6g}") for key, score in later.items()}
     winners = [int(run.data.tags["trial"]) for run in found if run.data.tags.get("mlflow.runColor") == "#e0282e"]

@@ -33,7 +33,7 @@ class Report(HTMLParser):
             self._section = self.sections[data] = {"text": "", "figures": [], "rows": []}
         elif attributes.get("type") == "application/json":
             self._section["figures"].append(json.loads(data))
-        elif tag in ("td", "button"):
+        elif tag == "td" or (tag == "button" and "value" not in attributes):
             self._section["rows"][-1][-1] = data
         elif tag not in ("script", "style"):
             self._section["text"] += data

@@ -23,6 +23,7 @@ SMALL_SWEEP = (
     "sweep.finalists=3",
     "sweep.race_seeds=2",
     "sweep.confirm_seeds=4",
+    "sweep.explain_runs=0",
 )
 
 

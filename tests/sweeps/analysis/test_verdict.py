@@ -78,7 +78,7 @@ def test_the_cost_that_it_names_measures_everything():
 
 
 def test_pure_noise_leads_to_no_claim_even_at_one_seed_a_trial():
-    words = ("sweep.trials=10", "sweep.seeds=1", "sweep.finalists=0", "sweep.explain_runs=120")
+    words = ("lr=0.01", "sweep.trials=8", "sweep.seeds=1", "sweep.finalists=0", "sweep.explain_runs=120")
     found = [sweep_formula(lambda _: 0, *words, f"seed={seed}").verdict.leader for seed in range(10)]
     assert sum(any(each.gap.excludes_zero for each in findings.measured) for findings in found) <= 1
     assert all(len(findings.gamma_profile) >= 6 for findings in found)

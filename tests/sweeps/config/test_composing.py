@@ -284,7 +284,7 @@ def test_a_name_stays_as_it_is_written(name, write):
     assert make_plan("train", [write("mine.yaml", f"name: {name}")]).options.name == name
 
 
-@pytest.mark.parametrize("typed", ["env.id=FrozenLake8x8-v1,FrozenLake-v1", "env.id=${oc.env:ID,FrozenLake8x8-v1}"])
+@pytest.mark.parametrize("typed", ["env.id=choice(FrozenLake8x8-v1)", "env.id=${oc.env:ID,FrozenLake8x8-v1}"])
 def test_the_printed_command_also_changes_only_the_id(typed, write):
     plan = make_plan("train", [write("lake.yaml", LAKE), typed])
     params = {key: dimension.value(0) for key, dimension in plan.arms[0].space.items()}

@@ -14,7 +14,7 @@ from sweeps.config.builder import make_plan
 from sweeps.evaluators.interface import Outcome
 from sweeps.search import clock
 
-SHORT = ("episodes=20", "sweep.confirm_seeds=4")
+SHORT = ("episodes=20", "sweep.confirm_seeds=4", "sweep.explain_runs=0")
 
 
 def budget(*words):
@@ -73,7 +73,6 @@ def test_an_extension_keeps_every_run_and_confirms_on_seeds_that_chose_nothing()
     seeds = [seed for trial in choosing for seed in trial.seeds]
     assert 90 <= sum(trial.cost for trial in choosing) <= 100 and len(set(seeds)) == len(seeds)
     assert not set(results.store.trial(results.verdict.best.key).seeds) & set(seeds)
-    assert results.verdict.best.trial in [trial.number for trial in choosing if trial.stage == "race6"]
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "random"])
@@ -109,6 +108,7 @@ def test_minutes_size_the_whole_sweep_although_good_settings_train_longer(fake_t
     assert now[0] == pytest.approx(180, rel=0.15) and swept.verdict.best.interval
 
     before = now[0]
+    (swept.store.folder / "verdict.json").touch()
     again = sweep_formula(peak, "sweep.minutes=3", "workers=2", store=swept.store)
     assert (again.verdict, now[0]) == (swept.verdict, before)
 

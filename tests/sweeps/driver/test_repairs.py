@@ -48,7 +48,7 @@ def test_a_checkpoint_of_format_1_keeps_the_values_that_it_trained_with(project,
 def test_runs_whose_proposal_cannot_be_told_start_again(project, monkeypatch):
     overrides = (*ONE_WAVE, "policy.activation=relu,tanh")
     interrupted(monkeypatch, *overrides)
-    shutil.rmtree(project / "outputs/cut/proposals")
+    shutil.rmtree(project / "outputs/cut/waves")
     propose_otherwise(monkeypatch)
     assert answer(sweeps.resume("cut")) == answer(sweep(*overrides))
 
@@ -73,7 +73,7 @@ def test_a_trial_that_comes_out_differently_leaves_the_verdict_alone(monkeypatch
     results = sweep(*ONE_WAVE, "name=a")
     lost = results.store.trial_path("search-00001")
     lost.unlink()
-    shutil.rmtree(results.folder / "proposals")
+    shutil.rmtree(results.folder / "waves")
     propose_otherwise(monkeypatch)
     with pytest.raises(ReinforceError, match=r"search-00001.npz.* came out differently"):
         sweeps.resume("a")

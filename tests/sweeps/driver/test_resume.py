@@ -54,19 +54,20 @@ def test_a_signal_stops_the_command_and_the_same_command_finishes_it(sent, statu
     assert answer(sweep(*SLOW, "name=cut")) == answer(sweep(*SLOW))
 
 
-@pytest.mark.parametrize("first", [4, 7])
-def test_a_larger_sweep_extends_a_finished_one_to_what_a_fresh_one_gives(first):
-    kept = sweep(*TEXTBOOK, f"sweep.trials={first}", "name=grown").records[0]
-    grown = sweep(*TEXTBOOK, "sweep.trials=20", "name=grown")
-    assert grown.records[0] == kept
-    assert answer(grown) == answer(sweep(*TEXTBOOK, "sweep.trials=20"))
+@pytest.mark.parametrize("slices", [60, 230, 330])
+def test_the_default_search_and_its_explanation_resume_to_the_same_answer_on_other_workers(slices, monkeypatch):
+    words = ("experiment=textbook", "episodes=30", "sweep.runs=40", "sweep.explain_runs=160")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        interrupt_after(slices, patch)
+        sweep(*words, "name=cut")
+    assert answer(sweeps.resume("cut", workers=2)) == answer(sweep(*words))
 
 
 @pytest.mark.parametrize(
     ("change", "said"),
     [
         ("episodes=21", "episodes: 20 then, 21 now"),
-        ("sweep.trials=6", "12 then, 6 now"),
+        ("sweep.trials=6", "budget of 12 trials"),
         ("gamma=0.9", "gamma: interval"),
     ],
 )

@@ -13,6 +13,7 @@ from scipy import stats
 from reinforce.config.schema import spell
 from sweeps.report import write_report
 
+MAP = "Gamma by learning rate, a guess"
 FILES = ("report.html", "trials.csv", "curves.csv", "policy.gif")
 
 
@@ -25,21 +26,24 @@ def contents(results):
 
 
 def test_a_sweep_shows_its_verdict_first_and_then_the_evidence():
-    results = sweep(*SMALL_SWEEP)
+    results = sweep(*SMALL_SWEEP, "episodes=100", "sweep.explain_runs=100")
     report, verdict = report_of(results), results.verdict
     assert list(report.sections) == [
-        *("verdict", "Score against gamma", "Gamma by learning rate", "Learning curves", "Importance", "Trials"),
+        *("verdict", "Gamma profile", "What mattered", "Learning curves", "Trials against gamma, lr", MAP, "Trials"),
         *("Inside training", "The best run", "Method"),
     ]
     assert all(text.partition(": reinforce ")[0] in report.sections["verdict"]["text"] for _, text in verdict.lines)
     assert results.manifest.command in report.sections["Method"]["text"]
     assert f"numpy {np.__version__}" in report.sections["Method"]["text"]
 
-    curve = report.trace("Score against gamma", "estimate at the best lr")
-    assert curve["y"] == pytest.approx(verdict.leader.gamma_curve.score, rel=1e-5)
-    winner = report.trace("Score against gamma", "winner on fresh seeds")
-    assert winner["y"][0] + winner["error_y"]["array"][0] == pytest.approx(results.best["interval"][1], rel=1e-5)
-    axis = report.sections["Score against gamma"]["figures"][0]["layout"]["xaxis"]
+    profile = report.sections["Gamma profile"]["figures"][0]
+    assert profile["data"][0]["y"] == pytest.approx([point.score for point in verdict.leader.gamma_profile], rel=1e-5)
+    winner = report.trace("Gamma profile", "winner")
+    ends = [winner["y"][0] - winner["error_y"]["arrayminus"][0], winner["y"][0] + winner["error_y"]["array"][0]]
+    assert ends == pytest.approx(results.best["interval"], rel=1e-4)
+    surface = np.array(report.sections[MAP]["figures"][0]["data"][0]["z"], float)
+    assert 0.5 < np.isnan(surface).mean() < 0.95  # twelve trials cover little of it
+    axis = profile["layout"]["xaxis"]
     horizons = np.log(1 / (1.001 - np.array([*axis["ticktext"], results.best["params"]["gamma"]], float)))
     assert np.interp(horizons[-1], horizons[:-1], axis["tickvals"]) == pytest.approx(winner["x"][0], abs=0.01)
 
@@ -69,14 +73,17 @@ def test_the_spreadsheets_agree_with_the_frames():
     pd.testing.assert_frame_equal(curves, results.curves, check_dtype=False, check_like=True, rtol=1e-5)
 
 
-def test_a_training_plots_the_mean_of_its_episodes_with_students_band():
+def test_a_training_plots_the_mean_of_its_episodes_with_its_band():
     results = train("episodes=100", "seeds=5", "baseline=value")
     report = report_of(results)
     returns = results.episodes.pivot(index="seed", columns="episode", values="return").to_numpy()
     band, mean = report.sections["Learning curves"]["figures"][0]["data"][-2:]
     assert mean["x"] == list(range(1, 101))
     assert mean["y"] == pytest.approx(returns.mean(axis=0), rel=1e-5)
-    assert band["y"][:100] == pytest.approx(returns.mean(axis=0) + stats.t.ppf(0.975, 4) * stats.sem(returns), rel=1e-5)
+    students = returns.mean(axis=0) + stats.t.ppf(0.975, 4) * stats.sem(returns)
+    leans_up = stats.skew(returns) > 1e-9
+    assert np.array(band["y"][:100])[~leans_up] == pytest.approx(students[~leans_up], rel=1e-5)
+    assert (np.array(band["y"][:100]) > students)[leans_up].all()
     titles = {figure["layout"]["title"]["text"] for figure in report.sections["Inside training"]["figures"]}
     assert titles >= {"gradient variance", "variance explained by the baseline"}
 
@@ -92,12 +99,12 @@ def test_the_page_does_not_grow_with_the_seeds():
 @pytest.mark.parametrize(
     ("overrides", "present", "absent"),
     [
-        (["gamma=0.9"], ["Score against lr"], ["Score against gamma", "Gamma by learning rate", "Importance"]),
-        (["lr=0.01"], ["Score against gamma"], ["Gamma by learning rate", "Importance"]),
-        (["gamma=0.9,0.99", "lr=0.01,0.1"], ["Score against gamma", "Gamma by learning rate"], []),
-        (["gamma=0.9", "lr=0.01", "baseline=none,mean"], ["Score against baseline"], ["Score against gamma"]),
-        (["sweep.finalists=0", "sweep.confirm_seeds=0"], ["Score against gamma", "The best run"], []),
-        (["sweep.trials=1"], ["Trials"], ["Score against gamma"]),
+        (["gamma=0.9"], ["Trials against lr"], ["Gamma profile", MAP]),
+        (["lr=0.01", "sweep.explain_runs=60", "episodes=100"], ["Gamma profile", "Trials against gamma"], [MAP]),
+        (["gamma=0.9,0.99", "lr=0.01,0.1"], ["Trials against gamma, lr"], ["Gamma profile", "What mattered", MAP]),
+        (["gamma=0.9", "lr=0.01", "baseline=none,mean"], ["Trials against baseline"], ["Score of each choice"]),
+        (["sweep.finalists=0", "sweep.confirm_seeds=0"], [MAP, "The best run"], []),
+        (["sweep.trials=1"], ["Trials"], ["Trials against gamma, lr", MAP]),
     ],
 )
 def test_the_charts_follow_what_was_searched(overrides, present, absent):
@@ -112,23 +119,21 @@ def test_each_algorithm_has_its_own_curves():
     report = report_of(results)
     for arm in results.verdict.arms:
         name = arm.best.params["algorithm"]
-        assert report.trace(f"Score against gamma, for {name}", "winner on fresh seeds")["y"] == [arm.best.score]
-        assert len(report.trace(f"Score against gamma, for {name}", "trial")["x"]) == arm.trials
         assert report.trace("Learning curves", f"{name}, 4 seeds")["y"]
 
 
 def test_a_pruned_trial_is_on_the_map_but_has_no_score():
-    results = sweep(*SMALL_SWEEP[2:], "episodes=60", "sweep.trials=30", "sweep.prune=true")
+    results = sweep(*SMALL_SWEEP[2:], "episodes=100", "sweep.trials=30", "sweep.prune=true")
     report, pruned = report_of(results), (results.trials["state"] == "pruned").sum()
-    assert 0 < pruned == len(report.trace("Gamma by learning rate", "pruned")["x"])
-    assert len(report.trace("Score against gamma", "trial")["x"]) == 30 - pruned
+    assert 0 < pruned == len(report.trace(MAP, "pruned")["x"])
+    assert len(report.trace("Trials against gamma, lr", "trial")["x"]) == 30 - pruned
     assert [row[3] for row in report.sections["Trials"]["rows"][-pruned:]] == [""] * pruned
 
 
 def test_diverged_runs_are_shown():
     wild = ("optimizer=sgd", "clip_norm=0", "policy.activation=relu")
     results = sweep(*SMALL_SWEEP, *wild, "gamma=0.9,0.99", "lr=0.001,1e30")
-    assert len(report_of(results).trace("Score against gamma", "a seed diverged")["x"]) == 2
+    assert len(report_of(results).trace("Trials against gamma, lr", "a seed diverged")["x"]) == 2
     report = report_of(train(*wild, "lr=1e30", "episodes=20", "seeds=2"))
     assert [row[-1] for row in report.sections["Seeds"]["rows"][1:]] == ["diverged"] * 2
     assert "The best run" not in report.sections

@@ -23,8 +23,8 @@ def compared(*results):
 
 def test_the_same_seeds_are_paired_and_others_are_not():
     rng = np.random.default_rng(0)
-    a = rng.normal(0, 10, 12)
-    b = a + rng.normal(1, 0.3, 12)
+    a, gaps = (np.r_[half, -half] for half in (rng.normal(0, 10, 6), rng.normal(0, 0.3, 6)))  # without skew
+    b = a + 1 + gaps
     (paired,) = compare([by_seed(a), dict(reversed(by_seed(b).items()))])
     assert paired.paired and paired.differs
     assert paired.interval == pytest.approx(stats.ttest_rel(a, b).confidence_interval())
@@ -57,7 +57,9 @@ def test_a_sweep_is_compared_by_its_confirmation_seeds(capsys):
     summary = json.loads(capsys.readouterr().out)
     (gap,) = summary["differences"]
     welch = stats.ttest_ind(swept.store.trials("confirm")[0].scores, trained.records[0].scores, equal_var=False)
-    assert gap["interval"] == pytest.approx(welch.confidence_interval())
+    (low, high), plain = gap["interval"], welch.confidence_interval()
+    assert low <= plain.low + 1e-9 and high >= plain.high - 1e-9  # and one end allows for skew
+    assert low == pytest.approx(plain.low) or high == pytest.approx(plain.high)
     assert Path(summary["report"]) == Path("outputs/comparisons/swept-vs-trained.html").absolute()
     assert Report(summary["report"]).sections["Differences"]["figures"][0]["data"][0]["x"] == [gap["mean"]]
 

@@ -47,6 +47,7 @@ def test_an_unfinished_training_shows_its_episodes_until_it_finishes(monkeypatch
 def test_a_folder_with_nothing_stored_yet_has_a_report():
     store = train("episodes=2").store
     store.reopen()
+    store.trial_path("train-00000").unlink()
     assert list(Report(write_report(store)).sections) == ["verdict", "Method"]
 
 

@@ -39,7 +39,7 @@ def test_it_resumes_from_its_checkpoint_and_matches_an_uninterrupted_run(name, s
     assert not set(saved_seeds) & set(started_seeds)
 
     _, kind, *overrides, _ = shlex.split(resumed.manifest().command)  # the last word is the name
-    whole = Store(getattr(sweeps, kind)(*overrides).folder)
+    whole = Store(getattr(sweeps, kind)(*overrides, "sweep=tpe", "sweep.explain_runs=0").folder)
     assert set(saved_seeds) <= set(started_seeds)
     keys = whole.keys()
     assert resumed.keys() == keys

@@ -71,7 +71,8 @@ def test_the_results_of_every_format_still_open(stored, project):
     shutil.copytree(stored, project / "outputs")
     expected = json.loads((stored / "expected.json").read_text())
     assert sweeps.load("sweep").to_json()["trials"] == expected["trials"]
-    assert sweeps.load("sweep").best == expected["best"]
+    best, confirmed = sweeps.load("sweep").best, sweeps.load("sweep").records[-1].scores
+    assert best == expected["best"] | {"median": np.median(confirmed), "worst": min(confirmed), "failed": 0}
     assert sweeps.load("train").episodes["return"].tolist() == expected["returns"]
     np.testing.assert_allclose(
         sweeps.load("train").policy().distribution([[0.1, 0.2, 0.3]]), expected["mean"], rtol=1e-5

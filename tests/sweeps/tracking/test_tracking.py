@@ -141,15 +141,16 @@ def test_dying_after_every_single_call_leaves_nothing_running_or_doubled():
 
 @pytest.mark.parametrize("written_midway", [True, False])
 def test_an_extended_sweep_keeps_its_search_runs_and_loses_the_stale_rest(written_midway):
-    store = written(sweep(*SMALL_SWEEP, "name=s"))
+    store = written(sweep(*SMALL_SWEEP, "sweep=tpe", "name=s"))
     kept, stale = {run.info.run_id for run in runs("s", "trial")}, runs("s", "report")[0]
     if written_midway:
         store.reopen()
+        store.keep_only_the_search(1)
         write(store)
         assert {run.info.run_id for run in runs("s")} == kept
         assert not any("confirm" in run.data.tags for run in runs("s"))
         assert "No verdict yet" in banner("s")
-    written(sweep(*(key for key in SMALL_SWEEP if "sweep.trials" not in key), "sweep.trials=18", "name=s"))
+    written(sweep(*(key for key in SMALL_SWEEP if "sweep.trials" not in key), "sweep=tpe", "sweep.trials=18", "name=s"))
     assert_mirrored(store)
     assert kept < {run.info.run_id for run in runs("s", "trial")}
     assert client().get_run(stale.info.run_id).info.lifecycle_stage == "deleted"

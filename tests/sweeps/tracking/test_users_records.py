@@ -67,7 +67,7 @@ def test_notes_on_trainings_are_kept(recorded):
 
 @pytest.mark.parametrize("recorded", [True, False])
 def test_an_extended_sweep_changes_our_text_and_keeps_the_notes(recorded):
-    store = written(sweep(*SMALL_SWEEP, "name=s"))
+    store = written(sweep(*SMALL_SWEEP, "sweep=tpe", "name=s"))
     (report,), (confirm,) = runs("s", "report"), runs("s", "confirm")
     if not recorded:
         forget_our_text()
@@ -76,9 +76,10 @@ def test_an_extended_sweep_changes_our_text_and_keeps_the_notes(recorded):
     client().set_tag(report.info.run_id, notes.DESCRIPTION, f"{description(report)}\n\n{NOTE}")
 
     store.reopen()
+    store.keep_only_the_search(1)
     links = write(store)
     assert banner("s") == f"{descriptions.sweep_banner(None, links)}\n\n- **Ann**: too low?\n\n{NOTE}"
-    links = write(sweep(*LARGER_SWEEP, "name=s").store)
+    links = write(sweep(*LARGER_SWEEP, "sweep=tpe", "name=s").store)
     assert banner("s") == f"{descriptions.sweep_banner(store.verdict(), links)}\n\n- **Ann**: too low?\n\n{NOTE}"
     assert_mirrored(store)
     (kept,) = runs("s", "superseded")

@@ -26,7 +26,7 @@ def test_it_finds_a_known_optimum(sign, direction):
     low, high = results.best["interval"]
     assert x == pytest.approx(0.3, abs=0.04) and high - low < 0.002
     assert results.best["score"] == pytest.approx(-sign * (x - 0.3) ** 2, abs=0.0015)
-    confirmation = results.records[-1]
+    (confirmation,) = results.store.trials("confirm")
     assert confirmation.scores == [own_trainers.hill(seed, x, sign) for seed in confirmation.seeds]
     assert train(*confirmation.command.split()[2:]).records[0].scores == confirmation.scores
     assert train(str(results.folder / "best.yaml")).verdict.objective.sign == sign
