@@ -94,7 +94,8 @@ def test_a_winner_on_a_bound_comes_with_a_command_that_widens_it():
         "sweep=grid",
         "gamma=0.9",
         "lr=tag(log,interval(1e-6,1e-3))",
-        "episodes=200",
+        "episodes=600",
+        "sweep.confirm_seeds=10",
         "sweep.explain_runs=30",
     )
     wider = shlex.split(results.verdict.leader.bounds["lr"].command)

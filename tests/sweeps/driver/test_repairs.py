@@ -9,7 +9,8 @@ from running import SMALL_SWEEP, TESTS, answer, interrupt_after, sweep
 import sweeps
 from reinforce.errors import ReinforceError
 from reinforce.files import read_arrays
-from sweeps.search.sampler import Sampler
+from sweeps.search.bayes import Bayes
+from sweeps.search.sampler import Uniform
 from sweeps.store.completeness import missing_files
 from sweeps.store.manifest import FORMAT
 
@@ -18,8 +19,8 @@ ONE_WAVE = (*TEXTBOOK, "sweep.trials=6")
 
 
 def propose_otherwise(monkeypatch):
-    ask = Sampler.ask
-    monkeypatch.setattr(Sampler, "ask", lambda self, wave: ask(self, wave)[::-1])
+    for sampler in (Bayes, Uniform):
+        monkeypatch.setattr(sampler, "ask", lambda *arguments, ask=sampler.ask: ask(*arguments)[::-1])
 
 
 def interrupted(monkeypatch, *overrides):

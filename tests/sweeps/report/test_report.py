@@ -142,7 +142,7 @@ def test_diverged_runs_are_shown():
 def test_a_measure_that_is_better_low_is_plotted_and_ranked_that_way():
     report = report_of(sweep(*DOORS, *SMALL_SWEEP[1:], "sweep.objective=error"))
     assert report.sections["Learning curves"]["figures"][0]["layout"]["yaxis"]["title"]["text"] == "error"
-    assert report.sections["Gamma by learning rate"]["figures"][0]["layout"]["coloraxis"]["reversescale"]
+    assert report.sections[MAP]["figures"][0]["layout"]["coloraxis"]["reversescale"]
     unraced = [float(row[3]) for row in report.sections["Trials"]["rows"][1:] if not row[4]]
     assert unraced == sorted(unraced) and unraced[0] < unraced[-1]
 

@@ -17,6 +17,7 @@ from sweeps.store.folder import Store
 def test_an_unfinished_sweep_shows_its_trials_and_names_no_winner(capsys):
     store = sweep(*SMALL_SWEEP, "name=s").store
     store.reopen()
+    store.keep_only_the_search(1)
     store.trial_path("search-00003").write_text("damaged")
     assert main(["report", "s"]) == 0
     said = capsys.readouterr().err
@@ -68,7 +69,7 @@ def test_lost_files_are_named_and_the_rest_is_shown(caplog):
 
     report = Report(write_report(store))
     assert all(name in report.sections["verdict"]["text"] for name in [*lost, "reinforce resume s"])
-    assert len(report.trace("Score against gamma", "trial")["x"]) == 11
+    assert len(report.trace("Trials against gamma, lr", "trial")["x"]) == 11
     assert "Learning curves" not in report.sections
     with pytest.raises(ReinforceError, match="`reinforce resume s` rebuilds it"):
         write_comparison([store, train("episodes=2").store])

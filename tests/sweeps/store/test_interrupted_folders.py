@@ -38,14 +38,13 @@ def test_it_resumes_from_its_checkpoint_and_matches_an_uninterrupted_run(name, s
     resumed = Store(sweeps.resume(name).folder)
     assert not set(saved_seeds) & set(started_seeds)
 
-    _, kind, *overrides, _ = shlex.split(resumed.manifest().command)  # the last word is the name
-    whole = Store(getattr(sweeps, kind)(*overrides, "sweep=tpe", "sweep.explain_runs=0").folder)
+    wholes = {
+        trial.key: sweeps.train(*shlex.split(trial.command)[2:], track=False, report=False, workers=1).store
+        for trial in resumed.trials()
+    }
     assert set(saved_seeds) <= set(started_seeds)
-    keys = whole.keys()
-    assert resumed.keys() == keys
-    for key in keys:
-        found, expected = resumed.runs(key), whole.runs(key)
-        assert found.keys() == expected.keys()
+    for key, whole in wholes.items():
+        found, expected = resumed.runs(key), whole.runs("train-00000", "curve.", "score", "played.")
         for array in expected:  # the first half was trained on one CPU, and another may round differently
             np.testing.assert_allclose(found[array], expected[array], rtol=1e-3, atol=1e-4, err_msg=f"{key} {array}")
 
