@@ -23,7 +23,7 @@ POINTS = 10  # of a curve
 def ours(problem, table, runs, seed):
     space = [f"params.x{key}=interval(0,1)" for key in range(problem.dimensions)]
     budget = [f"sweep.runs={runs}", "sweep.confirm_seeds=0"]
-    quiet = {"track": False, "report": False, "progress": False, "workers": 1}
+    quiet = {"track": False, "report": False, "progress": False, "workers": 0}
     with empty_folder():
         results = sweeps.sweep("trainer=landscape:curve", f"params.table={table}", *space, *budget, seed=seed, **quiet)
         assert sum(trial.cost for trial in results.records) <= runs + 1e-6
