@@ -136,9 +136,8 @@ def _versus(result: ArmResult, leader: ArmResult, comparisons: int) -> Estimate 
     if not result.confirmation.scores or not leader.confirmation.scores:
         return None
     swing = largest_swing([*result.trials, *leader.trials])
-    return difference_on_shared_seeds(
-        result.confirmation.scores, leader.confirmation.scores, ERROR_RATE / comparisons, swing
-    )
+    own, leaders = result.confirmation.scores, leader.confirmation.scores  # `sweep.minutes` may give one more seeds
+    return difference_on_shared_seeds(own[: len(leaders)], leaders, ERROR_RATE / comparisons, swing)
 
 
 def _known_scores(trials: list[Trial], reference: Reference | None) -> list[float]:

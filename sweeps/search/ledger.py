@@ -59,10 +59,6 @@ class Ledger:
     def stored_numbers(self, stage: str) -> set[int]:
         return {number for own_stage, number in map(split_key, self.store.keys()) if own_stage == stage}
 
-    def confirm_seeds(self) -> int | None:
-        """How many the first confirmation had."""
-        return next((w.entries[0].seeds for waves in self._waves for w in waves if w.stage == "confirm"), None)
-
     def train(self, arm: Arm, wave: Wave) -> list[Trial]:
         """The wave's trials, in its order."""
         proposals = [

@@ -190,10 +190,11 @@ class _Stages:
         return self._wave(stage, entries) if entries else None
 
     def _confirm_wave(self, budget: Budget) -> Wave | None:
-        """All winners of a folder get the same seeds, so that they can be compared in pairs."""
+        """An extension confirms on as many seeds as before, since its winner may be confirmed already."""
         if not budget.confirm_seeds or any(wave.stage == "confirm" for wave in self._since_extension()):
             return None
-        winner, seeds = self._winner(), self._ledger.confirm_seeds() or budget.confirm_seeds
+        winner, earlier = self._winner(), list(self._confirmations.values())
+        seeds = len(earlier[0].seeds) if earlier else budget.confirm_seeds
         runs_left = self._ledger.clock.runs_until(self._ledger.deadline(self._arm))
         if self._plan.options.sweep.minutes and 1.5 * runs_left < seeds:
             log.warning("The sweep will overrun sweep.minutes, since it has yet to confirm on %s seeds.", seeds)

@@ -79,7 +79,7 @@ def test_a_choice_whose_runs_all_fail_gets_no_score():
     def trainer(seed, optimizer):
         return {"good": seed % 7}[optimizer]
 
-    verdict = sweeps.sweep("params.optimizer=good,bad", "sweep.runs=40", *NO_VIEWS, trainer=trainer).verdict
+    verdict = sweeps.sweep("params.optimizer=good,bad", "sweep.runs=60", *NO_VIEWS, trainer=trainer).verdict
     assert "params.optimizer=bad on all" in dict(verdict.lines)["Always lost"]
     assert not verdict.leader.ablations and "No effect shown" not in dict(verdict.lines)
 
