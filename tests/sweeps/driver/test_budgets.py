@@ -118,7 +118,7 @@ def test_each_algorithm_gets_its_share_of_the_minutes_at_its_own_pace(fake_time)
     swept = sweep_formula(peak, "algorithm=reinforce,ppo", "steps=100", "sweep.minutes=3", "workers=2")
     seconds = sum(trial.seconds for trial in swept.store.trials() if trial.params["algorithm"] == "ppo")
     assert (now[0], seconds) == pytest.approx((180, 90), rel=0.2)
-    assert all(arm.best.race_score is not None for arm in swept.verdict.arms)
+    assert {trial.params["algorithm"] for trial in swept.store.trials("race1")} == {"reinforce", "ppo"}
 
 
 def test_a_dry_run_writes_nothing_and_runs_no_users_trainer(capsys, project):
