@@ -71,7 +71,9 @@ class Tally:
         gaps = [(each.gap, truth(each.params) - best) for each in findings.measured]
         self.count("All differences: covered together", all(g.interval[0] <= d <= g.interval[1] for g, d in gaps))
         self.count("Any false claim", any(gap.excludes_zero and gap.mean * true <= 0 for gap, true in gaps))
-        for key, effect in findings.effects.items():
+
+    def note_findings(self, verdict):
+        for key, effect in verdict.leader.effects.items():
             self.count(f"{key} is found to matter", effect.mattered)
 
     def show(self, title):
@@ -97,7 +99,9 @@ def formulas(seeds):
             for seed in seeds:
                 with empty_folder():
                     outcome = functools.partial(_noisy_score, mean, noisy)
-                    tally.judge(sweep_formula(outcome, *THREE_KEYS, f"seed={seed}", noise=None).verdict, mean)
+                    verdict = sweep_formula(outcome, *THREE_KEYS, f"seed={seed}", noise=None).verdict
+                tally.judge(verdict, mean)
+                tally.note_findings(verdict)
             tally.show(f"{mean.__name__}, with {name} noise")
 
 
@@ -106,7 +110,10 @@ def _noisy_score(mean, noisy, settings, random):
 
 
 def real(overrides, seeds, truth_seeds):
-    """The truth is a mean over other seeds, whose own error counts against the intervals."""
+    """The truth is a mean over other seeds, whose own error counts against the intervals.
+
+    It is dear, so only the first five sweeps get it. All of them count for what is found.
+    """
     arm = make_plan("sweep", overrides).arms[0]
     truth, tally = Truth(arm), Tally()
 
@@ -125,7 +132,9 @@ def real(overrides, seeds, truth_seeds):
     for seed in seeds:
         with empty_folder():
             verdict = sweeps.sweep(*overrides, seed=seed, track=False, report=False, progress=False, workers=1).verdict
-        tally.judge(verdict, score)
+        tally.note_findings(verdict)
+        if seed in seeds[:5]:
+            tally.judge(verdict, score)
         for point in verdict.leader.gamma_profile if len(arm.space) == 2 else ():
             if point.params != verdict.best.params:
                 tally.count("Points behind the best rate", at_the_best_rate(point.gamma) - score(point.params))
@@ -137,7 +146,7 @@ if __name__ == "__main__":
     parts = {
         "intervals": intervals,
         "formulas": formulas,
-        "textbook": functools.partial(real, ["experiment=textbook"], truth_seeds=200),
+        "textbook": functools.partial(real, ["experiment=textbook"], truth_seeds=160),
         "five_keys": functools.partial(real, ["experiment=textbook", *FIVE_KEYS], truth_seeds=100),
     }
     parts[sys.argv[1]](range(first, first + count))

@@ -18,7 +18,9 @@ def sweep_banner(verdict: Verdict | None, targets: dict[str, str]) -> str:
     if trials > _RUNS_LOADED:
         headline += f" Charts show the top {_RUNS_LOADED} of {trials:,} trials."
     order = "The table is sorted by the search's score, which is noisy. The winner is red."
-    return f"{headline} {_anchors(targets)}\n\n{_lines(verdict)}\n\n{order}"[:_LONGEST_TEXT]
+    first = {name: link for name, link in targets.items() if name != "Gamma"}  # a longer line would wrap, and hide
+    profile = f" The gamma profile has [a chart]({targets['Gamma']})." if "Gamma" in targets else ""
+    return f"{headline} {_anchors(first)}\n\n{_lines(verdict)}\n\n{order}{profile}"[:_LONGEST_TEXT]
 
 
 def trainings_banner(env: str, targets: dict[str, str]) -> str:
