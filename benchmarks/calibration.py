@@ -109,10 +109,10 @@ def _noisy_score(mean, noisy, settings, random):
     return noisy(mean(settings), random)
 
 
-def real(overrides, seeds, truth_seeds):
+def real(overrides, seeds, truth_seeds, judged=5):
     """The truth is a mean over other seeds, whose own error counts against the intervals.
 
-    It is dear, so only the first five sweeps get it. All of them count for what is found.
+    It is dear, so only the first `judged` sweeps get it. All of them count for what is found.
     """
     arm = make_plan("sweep", overrides).arms[0]
     truth, tally = Truth(arm), Tally()
@@ -133,7 +133,7 @@ def real(overrides, seeds, truth_seeds):
         with empty_folder():
             verdict = sweeps.sweep(*overrides, seed=seed, track=False, report=False, progress=False, workers=1).verdict
         tally.note_findings(verdict)
-        if seed in seeds[:5]:
+        if seed in seeds[:judged]:
             tally.judge(verdict, score)
         for point in verdict.leader.gamma_profile if len(arm.space) == 2 else ():
             if point.params != verdict.best.params:

@@ -42,10 +42,17 @@ def driver_costs():
         with (
             empty_folder(),
             _timing("sweeps.execution.chunks._Training._train", spent, "training"),
-            _timing("sweeps.search.sampler.Sampler.ask", spent, "sampler"),
+            _timing("sweeps.search.bayes.Bayes.ask", spent, "sampler"),
         ):
             began = time.perf_counter()
-            sweeps.sweep("experiment=textbook", f"sweep.trials={trials}", *NO_VIEWS, progress=False, workers=1)
+            sweeps.sweep(
+                "experiment=textbook",
+                f"sweep.trials={trials}",
+                "sweep.explain_runs=0",
+                *NO_VIEWS,
+                progress=False,
+                workers=1,
+            )
             driver = time.perf_counter() - began - spent["training"]
         if trials > 8:
             print(f"| {trials} | {1000 * driver / trials:.1f} | {1000 * spent['sampler'] / trials:.1f} |", flush=True)

@@ -63,7 +63,7 @@ def difference_on_shared_seeds(a: Samples, b: Samples, error_rate: float, swing:
         exact = float(gaps.mean()) if abs(gaps.mean()) > rounding else 0.0
         return Estimate(exact, [exact, exact])
     is_paired = len(a) == len(b) or 2 * gaps.var(ddof=1) < a.var(ddof=1) + b.var(ddof=1) * len(a) / len(b)
-    found = estimate(gaps, error_rate) if is_paired else difference(a, b, error_rate)
+    found = estimate(gaps, error_rate) if is_paired else _against_more_seeds(a, b, error_rate)
     if np.ptp(gaps) <= rounding:
         found = _of_equal_samples(gaps, min(gaps[0], -swing), max(gaps[0], swing), error_rate)
     if found.excludes_zero or found.interval is None:
@@ -87,6 +87,15 @@ def difference(a: Samples, b: Samples, error_rate: float = ERROR_RATE) -> Estima
 
 def half_width_without_skew(found: Estimate) -> float:
     return min((abs(end - found.mean) for end in found.interval or ()), default=math.inf)
+
+
+def _against_more_seeds(few: np.ndarray, many: np.ndarray, error_rate: float) -> Estimate:
+    """A few seeds often agree by chance, so they are taken to vary at least as the many do."""
+    if few.var(ddof=1) >= many.var(ddof=1):
+        return difference(few, many, error_rate)
+    (variance, third), ratio = _cumulants_of_the_mean(many), len(many) / len(few)
+    mean = float(few.mean() - many.mean())
+    return _interval(mean, variance * (ratio + 1), third * (ratio**2 - 1), len(many) - 1, error_rate)
 
 
 def _within(found: Estimate, scores: np.ndarray, known: Samples) -> Estimate:

@@ -51,7 +51,7 @@ def test_a_steady_variant_is_compared_with_all_of_a_noisy_winners_seeds():
     random = np.random.default_rng(0)
     winner, variant = random.normal(160, 40, 40), random.normal(20, 2, 6)
     gap = difference_on_shared_seeds(variant, winner, 0.001, swing=100)
-    assert gap.mean == pytest.approx(variant.mean() - winner.mean()) and gap.interval[1] < -100
+    assert gap.mean == pytest.approx(variant.mean() - winner.mean()) and gap.interval[1] < -60
     assert difference_on_shared_seeds(winner[:6] + variant, winner, 0.001, swing=100).mean == pytest.approx(
         variant.mean()
     )
@@ -61,3 +61,11 @@ def test_a_rare_outcome_that_the_seeds_missed_keeps_a_bound_wide():
     a, b = np.random.default_rng(0).normal(0, 0.05, (2, 7))
     assert difference_on_shared_seeds(a, b, 0.05, swing=100).interval[0] < -10
     assert difference_on_shared_seeds(a, b, 0.05, swing=0.2).interval[0] > -0.2
+
+
+@pytest.mark.parametrize("draw", [lambda random: random.random(46) < 0.3, lambda random: random.exponential(size=46)])
+def test_a_few_seeds_that_agree_by_chance_make_no_claim(draw):
+    random = np.random.default_rng(0)
+    samples = (1.0 * draw(random) for _ in range(3000))
+    claims = [difference_on_shared_seeds(own[:6], own[6:], 0.005, swing=1).excludes_zero for own in samples]
+    assert np.mean(claims) < 0.007
