@@ -134,7 +134,7 @@ class _Explainer:
 
     def _first_look(self, gammas: list[float], by_key: list[list[Variant]]) -> Wave:
         """If it needs most of the runs, it gets all of them, and all of the error rate."""
-        left = self._runs - sum(len(trial.seeds) for trial in self._tuning)
+        left = self._runs_left() if self._runs else 0
         profile = self._tuned(gammas) if gammas else []
         variants = [Variant(self._discount, params, is_profile=True) for params in profile]
         for ablations in by_key:
