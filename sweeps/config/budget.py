@@ -68,6 +68,10 @@ class Budget:
         return sum(entrants * seeds for entrants, seeds in self.race(self.trials, share))
 
     @property
+    def choosing_runs(self) -> int:
+        return self.search_runs + self.race_runs
+
+    @property
     def has_nested_race(self) -> bool:
         """Whether only those of one round go on to the next, and to win."""
         return self.finalists is not None or self.race_seeds is not None
@@ -146,7 +150,7 @@ def budget_in_runs(sweep: SweepOptions, shape: Shape, extent: Extent, arms: int,
 def usual_explain_runs(budget: Budget, keys: int, has_discount: bool, is_own_trainer: bool) -> int:
     """A share of the choosing for each key, and for the gamma profile. A user's own runs are taken to be dear."""
     share = max((0.12 if is_own_trainer else 0.3) * min(keys, 5), 0.3) + 0.6 * has_discount
-    runs = round(max(share * (budget.search_runs + budget.race_runs), 0.6 * budget.confirm_seeds))
+    runs = round(max(share * budget.choosing_runs, 0.6 * budget.confirm_seeds))
     return 0 if runs < _FEWEST_USUAL_EXPLAIN_RUNS or not keys else min(runs, _MOST_USUAL_EXPLAIN_RUNS)
 
 

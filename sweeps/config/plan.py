@@ -210,7 +210,7 @@ class Plan:
         if self.kind == "train":
             return self.options.seeds
         budgets = [(arm, self.budget(arm)) for arm in self.arms]
-        return sum(each.search_runs + each.race_runs + self.runs_after_choosing(arm, each) for arm, each in budgets)
+        return sum(each.choosing_runs + self.runs_after_choosing(arm, each) for arm, each in budgets)
 
     def command(self, settings: Settings, params: Flat, seeds: range | None = None) -> str:
         """Trains this setting again."""

@@ -104,7 +104,7 @@ def _judge(plan: Plan, store: Store, evaluator: Evaluator) -> Verdict:
 
     recovered, seconds = recover_proposals(store, plan), None
     if plan.kind == "sweep" and (minutes := plan.options.sweep.minutes):
-        used = [wave.seconds_used for arm in range(len(plan.arms)) for wave in store.waves(arm)]
+        used = [wave.seconds_used for wave in store.all_waves(len(plan.arms))]
         seconds = max(60 * minutes - max(used, default=0), 1)
     progress = Progress(plan.total_runs(), shown=plan.options.progress, total_seconds=seconds)
     with contextlib.closing(progress), evaluator.checkpointing(store, progress):

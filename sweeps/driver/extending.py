@@ -78,7 +78,7 @@ def _grows(store: Store, stored: Plan, plan: Plan) -> bool:
 def _amounts(store: Store, stored: Plan, plan: Plan) -> tuple[str, float, float]:
     """The unit of the plan's budget, and the folder's amount and the plan's in it."""
     before, now = stored.options.sweep, plan.options.sweep
-    waves = [wave for arm in range(len(plan.arms)) for wave in store.waves(arm)]
+    waves = store.all_waves(len(plan.arms))
     if now.minutes:
         return "minutes", before.minutes or max((wave.seconds_used for wave in waves), default=0) / 60, now.minutes
     chosen = [trial for trial in store.trials() if trial.stage == "search" or is_race(trial.stage)]
@@ -87,5 +87,5 @@ def _amounts(store: Store, stored: Plan, plan: Plan) -> tuple[str, float, float]
         planned = sum(budget.trials for budget in budgets if budget.runs is None)
         tried = sum(trial.stage == "search" for trial in chosen)
         return "trials", before.trials or max(planned, tried), now.trials
-    planned = sum(budget.search_runs + budget.race_runs for budget in budgets)
+    planned = sum(budget.choosing_runs for budget in budgets)
     return "runs", before.runs or planned or sum(trial.cost for trial in chosen), now.runs or 0

@@ -38,7 +38,7 @@ def recover_proposals(store: Store, plan: Plan) -> dict[str, Flat]:
     told is dropped from the checkpoint, and trained again.
     """
     records = load_checkpoint(store.checkpoint)
-    waves = [wave for arm in range(len(plan.arms)) for wave in store.waves(arm)]
+    waves = store.all_waves(len(plan.arms))
     known = {trial_key(wave.stage, entry.number) for wave in waves for entry in wave.entries}
     unknown = {key for key, _ in records if key.startswith("search") and key not in known and not store.has(key)}
     recovered: dict[str, Flat] = {}

@@ -47,7 +47,7 @@ def require_trust_for_trials(store: Store, plan: Plan) -> None:
         return
     trials = store.trials()
     settings = [Settings.of(trial.settings) for trial in trials]
-    entries = [entry for arm in range(len(plan.arms)) for wave in store.waves(arm) for entry in wave.entries]
+    entries = [entry for wave in store.all_waves(len(plan.arms)) for entry in wave.entries]
     for params in (*(entry.params for entry in entries), *(trial.params for trial in trials)):
         for arm in plan.arms:
             with suppress(InputError, StopIteration):  # they are another arm's

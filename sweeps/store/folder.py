@@ -118,6 +118,9 @@ class Store:
                 found.append(wave)
         return found
 
+    def all_waves(self, arms: int) -> list[Wave]:
+        return [wave for arm in range(arms) for wave in self.waves(arm)]
+
     def save_wave(self, arm: int, step: int, wave: Wave) -> None:
         with writing(self.folder):
             self._wave_path(arm, step + 1).unlink(missing_ok=True)  # it followed a wave that was lost
