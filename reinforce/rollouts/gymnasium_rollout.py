@@ -11,6 +11,7 @@ import numpy as np
 from reinforce.compiled.streams import start_episode
 from reinforce.envs import contract
 from reinforce.envs.actions import to_actions
+from reinforce.envs.infos import numbers_in
 from reinforce.envs.instance import FAILURES, Instance
 from reinforce.envs.mask_sources import read_mask
 from reinforce.envs.observations import flattener
@@ -33,6 +34,7 @@ class _Player:
     step: Any = None  # its environment's method, looked up once
     steps: int = 0
     ends: list[tuple[int, bool, np.ndarray]] = field(default_factory=list)  # steps so far, terminated, last observation
+    infos: list[dict[str, float]] = field(default_factory=list)  # the numbers in `info` at each of those ends
 
 
 class GymnasiumRollout(Rollout):
@@ -49,6 +51,7 @@ class GymnasiumRollout(Rollout):
             session.play([player for player in players if has_quota[player.run]])
         self.log = session.log
         episodes = session.packed(players)
+        self.infos = [numbers for player in players if not state[DIVERGED][player.run] for numbers in player.infos]
         for player in players:
             if player.ends:
                 player.instance.last_episode = episodes, player.run
@@ -158,7 +161,7 @@ class _Session:
                         observations[row] = self.flatten(observation)
                     if reads_info:
                         self._read(info, player, row)
-                elif self._finish_episode(player, observation, terminated):
+                elif self._finish_episode(player, observation, terminated, info):
                     self._reset(player, row)
                 else:
                     continue
@@ -201,11 +204,15 @@ class _Session:
         self.log.observations[row] = self.flatten(observation)
         self._read(info, player, row)
 
-    def _finish_episode(self, player: _Player, observation: Any, terminated: bool) -> bool:
+    def _finish_episode(self, player: _Player, observation: Any, terminated: bool, info: dict[str, Any]) -> bool:
         """Returns whether the run plays another."""
         last = self.flatten(observation).copy()
         if not np.isfinite(last).all():
             raise ContractError(contract.BAD_OBSERVATION)
+        numbers = numbers_in(info) if info else {}  # at once, since the environment may reuse its dict
+        if self.task.two_seats:
+            numbers.pop("seat", None)
+        player.infos.append(numbers)
         player.ends.append((player.steps, bool(terminated), last))
         quotas, run = self.quotas, player.run
         return bool(len(player.ends) < quotas.episodes[run] and player.steps < quotas.steps[run])

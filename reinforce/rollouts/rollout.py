@@ -16,6 +16,9 @@ from reinforce.state import (
 class Rollout(ABC):
     """Plays each run's quota. A run's episodes depend on its seed, the purpose and its policy alone."""
 
+    # The numbers in `info` at the end of each episode of the last `collect`. Compiled dynamics have no `info`.
+    infos: Sequence[dict[str, float]] = ()
+
     def __init__(self, policy: Policy, quota: Quota, purpose: Purpose, *, greedy: bool = False, terms: int = 0) -> None:
         self.policy, self.task, self.purpose, self.greedy = policy, policy.task, purpose.value, greedy
         self.widths = Widths(self.task.observation_size, self.task.outputs, len(policy.factors), terms)

@@ -1,0 +1,36 @@
+"""The numbers and flags that an environment gives in `info` at an episode's end."""
+
+import functools
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+PREFIX = "info."
+LONGEST_NAME = 64
+
+_NUMBERS = (float, int, np.floating, np.integer, np.bool_)  # a bool is an int
+
+
+def numbers_in(info: Mapping[Any, Any]) -> dict[str, float]:
+    """By their names, in the order of `info`. A flag is 0 or 1. Text, arrays and nested mappings are left out."""
+    found: dict[str, float] = {}
+    for key, value in info.items():
+        if isinstance(value, np.ndarray) and not value.ndim:
+            value = value[()]
+        if not isinstance(value, _NUMBERS) or not isinstance(key, str):
+            continue
+        name = name_of(key)
+        if name == key or name not in found:  # where two keys come to one name, the one that is spelled so has it
+            try:
+                found[name] = float(value)
+            except (OverflowError, TypeError):  # an int such as a long hash, or a timedelta64
+                continue
+    return found
+
+
+@functools.lru_cache(maxsize=4096)
+def name_of(key: str) -> str:
+    """Fit for a column, a file and a metric in MLflow."""
+    return re.sub(r"[^\w.-]", "_", key)[:LONGEST_NAME] or "_"
