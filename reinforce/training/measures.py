@@ -28,7 +28,7 @@ from reinforce.state import (
 _TAKEN = {"final", "mean", "evaluation", "score", "return", "length", "steps", "episodes", "loss", "entropy", "seed"}
 
 SHARE = 0.1  # of a run's training time, which measuring may add before the final measure
-_CHEAP_SECONDS = 0.001  # a measure that is this fast is never skipped, so that its curve is reproducible
+_CHEAP_SECONDS = 0.002  # a measure that is this fast is never skipped, so that its curve is reproducible
 _WARM_UP_SECONDS = 0.1  # of measuring in one process, before its cost is judged
 
 
@@ -74,7 +74,7 @@ class Measures:
             return
         self._allowance.earn((time.perf_counter() - update_began) / len(instances))
         is_stock = self._policy.task.blueprint.is_stock  # ours are cheap, and remember nothing
-        completed = (state[PROGRESS] * self._bins).astype(np.int64)
+        completed = (state[PROGRESS] * self._bins + 1e-12).astype(np.int64)  # 0.29 * 100 is less than 29
         for run in np.flatnonzero(completed > state[self._measured]).tolist():
             state[self._measured][run] = completed[run]
             instance = instances[run]
