@@ -26,7 +26,7 @@ def train(*overrides: str, config_dir: str | Path | None = None, client: Any = N
     """`reinforce train`. Overrides are strings as in a shell, or keywords: train("policy.hidden=[32]", lr=0.01).
 
     A string that ends in .yaml is a config file. `env`, `policy.module` and the entries of `env.wrappers` may be
-    classes or factories, and `trainer` a function. `client` is a Dask Client to train on.
+    classes or factories, and `loss` and `trainer` functions. `client` is a Dask Client to train on.
     """
     return _run("train", _arguments(overrides, values), config_dir, client)
 

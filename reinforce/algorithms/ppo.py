@@ -4,11 +4,14 @@ r_t is π(a_t | s_t) over what it was when a_t was drawn, and A_t the generalise
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from reinforce.algorithms.losses import make_loss
+from reinforce.algorithms.losses.experience import Experience, Minibatch
 from reinforce.compiled.jit import kernel
 from reinforce.compiled.streams import Purpose, generator
 from reinforce.config.settings import Settings
@@ -28,7 +31,7 @@ from reinforce.learning.hyperparameters import (
 from reinforce.learning.optimizers import Optimizer
 from reinforce.learning.returns import generalized_advantages
 from reinforce.policies.moments import run_moments
-from reinforce.policies.policy import Policy
+from reinforce.policies.policy import NO_SLOPES, Policy
 from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.quota import Quota
 from reinforce.state import (
@@ -42,8 +45,8 @@ _CLIP = hyperparameter("algorithm.clip")
 _EPOCHS = hyperparameter("algorithm.epochs")
 _GAE_LAMBDA = hyperparameter("algorithm.gae_lambda")
 
-_STEP_METRICS = ("loss", "approximate_kl", "clip_fraction", "entropy", "gradient_norm")
-_LOSS, _APPROXIMATE_KL, _CLIP_FRACTION, _ENTROPY, _GRADIENT_NORM = range(5)  # their rows in an array
+_CLIP_METRICS = ("loss", "approximate_kl", "clip_fraction")
+_LOSS, _APPROXIMATE_KL, _CLIP_FRACTION = range(3)  # their rows in an array
 
 
 class _Steps(NamedTuple):
@@ -57,7 +60,6 @@ class _Steps(NamedTuple):
 
 class Ppo:
     terms = 0
-    metrics: tuple[str, ...] = (*_STEP_METRICS, "critic_loss", *FIT_METRICS)
 
     def __init__(self, settings: Settings, task: Task) -> None:
         if task.two_seats:
@@ -70,6 +72,12 @@ class Ppo:
         self.critic = ValueNetwork(settings, task.observation_size, settings.algorithm.critic_hidden, "orthogonal")
         self.optimizer = Optimizer(settings.optimizer.name, self.policy.weights, epsilon=1e-5)
         self.quota = Quota(steps=settings.algorithm.steps_per_update)
+        self.metrics: tuple[str, ...] = (*_CLIP_METRICS, "entropy", "gradient_norm", "critic_loss", *FIT_METRICS)
+        if settings.loss.is_users:
+            self.metrics = tuple(name for name in self.metrics if name != "clip_fraction")
+        self.loss = make_loss(settings, self.policy, self.metrics)
+        if self.loss:
+            self.metrics += self.loss.metrics
         self.fields = (*self.policy.fields, *self.optimizer.fields, *self.critic.fields)
 
     def init(self, state: State) -> None:
@@ -96,37 +104,52 @@ class Ppo:
         )
         lr, critic_lr = decayed(state, LR), decayed(state, CRITIC_LR)
         entropy_weight = decayed(state, ENTROPY, ENTROPY_DECAY)
-        sums = np.zeros((len(_STEP_METRICS), episodes.runs))
+        experience = Experience(self.policy, state, episodes, steps.advantages)
+        sums: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros(episodes.runs))
         count = np.zeros(episodes.runs)  # of each run's gradient steps
         for rows, bounds in minibatches(state, offsets):
             minibatch = _Steps(*(column.take(rows, axis=0) for column in steps))
-            sums += self._improve_policy(state, minibatch, bounds, lr, entropy_weight)
+            for name, values in self._improve_policy(experience, minibatch, rows, bounds, lr, entropy_weight).items():
+                sums[name] += values
             errors = self.critic.outputs(state, minibatch.inputs, bounds) - minibatch.value_targets
             self.critic.fit(state, minibatch.inputs, errors, bounds, critic_lr)
             count += bounds[1:] > bounds[:-1]
 
         fit = fit_metrics(targets, advantages, offsets)
-        means = dict(zip(_STEP_METRICS, sums / np.maximum(count, 1), strict=True))
+        means = {name: sums[name] / np.maximum(count, 1) for name in self.metrics}
         return means | fit | {"critic_loss": fit["residual_square"]}
 
     def _improve_policy(
-        self, state: State, steps: _Steps, offsets: np.ndarray, lr: np.ndarray, entropy_weight: np.ndarray
-    ) -> np.ndarray:
-        """One step. Returns _STEP_METRICS as rows, which are 0 for the runs that take no part."""
+        self,
+        experience: Experience,
+        steps: _Steps,
+        rows: np.ndarray,
+        offsets: np.ndarray,
+        lr: np.ndarray,
+        entropy_weight: np.ndarray,
+    ) -> dict[str, np.ndarray]:
+        """One step on these rows of the experience. Its metrics are 0 for the runs that take no part."""
+        state = experience.state
         outputs = self.policy.network.forward(state[self.policy.weights], steps.inputs, offsets)
         if self.task.masked:
             outputs[steps.forbidden] = -np.inf
         log_ratio = self.policy.log_probability(state, outputs, steps.actions, offsets) - steps.log_probability
         credit = np.empty((len(outputs), 1), np.float32)
-        metrics = np.zeros((len(_STEP_METRICS), len(lr)))
-        _clipped_objective(log_ratio, steps.advantages, offsets, state[_CLIP], credit, metrics)
+        totals = np.zeros((len(_CLIP_METRICS), len(lr)))
+        clip = np.full(len(lr), np.inf) if self.loss else state[_CLIP]
+        _clipped_objective(log_ratio, steps.advantages, offsets, clip, credit, totals)
+        slopes, metrics = NO_SLOPES, dict(zip(_CLIP_METRICS, totals, strict=True))
+        if self.loss:
+            minibatch = Minibatch(experience, outputs, offsets, rows, steps.log_probability)
+            credit, slopes, recorded = self.loss.differentiate(minibatch)
+            metrics |= recorded
 
         sizes = np.maximum(offsets[1:] - offsets[:-1], 1)
         gradient, _, entropy = self.policy.gradient(
-            state, steps.inputs, outputs, steps.actions, offsets, credit, entropy_weight / sizes
+            state, steps.inputs, outputs, steps.actions, offsets, credit, entropy_weight / sizes, slopes
         )
-        metrics[_ENTROPY] = entropy / sizes
-        metrics[_GRADIENT_NORM], _ = self.optimizer.step(state, gradient, offsets, lr)
+        metrics["entropy"] = entropy / sizes
+        metrics["gradient_norm"], _ = self.optimizer.step(state, gradient, offsets, lr)
         return metrics
 
 

@@ -9,6 +9,8 @@ discounted   γ^t (G_t - b)
 import numpy as np
 
 from reinforce.algorithms.baselines import make_baseline
+from reinforce.algorithms.losses import make_loss
+from reinforce.algorithms.losses.experience import Experience, Minibatch
 from reinforce.config.settings import Settings
 from reinforce.envs.task import Task
 from reinforce.learning.fit import FIT_METRICS, fit_metrics
@@ -22,7 +24,7 @@ from reinforce.learning.hyperparameters import (
 from reinforce.learning.optimizers import Optimizer
 from reinforce.learning.returns import discount_factors, estimator_returns
 from reinforce.policies.normalization import AdvantageNormalizer
-from reinforce.policies.policy import Policy
+from reinforce.policies.policy import NO_SLOPES, Policy
 from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.quota import Quota
 from reinforce.state import (
@@ -43,6 +45,9 @@ class Reinforce:
         self._predicts_returns = settings.baseline.name not in ("none", "factored")
         if self._predicts_returns:
             self.metrics += FIT_METRICS
+        self.loss = make_loss(settings, self.policy, self.metrics)
+        if self.loss:
+            self.metrics += self.loss.metrics
         self.fields = (*self.policy.fields, *self.optimizer.fields, *self.baseline.fields, *self.normalizer.fields)
 
     def init(self, state: State) -> None:
@@ -65,17 +70,21 @@ class Reinforce:
             weights = weights * discount_factors(episodes, gamma)
         if self.task.two_seats:  # rewards are the first player's, and the second gains what the first loses
             weights = np.where(episodes.seats[:, None] == 1, -weights, weights)
-        if self.quota.episodes > 1:
+        slopes, metrics = NO_SLOPES, dict[str, np.ndarray]()
+        if self.loss:
+            experience = Experience(self.policy, state, episodes, weights)
+            weights, slopes, metrics = self.loss.differentiate(Minibatch(experience, episodes.outputs, offsets))
+        elif self.quota.episodes > 1:
             weights = weights / episodes.per_step(episode_counts[:, None])
 
         entropy_weight = decayed(state, ENTROPY, ENTROPY_DECAY) / episode_counts
         gradient, loss, entropy = self.policy.gradient(
-            state, inputs, episodes.outputs, episodes.actions, offsets, weights, entropy_weight
+            state, inputs, episodes.outputs, episodes.actions, offsets, weights, entropy_weight, slopes
         )
         norm, variance = self.optimizer.step(state, gradient, offsets, decayed(state, LR))
 
-        metrics = {
-            "loss": loss,
+        metrics |= {
+            "loss": metrics["loss"] - entropy_weight * entropy if self.loss else loss,
             "entropy": entropy / np.maximum(offsets[1:] - offsets[:-1], 1),
             "gradient_norm": norm,
             "gradient_variance": variance * episode_counts,  # of one episode's gradient, not of the batch's mean

@@ -22,6 +22,7 @@ class Purpose(IntEnum):
     EVALUATION = 4  # episodes whose scores a sweep may use to choose a setting
     FINAL_EVALUATION = 5  # episodes of a saved policy, which no choice depends on
     MINIBATCHES = 6
+    LOSS = 7  # seeds the global generators for a user's loss
 
 
 @inlined

@@ -18,6 +18,7 @@ ALGORITHMS = {
     "ddpg": AlgorithmEntry("reinforce.algorithms.ddpg:Ddpg", deterministic=True),
 }
 REINFORCE, PPO, DDPG = ("reinforce",), ("ppo",), ("ddpg",)
+DEFAULT_LOSS = "default"  # the algorithm's own
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,12 @@ class AlgorithmSettings:
     )
     epochs: int = setting(10, whole(1, 1000), "passes over those steps", batchable=True, algorithm=PPO)
     clip: float = setting(
-        0.2, POSITIVE, "how far from 1 a probability ratio still earns credit", batchable=True, algorithm=PPO
+        0.2,
+        POSITIVE,
+        "how far from 1 a probability ratio still earns credit",
+        batchable=True,
+        loss=(DEFAULT_LOSS,),
+        algorithm=PPO,
     )
     gae_lambda: float = setting(
         0.95, UNIT, "0 trusts the critic after one step; 1 uses the whole return", batchable=True, algorithm=PPO

@@ -151,6 +151,20 @@ class Role(Enum):
     CRITIC_LEARNING_RATE = auto()
 
 
+class AnyBut(tuple[str, ...]):
+    """As the values under which a key applies: all but one. Messages list the example."""
+
+    excluded: str
+
+    def __new__(cls, excluded: str, example: str) -> "AnyBut":
+        values = super().__new__(cls, [example])
+        values.excluded = excluded
+        return values
+
+    def __contains__(self, value: object) -> bool:
+        return value != self.excluded
+
+
 @dataclass(frozen=True)
 class Key:
     """One setting. Batchable ones may differ among runs that train together; all others are structural."""

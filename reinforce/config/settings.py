@@ -2,12 +2,13 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from reinforce.config import scripts
-from reinforce.config.algorithm_settings import PPO, REINFORCE, AlgorithmSettings
+from reinforce.config.algorithm_settings import DEFAULT_LOSS, PPO, REINFORCE, AlgorithmSettings
+from reinforce.config.arguments import as_written
 from reinforce.config.schema import (
     FLAG,
     MAPPING,
@@ -15,6 +16,7 @@ from reinforce.config.schema import (
     TEXT,
     UNIT,
     WIDTHS,
+    AnyBut,
     Flat,
     Role,
     Rule,
@@ -61,6 +63,7 @@ def _score_pattern(value: Any) -> str:
 
 
 PATTERN = Rule("a regular expression with one group, such as 'return: (\\S+)'", _score_pattern)
+LOSS = Rule("default or the name of a function", lambda value: DEFAULT_LOSS if value is None else TEXT.parse(value))
 
 
 @dataclass(frozen=True)
@@ -132,6 +135,24 @@ class BaselineSettings:
 
 
 @dataclass(frozen=True)
+class LossSettings:
+    name: str = setting(DEFAULT_LOSS, LOSS, "your own policy loss, as module:function", algorithm=REINFORCE + PPO)
+    kwargs: dict[str, Any] = setting(
+        {}, MAPPING, "arguments of your loss", algorithm=REINFORCE + PPO, loss=AnyBut(DEFAULT_LOSS, "module:function")
+    )
+
+    @property
+    def is_users(self) -> bool:
+        return self.name != DEFAULT_LOSS
+
+    @cached_property
+    def numbers(self) -> dict[str, float]:
+        """The arguments that may differ among runs that train together: those that a float64 holds exactly."""
+        written = as_written("loss.kwargs", self.kwargs)
+        return {name: x for name, x in written.items() if type(x) is float or (type(x) is int and abs(x) <= 2**53)}
+
+
+@dataclass(frozen=True)
 class OptimizerSettings:
     name: str = setting("adam", one_of("adam", "sgd"), "optimizer of every network")
 
@@ -142,6 +163,7 @@ class Settings:
     algorithm: AlgorithmSettings = field(default_factory=AlgorithmSettings)
     policy: PolicySettings = field(default_factory=PolicySettings)
     baseline: BaselineSettings = field(default_factory=BaselineSettings)
+    loss: LossSettings = field(default_factory=LossSettings)
     optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
     gamma: float = setting(0.99, UNIT, "discount factor", batchable=True, scale="horizon", role=Role.DISCOUNT)
     lr: float = setting(0.003, POSITIVE, "learning rate", batchable=True, scale="log", role=Role.LEARNING_RATE)
@@ -182,6 +204,11 @@ class Settings:
             raise InputError(
                 "baseline=leave_one_out compares the episodes of a batch, and episodes_per_update=1 gives it only one. "
                 "Set episodes_per_update to 2 or more."
+            )
+        if self.baseline.name == "factored" and self.loss.is_users:
+            raise InputError(
+                f"baseline=factored gives each factor of an action its own advantage, and loss={self.loss.name} gets "
+                "one a step. Use another baseline, or loss=default."
             )
         if self.policy.name == "module" and not self.policy.module:
             raise InputError("policy=module needs your class: add policy.module=my_file.MyModule.")
@@ -228,12 +255,22 @@ class Settings:
     def batchable(self) -> dict[str, float]:
         """The numbers that each run of a population has its own of. The budget that is not in use is infinite."""
         values = {key: value for key, value in self.flat.items() if SETTINGS.keys[key].batchable}
+        for name, value in self.loss.numbers.items():
+            values |= {f"loss.kwargs.{name}": value, f"loss.is_int.{name}": type(value) is int}
         return {key: float("inf") if value is None else value for key, value in values.items()}
 
     @cached_property
     def structure(self) -> str:
         """Equal for settings whose runs can train as one population."""
-        return json.dumps({key: value for key, value in self.flat.items() if not SETTINGS.keys[key].batchable})
+        shared = {key: value for key, value in self.flat.items() if not SETTINGS.keys[key].batchable}
+        if self.loss.numbers:
+            others = {name: x for name, x in shared["loss.kwargs"].items() if name not in self.loss.numbers}
+            shared["loss.kwargs"] = [others, sorted(self.loss.numbers)]
+        return json.dumps(shared)
+
+    def without_loss(self) -> "Settings":
+        """A trained policy plays without that code."""
+        return replace(self, loss=LossSettings())
 
     @staticmethod
     def of(flat: Flat) -> "Settings":

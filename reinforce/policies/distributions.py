@@ -112,19 +112,22 @@ def differentiate(
     offsets: np.ndarray,
     credit: np.ndarray,
     entropy_weight: np.ndarray,
+    entropy_slope: np.ndarray,
     output_gradient: np.ndarray,
     log_std_gradient: np.ndarray,
     log_probability: np.ndarray,
+    step_entropy: np.ndarray,
     losses: np.ndarray,
     entropies: np.ndarray,
 ) -> None:
-    """Differentiates each run's loss, -Σ_t (credit_t log π(a_t) + entropy_weight H(π_t)).
+    """Differentiates each run's loss, -Σ_t (credit_t log π(a_t) + (entropy_weight - entropy_slope_t) H(π_t)).
 
-    `credit` has one column, or one for each factor. Each step's log π is added to `log_probability`, and each run's
-    loss and ΣH go to `losses` and `entropies`.
+    `credit` has one column, or one for each factor. Each step's log π and H are added to `log_probability` and
+    `step_entropy`, and each run's loss and ΣH go to `losses` and `entropies`. `entropy_slope` and `step_entropy` may be
+    empty.
     """
     for run in range(len(weights)):
-        bonus = np.float32(entropy_weight[run])
+        run_bonus = np.float32(entropy_weight[run])
         steps = range(np.uint64(offsets[run]), np.uint64(offsets[run + 1]))
         loss = total_entropy = 0.0
         for index in range(len(factors)):
@@ -136,6 +139,7 @@ def differentiate(
             log_std_slope = 0.0
             for t in steps:
                 action, weight = actions[t, index], credit[t, column]
+                bonus = run_bonus - entropy_slope[t] if len(entropy_slope) else run_bonus
                 if kind == spaces.GAUSSIAN:
                     z = (action - outputs[t, at]) * inverse_std
                     log_pi = -0.5 * z * z - log_std - _LOG_ROOT_TWO_PI
@@ -152,6 +156,8 @@ def differentiate(
                     logits, gradient = outputs[t, at : at + size], output_gradient[t, at : at + size]
                     log_pi, entropy = _categorical(logits, int(action), weight, bonus, gradient)
                 log_probability[t] += log_pi
+                if len(step_entropy):
+                    step_entropy[t] += entropy
                 loss -= weight * log_pi + bonus * entropy
                 total_entropy += entropy
             if kind == spaces.GAUSSIAN and factor.learns_std:

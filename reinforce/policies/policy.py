@@ -28,6 +28,19 @@ from reinforce.state import (
 _NETWORK = "policy.network."
 _LOG_STD = "policy.log_spread"
 
+_NO_STEPS = np.empty(0, np.float32)
+
+
+class Slopes(NamedTuple):
+    """A loss's gradient in what it reads of the policy beside log π, with a row a step."""
+
+    entropy: np.ndarray | None = None
+    outputs: np.ndarray | None = None
+    log_std: np.ndarray | None = None
+
+
+NO_SLOPES = Slopes()
+
 
 class PolicyGradient(NamedTuple):
     gradient: np.ndarray  # like the weights
@@ -71,7 +84,7 @@ class Policy:
         """All that acting reads, free of padding. `policy.network.*` are named as torch names them."""
         unpacked = [self.network.unpack(weights) for weights in state[self.weights]]
         exported = {_NETWORK + name: np.stack([run[name] for run in unpacked]) for name in unpacked[0]}
-        exported[_LOG_STD] = state[self.weights][:, : self._real_actions]
+        exported[_LOG_STD] = self.log_std(state)
         exported["policy.observation.mean"] = state[self.normalizer.mean]
         exported["policy.observation.scale"] = state[self.normalizer.scale]
         return exported
@@ -92,12 +105,25 @@ class Policy:
     def outputs(self, state: State, observations: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         return self.network.forward(state[self.weights], self.normalizer.apply(state, observations, offsets), offsets)
 
+    def log_std(self, state: State) -> np.ndarray:
+        """[runs, real actions]."""
+        return state[self.weights][:, : self._real_actions]
+
     def log_probability(
         self, state: State, outputs: np.ndarray, actions: np.ndarray, offsets: np.ndarray
     ) -> np.ndarray:
+        return self.log_probability_and_entropy(state, outputs, actions, offsets)[0]
+
+    def log_probability_and_entropy(
+        self, state: State, outputs: np.ndarray, actions: np.ndarray, offsets: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Of each step."""
         no_credit, no_bonus = np.zeros((len(actions), 1), np.float32), np.zeros(len(offsets) - 1)
-        _, _, log_probability, _, _ = self._differentiate(state, outputs, actions, offsets, no_credit, no_bonus)
-        return log_probability
+        entropy = np.zeros(len(actions), np.float32)
+        _, _, log_probability, _, _ = self._differentiate(
+            state, outputs, actions, offsets, no_credit, no_bonus, step_entropy=entropy
+        )
+        return log_probability, entropy
 
     def gradient(
         self,
@@ -108,14 +134,26 @@ class Policy:
         offsets: np.ndarray,
         credit: np.ndarray,
         entropy_weight: np.ndarray,
+        slopes: Slopes = NO_SLOPES,
     ) -> PolicyGradient:
         """The gradient of each run's loss, -Σ_t (credit_t log π(a_t | s_t) + entropy_weight H(π(· | s_t))).
 
         `outputs` are the current network's for these normalised `inputs`. credit: [steps, 1] or [steps, factors].
         """
+        credit, entropy_slope = credit.astype(np.float32, copy=False), slopes.entropy
         output_gradient, log_std_gradient, _, loss, entropy = self._differentiate(
-            state, outputs, actions, offsets, credit.astype(np.float32, copy=False), entropy_weight
+            state,
+            outputs,
+            actions,
+            offsets,
+            credit,
+            entropy_weight,
+            _NO_STEPS if entropy_slope is None else entropy_slope,
         )
+        if slopes.outputs is not None:
+            output_gradient += slopes.outputs
+        if slopes.log_std is not None and self.factors["learns_std"].any():
+            np.add.at(log_std_gradient, np.arange(len(loss)).repeat(np.diff(offsets)), slopes.log_std)
         gradient = self.network.backward(state[self.weights], inputs, offsets, output_gradient)
         if self._real_actions:
             gradient[:, : self._real_actions] = log_std_gradient
@@ -151,17 +189,19 @@ class Policy:
         offsets: np.ndarray,
         credit: np.ndarray,
         entropy_weight: np.ndarray,
+        entropy_slope: np.ndarray = _NO_STEPS,
+        step_entropy: np.ndarray = _NO_STEPS,
     ) -> tuple[np.ndarray, ...]:
         runs = len(offsets) - 1
         output_gradient = np.empty_like(outputs)
         log_std_gradient = np.zeros((runs, self._real_actions))
         log_probability = np.zeros(len(outputs))
         loss, entropy = np.empty(runs), np.empty(runs)
-        results = output_gradient, log_std_gradient, log_probability, loss, entropy
+        given = self.factors, state[self.weights], outputs, actions, offsets, credit, entropy_weight, entropy_slope
         distributions.differentiate(
-            self.factors, state[self.weights], outputs, actions, offsets, credit, entropy_weight, *results
+            *given, output_gradient, log_std_gradient, log_probability, step_entropy, loss, entropy
         )
-        return results
+        return output_gradient, log_std_gradient, log_probability, loss, entropy
 
 
 def _scored_actions(task: Task) -> int:

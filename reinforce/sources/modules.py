@@ -33,6 +33,8 @@ def code_names(settings: Settings) -> list[tuple[str, str]]:
     names = [("env", settings.env.id), *(("env.wrappers", wrapper["_target_"]) for wrapper in settings.env.wrappers)]
     if settings.policy.name == "module":
         names.append(("policy.module", str(settings.policy.module)))
+    if settings.loss.is_users:
+        names.append(("loss", settings.loss.name))
     return names
 
 

@@ -36,7 +36,7 @@ def require_trust_where_due(folder: Path, names: Iterable[tuple[str, str]]) -> N
         if doubt := _doubt_about_place(folder, key, name):
             raise _refusal(folder, key, name, doubt)
     for key, name in names:
-        if key == "trainer" and not _is_users_own_function(name):
+        if key in ("trainer", "loss") and not _is_users_own_function(key, name):
             raise _refusal(folder, key, name, "is not your own code")
         if key in _BASE_CLASSES and not _suits_its_key(key, name):
             raise _refusal(folder, key, name, f"is no subclass of {_BASE_CLASSES[key].replace(':', '.')}")
@@ -54,8 +54,8 @@ def _mark_of(script: str) -> Path:
     return CACHE / "scripts" / hashlib.sha256(repr((Path.cwd(), script)).encode()).hexdigest()
 
 
-def _is_users_own_function(name: str) -> bool:
-    module = str(module_of("trainer", name))
+def _is_users_own_function(key: str, name: str) -> bool:
+    module = str(module_of(key, name))
     return module.partition(".")[0] in (IN_PROCESS, "__main__") or bool(find_sources([module]).files)
 
 

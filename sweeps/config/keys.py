@@ -1,5 +1,7 @@
 """The keys that a command takes, and the key that a mistaken one may have meant."""
 
+from collections.abc import Container
+
 from reinforce.config.settings import SETTINGS
 from reinforce.errors import InputError, suggest
 from sweeps.config.options import OPTIONS
@@ -70,6 +72,12 @@ def argument_key(key: str) -> str | None:
     return next((name for name in _ARGUMENT_KEYS if f"{key.lower()}.".startswith(f"{name}.")), None)
 
 
+def applies(key: str, used: Container[str]) -> bool:
+    """False for a setting that is not among those `used`, and for an argument that lies in such a setting."""
+    holder = argument_key(key) or key
+    return holder in used or holder not in SETTINGS.keys
+
+
 def is_hydras(key: str) -> bool:
     return key.startswith(("hydra.", "hydra/"))
 
@@ -87,7 +95,7 @@ def canonical(key: str, where: str = "") -> str:
         return SPACE + canonical(key[len(SPACE) :], where)
     usual = unaliased(key)
     group, _, rest = usual.partition(".")
-    if group in GROUPS and group not in TUNING_GROUPS and rest == ("value" if group == "gamma" else "name"):
+    if group in (*GROUPS, "loss") and group not in TUNING_GROUPS and rest == ("value" if group == "gamma" else "name"):
         return group
     if usual in KEYS or usual in GROUPS or argument_key(usual) or is_hydras(usual):
         return usual

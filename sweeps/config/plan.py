@@ -14,6 +14,7 @@ from reinforce.config.schema import Flat, Role, spell
 from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError
 from sweeps.config.budget import Budget, Extent, budget_in_runs, budget_in_trials, shape_for, usual_explain_runs
+from sweeps.config.keys import applies
 from sweeps.config.options import (
     BUDGETS,
     INCIDENTAL,
@@ -92,8 +93,8 @@ class Arm:
 
     def applicable(self, params: Flat) -> Flat:
         """Without the keys that the other choices leave unused."""
-        used = self.settings(params).flat
-        return self.fixed | {key: value for key, value in params.items() if key in used or key not in SETTINGS.keys}
+        used = {*self.settings(params).flat, "policy.kwargs"}  # stored grids are numbered with those in every trial
+        return self.fixed | {key: value for key, value in params.items() if applies(key, used)}
 
     def grid(self) -> list[Flat]:
         """Every setting of an arm that has finitely many."""
@@ -214,8 +215,7 @@ class Plan:
 
     def command(self, settings: Settings, params: Flat, seeds: range | None = None) -> str:
         """Trains this setting again."""
-        unused = tuple(f"{key}=" for key in SETTINGS.keys if key not in settings.flat)
-        arguments = [argument for argument in self.arguments if not argument.lstrip("+").startswith(unused)]
+        arguments = [word for word in self.arguments if applies(word.lstrip("+").partition("=")[0], settings.flat)]
         # Unlike `env=`, `env.id=` keeps the other `env.*` keys of a file.
         typed_as = {"env": "env.id"} if any(word.startswith("env.id=") for word in self.search_arguments) else {}
         arguments += [f"{typed_as.get(key, key)}={spell(value)}" for key, value in params.items()]

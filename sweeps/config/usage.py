@@ -27,8 +27,8 @@ def require_use(request: Request, structures: list[Settings]) -> None:
             raise InputError(f"{shown} has no effect without {needed}")
         if is_own and holder != "experiment":
             raise InputError(f"{shown} is a key of the built-in algorithms. Your trainer gets it as params.{key}.")
-        if name in typed and key in SETTINGS.keys:
-            raise InputError(f"{shown} has no effect with {_obstacle(key, structures[0])}.")
+        if name in typed and holder in SETTINGS.keys:
+            raise InputError(f"{shown} has no effect with {_obstacle(holder, structures[0])}.")
 
 
 def _obstacle(name: str, settings: Settings) -> str:

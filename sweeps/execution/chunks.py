@@ -34,7 +34,6 @@ class Context:
     id: str  # what a process has cached is good for one command
     evaluation_episodes: int
     logs_episodes: bool
-    scored_info: str | None = None  # the name of the number in `info` that is the objective
 
 
 class Report(NamedTuple):
@@ -79,7 +78,7 @@ def trainer_for(settings: Settings, context: Context, task: Task | None = None) 
     if getattr(_cache, "context_id", None) != context.id:
         _cache.context_id, _cache.trainers = context.id, {}
     trainers: dict[str, Trainer] = _cache.trainers
-    trainer = trainers.pop(settings.structure, None) or Trainer(settings, task, context.scored_info)
+    trainer = trainers.pop(settings.structure, None) or Trainer(settings, task)
     trainers[settings.structure] = trainer  # now the last to be dropped
     if len(trainers) > _MOST_CACHED_TRAINERS:
         del trainers[next(iter(trainers))]
@@ -88,7 +87,7 @@ def trainer_for(settings: Settings, context: Context, task: Task | None = None) 
 
 def runs_users_code(trainer: Trainer) -> bool:
     """Gymnasium's own environments count too: they live from a run's first step to its last, and can crash."""
-    return not (trainer.compiled and trainer.task.blueprint.is_stock)
+    return trainer.algorithm.settings.loss.is_users or not (trainer.compiled and trainer.task.blueprint.is_stock)
 
 
 @dataclass(frozen=True, eq=False)

@@ -157,7 +157,7 @@ class Store:
             raise InputError(
                 f"seed={seed}: {self.name} holds the policies of the seeds {seeds.min()} to {seeds.max()}."
             )
-        return SavedPolicy(Settings.of(self.trial(key).settings), seed, select(arrays, seeds == seed))
+        return SavedPolicy(Settings.of(self.trial(key).settings).without_loss(), seed, select(arrays, seeds == seed))
 
     def save_trial(self, trial: Trial, runs: Arrays) -> None:
         # Of a user's trainer. If a power cut damages such a trial, `resume` trains it again.

@@ -133,6 +133,8 @@ CHANGES = {  # key: the changed value, and what it needs in order to apply
     "baseline.momentum": (0.5, {"baseline": "mean"}),
     "baseline.lr": (0.1, {"baseline": "value"}),
     "baseline.hidden": ([8], {"baseline": "value"}),
+    "loss": ("own_losses:by_length", {}),
+    "loss.kwargs": ({"beta": 9}, {"loss": "own_losses:by_length"}),
     "optimizer": ("sgd", {}),
     "gamma": (0.5, {}),
     "lr": (0.01, {}),
