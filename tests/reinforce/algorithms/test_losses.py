@@ -100,7 +100,7 @@ def test_the_batch_holds_one_runs_steps():
 
 
 def test_the_second_seat_gains_what_the_first_loses():
-    batch, rows, episodes = played(SGD | SPACES["two seats"])
+    batch, _, _ = played(SGD | SPACES["two seats"])
     first_players = batch.episode_returns[batch.episode]
     assert set(batch.seat.tolist()) == {0, 1}
     torch.testing.assert_close(batch.returns.sign(), torch.where(batch.seat == 0, first_players, -first_players).sign())
