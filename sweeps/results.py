@@ -84,7 +84,7 @@ class Results:
         frames = []
         for trial in self.records:
             runs = self.store.runs(trial.key, "seed", "diverged", "played.", "solved_at", "measure.")
-            columns = {name.rpartition(".")[2]: array for name, array in runs.items()}
+            columns = {name.removeprefix("played.").removeprefix("measure."): array for name, array in runs.items()}
             results = {"failed": trial.failed, "score": trial.scores or np.nan}
             params = {key: [value] * len(trial.seeds) for key, value in trial.params.items()}
             frames.append(pd.DataFrame({"stage": trial.stage, "trial": trial.number, **params, **columns, **results}))

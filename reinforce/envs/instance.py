@@ -70,13 +70,20 @@ class Instance:
             self.failure = f"The environment {name} {doing}:\n{user_traceback(error)}"
 
     def close(self) -> None:
-        """The run's result stands, whatever closing raises."""
-        made = [vars(self).pop(name) for name in ("env", "spare") if name in vars(self)]
-        for env in made:
-            if env is not vars(self.task).get("compiled_env"):
-                with contextlib.suppress(*FAILURES), pulse.running(self.seed):
-                    env.close()
+        self._close("env")
+        self.close_spare()
         self.last_episode = None
+
+    def close_spare(self) -> None:
+        """The next use makes a new one."""
+        self._close("spare")
+
+    def _close(self, name: str) -> None:
+        """The run's result stands, whatever closing raises."""
+        env = vars(self).pop(name, None)
+        if env is not None and env is not vars(self.task).get("compiled_env"):
+            with contextlib.suppress(*FAILURES), pulse.running(self.seed):
+                env.close()
 
     def _make(self, render_mode: str | None) -> gym.Env[Any, Any]:
         with seeded(self.seed), pulse.running(self.seed):

@@ -14,6 +14,7 @@ from reinforce.envs.task import Task
 from reinforce.errors import RunFailure
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.engines import rollout_type
+from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.quota import UNLIMITED, Quota, Quotas
 from reinforce.state import COUNTERS, DIVERGED, PLAYED_EPISODES, SEED, Layout, State
 from reinforce.training.measures import measure
@@ -81,7 +82,30 @@ def new_instances(task: Task, seeds: Sequence[int]) -> Iterator[list[Instance]]:
 
 
 def random_returns(task: Task, run: Settings, seed: int = 0, share: float = 1.0) -> Iterator[np.ndarray]:
-    """The returns of uniformly random legal actions, a few at a time, until there are enough or the environment fails.
+    """The returns of the random policy, a few at a time."""
+    for played, _ in _random_play(task, run, seed, share):
+        yield played.returns()
+
+
+def random_info(task: Task, name: str, run: Settings, seed: int = 0, share: float = 1.0) -> Iterator[np.ndarray]:
+    """This number in `info`, of those of its episodes that end with it."""
+    for _, infos in _random_play(task, run, seed, share):
+        values = np.array([numbers.get(name, np.nan) for numbers in infos])
+        yield values[~np.isnan(values)]
+
+
+def random_info_names(task: Task, wanted: str, run: Settings) -> Iterator[list[str]]:
+    """The names of the numbers in `info` at the end of each of its episodes, up to the first that has `wanted`."""
+    for _, infos in _random_play(task, run, seed=0, share=1.0):
+        yield [name for numbers in infos for name in numbers]
+        if any(wanted in numbers for numbers in infos):
+            return
+
+
+def _random_play(
+    task: Task, run: Settings, seed: int, share: float
+) -> Iterator[tuple[Episodes, Sequence[dict[str, float]]]]:
+    """Episodes of uniformly random legal actions, with their `infos`, until there are enough or the environment fails.
 
     An environment that is not compiled may be slow, so it is played for about this `share` of the `run` at most.
     """
@@ -99,7 +123,7 @@ def random_returns(task: Task, run: Settings, seed: int = 0, share: float = 1.0)
             played = rollout.collect(state, Quotas(np.array([batch]), np.array([most_steps])), instances)
             if state[DIVERGED][0]:
                 return
-            yield played.returns()
+            yield played, rollout.infos
             most_steps -= len(played.rewards)
             state[PLAYED_EPISODES] += len(played.terminated)
 

@@ -41,9 +41,11 @@ class History:
             *_budget(state), state[DIVERGED], quota.episodes, quota.steps, until, quotas.episodes, quotas.steps
         )
 
-    def record(self, state: State, episodes: Episodes, metrics: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Counts these episodes against the budget and in the bins. Returns each one's undiscounted return."""
-        returns = np.empty(len(episodes.terminated))
+    def record(
+        self, state: State, episodes: Episodes, metrics: Mapping[str, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Counts these episodes against the budget and in the bins. Returns each one's undiscounted return, and bin."""
+        returns, places = np.empty(len(episodes.terminated)), np.empty(len(episodes.terminated), np.int64)
         _record(
             *_budget(state),
             episodes.rewards,
@@ -55,17 +57,15 @@ class History:
             state[LONGEST_EPISODE],
             state[self._bins],
             returns,
+            places,
         )
-        return returns
+        return returns, places
 
     def summary(self, state: State) -> Arrays:
         """The scores, and `curve.*` as [runs, BINS] with NaN where a bin is empty."""
         bins = state[self._bins]
         episodes, returns = bins[:, :, _EPISODES], bins[:, :, _RETURN]
-        # A run that was pruned or diverged ends in empty bins, and its last tenth is the one before those.
-        empty_bins = (episodes[:, ::-1] > 0).argmax(axis=1, keepdims=True)
-        last_bin = BINS - 1 - empty_bins
-        last_tenth = np.arange(BINS) > last_bin - BINS // 10
+        is_late = last_tenth(episodes)
         with np.errstate(all="ignore"):
             means = bins[:, :, _METRICS:] / bins[:, :, _UPDATES, None]
             curves = {"return": returns / episodes, "length": bins[:, :, _STEPS] / episodes}
@@ -76,9 +76,18 @@ class History:
             return summary | {
                 "curve.steps": bins[:, :, _STEPS].cumsum(axis=1).astype(np.int64),
                 "curve.episodes": episodes.cumsum(axis=1).astype(np.int64),
-                "score.final": (returns * last_tenth).sum(axis=1) / (episodes * last_tenth).sum(axis=1),
+                "score.final": (returns * is_late).sum(axis=1) / (episodes * is_late).sum(axis=1),
                 "score.mean": returns.sum(axis=1) / episodes.sum(axis=1),
             }
+
+
+def last_tenth(episodes: np.ndarray) -> np.ndarray:
+    """Marks the bins from the last tenth of each run's training on. Both are [runs, BINS]."""
+    # A run that was pruned or diverged ends in empty bins, and its last tenth is the one before those.
+    empty_bins = (episodes[:, ::-1] > 0).argmax(axis=1, keepdims=True)
+    last_bin = BINS - 1 - empty_bins
+    is_late: np.ndarray = np.arange(BINS) > last_bin - BINS // 10
+    return is_late
 
 
 def _budget(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -132,6 +141,7 @@ def _record(
     longest: np.ndarray,
     bins: np.ndarray,
     returns: np.ndarray,
+    places: np.ndarray,
 ) -> None:
     for run in range(len(progress)):
         if run_episodes[run] == run_episodes[run + 1]:
@@ -150,6 +160,7 @@ def _record(
             progress[run] = min(_spent(played_episodes[run], episodes[run], played_steps[run], steps[run], 1), 1.0)
             if progress[run] == 1.0:
                 at = BINS - 1
+            places[episode] = at
             bins[run, at, _EPISODES] += 1
             bins[run, at, _RETURN] += total
             bins[run, at, _STEPS] += length

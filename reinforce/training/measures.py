@@ -1,10 +1,14 @@
 """An environment's own measures of a policy, such as its exploitability, taken as training goes."""
 
 import re
-from collections.abc import Sequence
-from contextlib import nullcontext
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from numba.core import event
 
 from reinforce.arrays import Arrays, select
 from reinforce.envs.instance import FAILURES, Instance
@@ -23,6 +27,10 @@ from reinforce.state import (
 # A measure shares its name space with the scores and the curves.
 _TAKEN = {"final", "mean", "evaluation", "score", "return", "length", "steps", "episodes", "loss", "entropy", "seed"}
 
+SHARE = 0.1  # of a run's training time, which measuring may add before the final measure
+_CHEAP_SECONDS = 0.002  # a measure that is this fast is never skipped, so that its curve is reproducible
+_WARM_UP_SECONDS = 0.1  # of measuring in one process, before its cost is judged
+
 
 def measure(policy: Policy, state: State, run: int, instance: Instance) -> list[float]:
     """One run's measures, in the order of `task.measures`. If measuring fails they are NaN, and the instance fails."""
@@ -40,7 +48,11 @@ def measure(policy: Policy, state: State, run: int, instance: Instance) -> list[
 
 
 class Measures:
-    """Measures a run each time it completes one of `bins` parts of its budget."""
+    """Measures a run each time it completes one of `bins` parts of its budget, as far as time allows, and at its end.
+
+    The clock decides which points the curve has. So the final measure alone is a result, and it is taken on a new copy
+    of the environment, which knows nothing of the earlier ones.
+    """
 
     def __init__(self, policy: Policy, bins: int) -> None:
         self._policy, self._bins, self._names = policy, bins, tuple(policy.task.measures)
@@ -53,24 +65,62 @@ class Measures:
                     f"{where}. Name it with letters, digits and _, and none of {', '.join(sorted(_TAKEN))}."
                 )
         self._values = Field("measures", (bins, len(self._names)), fill=np.nan)
-        self._measured = Field("measured", dtype=np.int64)  # how many bins were complete at the last measurement
+        self._measured = Field("measured", dtype=np.int64)  # how many bins were complete when it was last due
         self.fields = (self._values, self._measured)
+        self._allowance = _Allowance()
 
-    def record(self, state: State, instances: Sequence[Instance]) -> None:
+    def record(self, state: State, instances: Sequence[Instance], update_began: float) -> None:
         if not self._names:
             return
-        completed = (state[PROGRESS] * self._bins).astype(np.int64)
+        self._allowance.earn((time.perf_counter() - update_began) / len(instances))
+        is_stock = self._policy.task.blueprint.is_stock  # ours are cheap, and remember nothing
+        completed = (state[PROGRESS] * self._bins + 1e-12).astype(np.int64)  # 0.29 * 100 is less than 29
         for run in np.flatnonzero(completed > state[self._measured]).tolist():
             state[self._measured][run] = completed[run]
-            if np.isfinite(state[self._policy.weights][run]).all():
-                state[self._values][run, completed[run] - 1] = measure(self._policy, state, run, instances[run])
-                state[DIVERGED][run] |= instances[run].failure is not None
+            instance = instances[run]
+            if not np.isfinite(state[self._policy.weights][run]).all():
+                continue
+            if completed[run] == self._bins:
+                instance.close_spare()
+            elif not (is_stock or self._allowance.covers(instance)):
+                continue
+            with nullcontext() if is_stock else self._allowance.paying(instance):
+                state[self._values][run, completed[run] - 1] = measure(self._policy, state, run, instance)
+            state[DIVERGED][run] |= instance.failure is not None
 
     def summary(self, state: State) -> Arrays:
-        values, measured = state[self._values], state[self._measured]
-        latest = values[np.arange(len(measured)), measured - 1]
-        summary = {}
+        """A run that has not spent its budget has no final measure."""
+        values, summary = state[self._values], {}
         for index, name in enumerate(self._names):
-            summary[f"measure.{name}"] = latest[:, index]
+            summary[f"measure.{name}"] = values[:, -1, index]
             summary[f"curve.{name}"] = values[:, :, index].astype(np.float32)
         return summary
+
+
+class _Allowance:
+    """The seconds that each run of a population may spend on measuring."""
+
+    def __init__(self) -> None:
+        self._earned = 0.0  # by a run that has been here from the start
+        self._used: WeakKeyDictionary[Instance, float] = WeakKeyDictionary()  # what each has spent of that, or missed
+        self._spent = 0.0  # by all runs
+        self._latest: deque[float] = deque(maxlen=3)  # the least of these is the cost, without any hiccup
+
+    def earn(self, training_seconds: float) -> None:
+        self._earned += SHARE * training_seconds
+
+    def covers(self, instance: Instance) -> bool:
+        used, cost = self._used.setdefault(instance, self._earned), min(self._latest, default=0.0)
+        return self._spent < _WARM_UP_SECONDS or cost < _CHEAP_SECONDS or used + cost <= self._earned
+
+    @contextmanager
+    def paying(self, instance: Instance) -> Iterator[None]:
+        began, compiling = time.perf_counter(), [0.0]
+        with event.install_timer("numba:compiler_lock", compiling.append):  # a first call loads kernels
+            yield
+        self.spend(instance, time.perf_counter() - began - sum(compiling))
+
+    def spend(self, instance: Instance, seconds: float) -> None:
+        self._used[instance] = self._used.get(instance, self._earned) + seconds
+        self._spent += seconds
+        self._latest.append(seconds)

@@ -34,6 +34,7 @@ from reinforce.state import (
 )
 from reinforce.training.evaluation import new_instances, play
 from reinforce.training.history import BINS, LONGEST_EPISODE, SOLVED_AT, History
+from reinforce.training.info_curves import InfoCurves
 from reinforce.training.measures import Measures
 from reinforce.training.stand_in import StandIn
 
@@ -56,7 +57,8 @@ class Played(NamedTuple):
 class Trainer:
     """Trains runs that share these settings' structure. A run's numbers do not depend on which others train with it."""
 
-    def __init__(self, settings: Settings, task: Task | None = None) -> None:
+    def __init__(self, settings: Settings, task: Task | None = None, scored_info: str | None = None) -> None:
+        """`scored_info` names a number in `info` that must be recorded, whatever else is."""
         self.task = task or inspect(settings.env)
         self.algorithm = make_algorithm(settings, self.task)
         self.policy = self.algorithm.policy
@@ -66,6 +68,7 @@ class Trainer:
         self.compiled = isinstance(self.rollout, CompiledRollout)
         self._history = History(self.algorithm.metrics, self.task.solved_above)
         self._measures = Measures(self.policy, BINS)
+        self.info_curves = InfoCurves(self.task, scored_info)
         self._has_loaded_kernels = False
         self.layout = Layout(
             [
@@ -73,6 +76,7 @@ class Trainer:
                 *map(hyperparameter, settings.batchable),
                 *self._history.fields,
                 *self._measures.fields,
+                *self.info_curves.fields,
                 *self.algorithm.fields,
             ]
         )
@@ -94,7 +98,7 @@ class Trainer:
         for key in runs[0].settings.batchable:
             state[hyperparameter(key)][:] = [run.settings.batchable[key] for run in runs]
         self.algorithm.init(state)
-        return as_arrays(state)
+        return as_arrays(state) | self.info_curves.blank(len(runs))
 
     def advance(
         self,
@@ -115,9 +119,11 @@ class Trainer:
         quotas = Quotas(np.zeros(runs, np.int64), np.zeros(runs, np.int64))
         with self._playing(state, instances) as instances, np.errstate(all="ignore"):  # an overflow means diverged
             while self._history.plan(state, self.algorithm.quota, until, quotas):
+                began = time.perf_counter()
                 episodes = self.rollout.collect(state, quotas, instances)
-                returns = self._learn(state, episodes)
-                self._measures.record(state, instances)
+                returns, bins = self._learn(state, episodes)
+                self.info_curves.record(state, episodes, self.rollout.infos, bins)
+                self._measures.record(state, instances, began)
                 if log is not None:
                     log.append(Played(np.diff(episodes.run_episodes), returns, np.diff(episodes.episode_steps)))
                 if time.perf_counter() > deadline:
@@ -133,7 +139,7 @@ class Trainer:
     ) -> Arrays:
         """What is worth keeping of runs that have stopped: counters, `score.*`, `curve.*` and `policy.*`."""
         state = self.layout.checked(arrays)
-        outcome = as_arrays({field: state[field] for field in _KEPT})
+        outcome = as_arrays({field: state[field] for field in (*_KEPT, *self.info_curves.fields)})
         outcome |= self.policy.export(state)
         outcome |= self._history.summary(state)
         outcome |= self._measures.summary(state)
@@ -159,8 +165,8 @@ class Trainer:
         with suppress(RunFailure), np.errstate(all="ignore"):  # a user's module may refuse made-up observations
             self._learn(state, rollout.collect(state, quotas, [instance]))
 
-    def _learn(self, state: State, episodes: Episodes) -> np.ndarray:
-        """One update. Returns each episode's undiscounted return."""
+    def _learn(self, state: State, episodes: Episodes) -> tuple[np.ndarray, np.ndarray]:
+        """One update. Returns each episode's undiscounted return, and its bin."""
         metrics = self.algorithm.update(state, episodes)
         self.policy.normalizer.update(state, episodes.observations, episodes.run_steps)
         return self._history.record(state, episodes, metrics)

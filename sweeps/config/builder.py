@@ -59,7 +59,7 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
     arguments = _pinning_arguments(request, arms)
     if "sweep.objective" in request.pinned or objective != (given.sweep.objective or "final"):
         arguments.append(f"sweep.objective={spell(objective)}")
-    if given.sweep.direction != "maximize" and structures[0].is_own_trainer:
+    if given.sweep.direction != "maximize" and (structures[0].is_own_trainer or objective.startswith("info.")):
         arguments.append(f"sweep.direction={given.sweep.direction}")
     if "sweep.evaluation_episodes" in request.pinned:
         arguments.append(request.overrides["sweep.evaluation_episodes"].text)
@@ -148,7 +148,7 @@ def _check_direction(options: Options, settings: Settings) -> None:
     if options.sweep.direction == "minimize" and is_a_return and not settings.is_own_trainer:
         raise InputError(
             "sweep.direction=minimize: training raises the return, so a sweep can only maximize it. "
-            "Negate a cost in the reward, or set sweep.objective to a measure that the environment declares as min."
+            "Negate a cost in the reward, or set sweep.objective to info.KEY or to a measure that is declared as min."
         )
 
 

@@ -49,9 +49,9 @@ class SweepOptions:
     )
     start: dict[str, Any] = setting({}, MAPPING, "values of searched keys to try first, as sweep.start.KEY")
     objective: str | None = setting(
-        None, optional(TEXT), "final (return over the last tenth), mean, evaluation, or a measure of the environment"
+        None, optional(TEXT), "final (return over the last tenth), mean, evaluation, info.KEY, or a measure"
     )
-    direction: str = setting("maximize", one_of("maximize", "minimize"), "which way your trainer's score is better")
+    direction: str = setting("maximize", one_of("maximize", "minimize"), "which way info.KEY or your trainer is better")
     evaluation_episodes: int = setting(20, whole(1, 100_000), "episodes of a run under sweep.objective=evaluation")
     timeout: float | None = setting(
         None, optional(POSITIVE), "seconds without progress after which a run has failed; null follows the times seen"

@@ -23,7 +23,8 @@ from reinforce.isolation.child import Died, can_fork
 from reinforce.isolation.supervision import isolated
 from reinforce.sources.edits import EditWatch
 from reinforce.sources.trust import foreign_names
-from reinforce.training.evaluation import random_measure, random_returns
+from reinforce.training.evaluation import random_info, random_measure, random_returns
+from reinforce.training.info_curves import MOST_KEYS, by_name, has_too_many_keys
 from reinforce.training.trainer import Run, Trainer
 from sweeps.config.plan import Plan
 from sweeps.evaluators.conventions import conventions
@@ -36,7 +37,15 @@ from sweeps.evaluators.interface import (
     best_seed_index,
     how_to_debug,
 )
-from sweeps.evaluators.scoring import RETURN_OBJECTIVES, find_objective, mean_return, penalised_scores, raw_scores
+from sweeps.evaluators.scoring import (
+    RETURN_OBJECTIVES,
+    find_objective,
+    mean_return,
+    penalised_scores,
+    raw_scores,
+    require_info,
+    scored_info,
+)
 from sweeps.execution.checkpoint import Snapshot, episode_arrays
 from sweeps.execution.chunks import Context, runs_users_code, trainer_for
 from sweeps.execution.executor import Executor
@@ -66,7 +75,9 @@ class PopulationEvaluator(Evaluator):
         structures = plan.structures()
         sweep = plan.options.sweep
         evaluation_episodes = sweep.evaluation_episodes if sweep.objective == "evaluation" else 0
-        self._context = Context(uuid.uuid4().hex, evaluation_episodes, logs_episodes=plan.kind == "train")
+        info = scored_info(str(sweep.objective))
+        self._context = Context(uuid.uuid4().hex, evaluation_episodes, plan.kind == "train", info)
+        self._has_named_the_limit = False
         forget_inspections()
         needs_workers = False
         self.compiled = True
@@ -76,13 +87,16 @@ class PopulationEvaluator(Evaluator):
             self.compiled &= trainer.compiled
             needs_workers |= runs_users_code(trainer)
             self.notes = conventions(trainer)
-            self.objective = find_objective(str(plan.options.sweep.objective), trainer.task)
+            self.objective = find_objective(str(sweep.objective), sweep.direction, trainer.task)
             if sweep.direction == "minimize" and self.objective.sign > 0:
                 raise InputError(f"sweep.direction=minimize, but the environment declares {sweep.objective} as max.")
             if len(plan.arms) > 1 and not settings.steps:
                 raise InputError(
                     "Algorithms are compared at equal environment steps. Give a budget such as steps=100000."
                 )
+        if info:
+            for task, run in {self._trainer(each).task: each for each in structures}.items():
+                require_info(info, task, run)
         self.shapes = shapes_of(trainer_for(settings, self._context).policy for settings in structures)
         self.can_prune = self.objective.name in RETURN_OBJECTIVES
         self.stops_freely = not needs_workers  # an environment with a memory would have to play its run again
@@ -183,6 +197,8 @@ class PopulationEvaluator(Evaluator):
         """If the environment fails meanwhile, the episodes before that serve."""
         if self.objective.name in RETURN_OBJECTIVES:
             job = functools.partial(random_returns, task, settings, seed, share)
+        elif self._context.scored_info:
+            job = functools.partial(random_info, task, self._context.scored_info, settings, seed, share)
         else:
             job = functools.partial(random_measure, task, self.objective.name, seed)
         scores = [np.empty(0)]
@@ -221,7 +237,10 @@ class PopulationEvaluator(Evaluator):
         ]
         shared = set.intersection(*map(set, outcomes))  # only runs that stopped were evaluated
         runs = join([{name: array for name, array in outcome.items() if name in shared} for outcome in outcomes])
-        return runs | {"failed": np.array([snapshot.failure is not None for snapshot in snapshots])}
+        if has_too_many_keys(runs) and not self._has_named_the_limit:
+            self._has_named_the_limit = True
+            log.warning("`info` holds more than %s numbers, so only the first %s become curves.", MOST_KEYS, MOST_KEYS)
+        return by_name(runs) | {"failed": np.array([snapshot.failure is not None for snapshot in snapshots])}
 
     def _outcome(self, proposal: Proposal, seed: int, snapshot: Snapshot) -> Arrays:
         if snapshot.stopped and not snapshot.failure:

@@ -1,10 +1,20 @@
 """How the population engine's runs are scored."""
 
+import contextlib
+import functools
+import itertools
+
 import numpy as np
 
 from reinforce.arrays import Arrays
+from reinforce.config.settings import Settings
+from reinforce.envs import infos
 from reinforce.envs.task import Task
 from reinforce.errors import InputError, suggest
+from reinforce.isolation.child import Died
+from reinforce.isolation.supervision import isolated
+from reinforce.training.evaluation import random_info_names
+from reinforce.training.info_curves import MOST_KEYS
 from sweeps.store.verdict import Objective
 from sweeps.store.wave import Span
 
@@ -15,10 +25,20 @@ RETURN_OBJECTIVES = {
 }
 
 
-def find_objective(name: str, task: Task) -> Objective:
-    """One of the returns, or a measure for which the environment says which way is better."""
+def scored_info(objective: str) -> str | None:
+    """The name of the number in `info` that this objective is, if it is one."""
+    return infos.name_of(objective.removeprefix(infos.PREFIX)) if objective.startswith(infos.PREFIX) else None
+
+
+def find_objective(name: str, direction: str, task: Task) -> Objective:
+    """One of the returns, a number in `info`, or a measure for which the environment says which way is better."""
     if name in RETURN_OBJECTIVES:
         return Objective(name, RETURN_OBJECTIVES[name], sign=1)
+    if key := scored_info(name):
+        description = f"mean {name} of the episodes in the last tenth of training"
+        if direction == "minimize":
+            return Objective(infos.PREFIX + key, f"{description}, lower is better", sign=-1)
+        return Objective(infos.PREFIX + key, description, sign=1)
     if task.measures.get(name) == "max":
         return Objective(name, f"{name} of the final policy", sign=1)
     if task.measures.get(name) == "min":
@@ -26,7 +46,26 @@ def find_objective(name: str, task: Task) -> Objective:
     known = [*RETURN_OBJECTIVES, *(measure for measure, better in task.measures.items() if better)]
     raise InputError(
         f"sweep.objective={name}: for {task.settings.id} it must be one of {', '.join(known)}.{suggest(name, known)}"
+        f" For a number in `info`, write sweep.objective=info.{name}."
     )
+
+
+def require_info(name: str, task: Task, settings: Settings) -> None:
+    """Refuses to score by a number that the random policy never meets. If the environment fails, its runs say why."""
+    episodes: list[list[str]] = []
+    where = f"sweep.objective={infos.PREFIX}{name}: {task.settings.id}"
+    if task.compiled_as:
+        raise InputError(f"{where} trains in compiled dynamics, which have no `info`. Add env.compiled=false.")
+    with contextlib.suppress(Died):
+        job = functools.partial(random_info_names, task, name, settings)
+        episodes.extend(isolated(job, trusted=task.blueprint.is_stock))
+    seen = list(dict.fromkeys(itertools.chain(*episodes)))
+    if episodes and name not in seen:
+        others = f"It gave {', '.join(seen[:MOST_KEYS])}.{suggest(name, seen)}" if seen else "It gave no other either."
+        raise InputError(
+            f"{where} gave no such number or flag in `info` at the end of {len(episodes):,} episodes of random play. "
+            f"{others} Give it at the end of every episode, as NaN where it has no value."
+        )
 
 
 def raw_scores(objective: Objective, runs: Arrays) -> np.ndarray:

@@ -34,6 +34,7 @@ class Context:
     id: str  # what a process has cached is good for one command
     evaluation_episodes: int
     logs_episodes: bool
+    scored_info: str | None = None  # the name of the number in `info` that is the objective
 
 
 class Report(NamedTuple):
@@ -78,7 +79,7 @@ def trainer_for(settings: Settings, context: Context, task: Task | None = None) 
     if getattr(_cache, "context_id", None) != context.id:
         _cache.context_id, _cache.trainers = context.id, {}
     trainers: dict[str, Trainer] = _cache.trainers
-    trainer = trainers.pop(settings.structure, None) or Trainer(settings, task)
+    trainer = trainers.pop(settings.structure, None) or Trainer(settings, task, context.scored_info)
     trainers[settings.structure] = trainer  # now the last to be dropped
     if len(trainers) > _MOST_CACHED_TRAINERS:
         del trainers[next(iter(trainers))]

@@ -1,5 +1,6 @@
 """Deals runs to an executor in chunks, keeps a snapshot of each, and deals again those whose chunk ended early."""
 
+import dataclasses
 import logging
 import math
 import time
@@ -64,6 +65,8 @@ class Scheduler:
         self._runs, self._until, self._first_runs = runs, until, first_runs
         self._returned = list(dict.fromkeys([*(first_runs.runs if first_runs else ()), *runs]))
         self._last_report = time.perf_counter()
+        for run_id in self._unchecked.intersection(runs):
+            self._add_info_slots(run_id)
         while self._returned or self._ready or self._in_flight:
             returned, self._returned = self._returned, []
             unfinished = []
@@ -136,6 +139,12 @@ class Scheduler:
         )
         self._in_flight[chunk] = dict(enumerate(run_ids))
         self._executor.submit(chunk)
+
+    def _add_info_slots(self, run_id: RunId) -> None:
+        """A checkpoint of format 1 has none, and only the environment tells whether its runs need them."""
+        if (snapshot := self.snapshots.get(run_id)) and not snapshot.failure:
+            state = self._trainer(run_id).info_curves.blank(1) | snapshot.state
+            self.snapshots[run_id] = dataclasses.replace(snapshot, state=state)
 
     def _check_fit(self, trainer: Trainer, run_id: RunId) -> None:
         self._unchecked.remove(run_id)

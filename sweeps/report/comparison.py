@@ -109,11 +109,13 @@ def _sides(stores: Sequence[Store]) -> list[_Side]:
 def _task(side: _Side) -> str:
     """What two sides must share. The environment's module and version may differ, and get a caution."""
     objective = side.results.verdict.objective
+    scoring = f"sweep.objective={objective.name}"
+    if side.results.manifest.own_trainer or objective.is_info:
+        scoring += f" sweep.direction={'maximize' if objective.sign > 0 else 'minimize'}"
     if side.results.manifest.own_trainer:
-        direction = "maximize" if objective.sign > 0 else "minimize"
-        return f"your own trainer with sweep.objective={objective.name} sweep.direction={direction}"
+        return f"your own trainer with {scoring}"
     env = re.sub(r"^.*:|-v\d+$", "", side.trial.settings["env.id"])
-    return f"env={env} sweep.objective={objective.name}"
+    return f"env={env} {scoring}"
 
 
 def _finding(pair: Difference, sides: list[_Side], sign: int) -> str:

@@ -124,7 +124,7 @@ def diagnostics(series: Series, verdict: Verdict) -> Section | None:
             continue
         with warnings.catch_warnings(action="ignore"):
             low, median, high = np.nanquantile(values, [0.25, 0.5, 0.75], axis=0)
-        title = _TITLES.get(curve, curve.replace("_", " "))
+        title = _TITLES.get(curve, curve if curve.startswith("info.") else curve.replace("_", " "))
         traces = [plotting.band(title, x, low, high, BLUE), plotting.line(title, x, median, BLUE, 1.6)]
         traces[-1]["hoverinfo"] = "x+y"
         y = plotting.axis(nticks=5, hoverformat=".4~g")

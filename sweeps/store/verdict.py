@@ -22,6 +22,11 @@ class Objective:
     def plays_greedily(self) -> bool:
         return self.name == "evaluation"
 
+    @property
+    def is_info(self) -> bool:
+        """Whether it is a number in `info`, whose direction the user gives."""
+        return self.name.startswith("info.")
+
 
 @dataclass(frozen=True)
 class Estimate:
