@@ -37,6 +37,8 @@ def reductions(batch, beta=0.5):
     scale = batch.observations.abs().max() + batch.observations.mean(-1).var(unbiased=False) + batch.time.float().mean()
     by_episode = (batch.episode_returns - batch.episode_returns.min())[batch.episode] / (batch.episode.max() + 1)
     spread = batch.log_prob.std() + torch.dot(batch.log_prob, batch.entropy) * batch.progress / 100
+    episode_log_prob = torch.zeros_like(batch.episode_returns).index_add(0, batch.episode, batch.log_prob)
+    spread += episode_log_prob.square().sum() / batch.observations.numel() / batch.rewards.shape[0]
     moved = kl_divergence(batch.old_distribution, batch.distribution).mean()
     loss = -(batch.log_prob * (advantages + by_episode)).mean() / scale + beta * spread + moved
     return loss + (batch.log_prob[:, None] * batch.observations).mean() ** 2, {"spread": spread, "beta": beta}

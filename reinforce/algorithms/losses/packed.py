@@ -1,12 +1,13 @@
 """Lets a loss that was written for one run compute all runs' losses in one call.
 
 A `Packed` stands for one run's tensor, and holds every run's. It offers only operations that it can keep within each
-run: a sum over steps becomes a sum over each run's segment. Anything else raises, as does every look at a value or a
-length. So if a loss gets through once, it takes the same path for any data, and no run's loss reads another's rows.
+run: a sum over steps becomes a sum over each run's segment. Anything else raises, as does every look at a value and
+`len`. So if a loss gets through once, it takes the same path for any data, and no run's loss reads another's rows.
 """
 
 import copy
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -111,6 +112,25 @@ class Packed:
     def ndim(self) -> int:
         return self.tensor.ndim if self.segments else 0
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.tensor.dtype
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """Each run has its own length."""
+        return (Packed(torch.from_numpy(self.segments.counts)), *self.tensor.shape[1:]) if self.segments else ()
+
+    def size(self, dim: int | None = None) -> Any:
+        return self.shape if dim is None else self.shape[dim]
+
+    def numel(self) -> Any:
+        return math.prod(self.shape)
+
+    def index_add(self, dim: int, index: "PackedIndex", source: "Packed") -> "Packed":
+        _require(dim == 0 and index.into is self.segments and index.segments is source.segments)
+        return Packed(self.tensor.index_add(0, index.among_all_runs(), source.tensor), self.segments)
+
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, arguments: Any = (), keywords: Any = None) -> "Packed":
         return _apply(function, *arguments, **keywords or {})
@@ -125,7 +145,7 @@ class Packed:
     def __getitem__(self, index: Any) -> "Packed":
         if isinstance(index, PackedIndex):
             _require(index.into is self.segments)
-            return Packed(self.tensor[index.tensor + index.segments.repeat(index.first_rows)], index.segments)
+            return Packed(self.tensor[index.among_all_runs()], index.segments)
         _require(self.segments is not None and isinstance(index, tuple) and index[0] in (slice(None), ...))
         _require(all(isinstance(each, int | slice | None) for each in index[1:]))
         _require(index[0] is not ... or sum(each is not None for each in index[1:]) < self.ndim)
@@ -152,7 +172,10 @@ class PackedIndex(Packed):
 
     def __init__(self, tensor: torch.Tensor, segments: Segments, into: Segments) -> None:
         super().__init__(tensor, segments)
-        self.into, self.first_rows = into, torch.from_numpy(into.starts)
+        self.into = into
+
+    def among_all_runs(self) -> torch.Tensor:
+        return self.tensor + self.segments.repeat(torch.from_numpy(self.into.starts))
 
 
 def _apply(function: Any, *arguments: Any, **keywords: Any) -> Packed:

@@ -132,6 +132,16 @@ def test_an_environment_registered_in_a_notebook_reaches_the_workers(elsewhere):
     assert answer(sweep(*job, elsewhere)) == answer(sweep(*job))
 
 
+def test_a_loss_defined_in_a_notebook_reaches_the_workers(elsewhere):
+    def scaled(batch, scale):
+        return -scale * (batch.log_prob * batch.advantages).mean()
+
+    words = (*NO_VIEWS, "episodes=5", "seeds=3", "loss.kwargs.scale=2")
+    assert answer(sweeps.train(*words, elsewhere, loss=scaled)) == answer(
+        sweeps.train(*words, "workers=1", loss=scaled)
+    )
+
+
 def test_a_lost_workers_share_is_redone_and_its_replacement_joins(cluster):
     job = (*GYMNASIUM, "env.kwargs.delay=0.0005")
     with Client(cluster, set_as_default=False) as client:
