@@ -16,7 +16,6 @@ from reinforce.state import Field, State
 
 
 class Algorithm(Protocol):
-    settings: Settings
     policy: Policy
     quota: Quota  # what one run collects for an update
     terms: int  # how many of the reward's terms the episodes must carry
