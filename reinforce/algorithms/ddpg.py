@@ -6,7 +6,10 @@
 Q' and μ' are target networks, which follow Q and μ at the rate τ. With τ = 1 they are Q and μ, as in plain DPG.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
+from gymnasium.spaces import Box
 
 from reinforce.compiled.streams import Purpose
 from reinforce.config.settings import Settings
@@ -35,6 +38,9 @@ from reinforce.state import (
     hyperparameter,
 )
 
+if TYPE_CHECKING:
+    from reinforce.policies.module import ModuleNetwork
+
 _TAU = hyperparameter("algorithm.tau")
 _WARMUP = hyperparameter("algorithm.warmup")
 _UPDATES_PER_STEP = hyperparameter("algorithm.updates_per_step")
@@ -49,7 +55,11 @@ class Ddpg:
         _require_suitable(task)
         observations, actions = task.observation_size, len(task.factors)
         self.policy = Policy(settings, task)
-        self.critic = Mlp((observations + actions, *settings.algorithm.critic_hidden, 1), settings.policy.activation)
+        self.critic = _critic(settings, observations + actions)
+        if self.policy.network.memory_size or self.critic.memory_size:
+            raise InputError(
+                "algorithm=ddpg learns from single steps, so its networks can have no memory. Use algorithm=ppo."
+            )
         self.replay = Replay(settings.algorithm.replay_size, observations, actions)
 
         self._critic_weights = Field("critic", (self.critic.size,), np.float32)
@@ -138,6 +148,15 @@ class Ddpg:
     def _with_actions(self, actor: np.ndarray, inputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """(s, μ(s)), as the critic takes them."""
         return np.concatenate([inputs, np.tanh(self.policy.network.forward(actor, inputs, offsets))], axis=1)
+
+
+def _critic(settings: Settings, inputs: int) -> "Mlp | ModuleNetwork":
+    """Of a flat observation and an action, side by side."""
+    if module := settings.critic_module:
+        from reinforce.policies.module import ModuleNetwork  # torch takes a second to import
+
+        return ModuleNetwork(module, Box(-np.inf, np.inf, (inputs,)), 1, device=settings.device, to_inputs=True)
+    return Mlp((inputs, *settings.algorithm.critic_hidden, 1), settings.policy.activation)
 
 
 def _updates_due(state: State, steps: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ from reinforce.learning.hyperparameters import (
 )
 from reinforce.learning.optimizers import Optimizer
 from reinforce.learning.returns import generalized_advantages
+from reinforce.policies.memory import Inputs, Sequences
 from reinforce.policies.moments import run_moments
 from reinforce.policies.policy import NO_SLOPES, Policy
 from reinforce.rollouts.episodes import Episodes
@@ -50,12 +51,15 @@ _LOSS, _APPROXIMATE_KL, _CLIP_FRACTION = range(3)  # their rows in an array
 
 
 class _Steps(NamedTuple):
-    inputs: np.ndarray
+    inputs: Inputs
     actions: np.ndarray
     forbidden: np.ndarray  # by an action mask; like the outputs
     log_probability: np.ndarray  # when the action was drawn
     advantages: np.ndarray
     value_targets: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "_Steps":
+        return _Steps._make(column.take(rows, axis=0) for column in self)
 
 
 class Ppo:
@@ -69,7 +73,7 @@ class Ppo:
             )
         self.settings, self.task = settings, task
         self.policy = Policy(settings, task)
-        self.critic = ValueNetwork(settings, task.observation_size, settings.algorithm.critic_hidden, "orthogonal")
+        self.critic = ValueNetwork(settings, self.policy, settings.algorithm.critic_hidden, "orthogonal")
         self.optimizer = Optimizer(settings.optimizer.name, self.policy.weights, epsilon=1e-5)
         self.quota = Quota(steps=settings.algorithm.steps_per_update)
         self.metrics: tuple[str, ...] = (*_CLIP_METRICS, "entropy", "gradient_norm", "critic_loss", *FIT_METRICS)
@@ -86,9 +90,13 @@ class Ppo:
 
     def update(self, state: State, episodes: Episodes) -> dict[str, np.ndarray]:
         offsets, by_episode = episodes.run_steps, episodes.run_episodes
-        inputs = self.policy.normalizer.apply(state, episodes.observations, offsets)
-        final_inputs = self.policy.normalizer.apply(state, episodes.final_observations, by_episode)
-        values = self.critic.predict(state, inputs, offsets)
+        observations = self.policy.normalizer.apply(state, episodes.observations, offsets)
+        final_observations = self.policy.normalizer.apply(state, episodes.final_observations, by_episode)
+        weights, longest = state[self.policy.weights], self.settings.algorithm.sequence
+        inputs = self.policy.network.in_sequences(weights, observations, offsets, episodes.episode_steps, longest)
+        critic_inputs = self.critic.read(state, episodes, observations, longest)
+        final_inputs = self.critic.read_ends(state, episodes, final_observations, critic_inputs)
+        values = self.critic.predict(state, critic_inputs, offsets)
         final_values = self.critic.predict(state, final_inputs, by_episode)
         gamma, gae_lambda = state[GAMMA], state[_GAE_LAMBDA]
         advantages = generalized_advantages(values, final_values, episodes, gamma, gae_lambda)
@@ -107,12 +115,14 @@ class Ppo:
         experience = Experience(self.policy, state, episodes, steps.advantages)
         sums: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros(episodes.runs))
         count = np.zeros(episodes.runs)  # of each run's gradient steps
-        for rows, bounds in minibatches(state, offsets):
-            minibatch = _Steps(*(column.take(rows, axis=0) for column in steps))
+        firsts = (np.flatnonzero(each.first) for each in (inputs, critic_inputs) if isinstance(each, Sequences))
+        for rows, bounds in minibatches(state, offsets, next(firsts, None)):
+            minibatch = steps.take(rows)
             for name, values in self._improve_policy(experience, minibatch, rows, bounds, lr, entropy_weight).items():
                 sums[name] += values
-            errors = self.critic.outputs(state, minibatch.inputs, bounds) - minibatch.value_targets
-            self.critic.fit(state, minibatch.inputs, errors, bounds, critic_lr)
+            judged = minibatch.inputs if critic_inputs is inputs else critic_inputs.take(rows, axis=0)
+            errors = self.critic.outputs(state, judged, bounds) - minibatch.value_targets
+            self.critic.fit(state, judged, errors, bounds, critic_lr)
             count += bounds[1:] > bounds[:-1]
 
         fit = fit_metrics(targets, advantages, offsets)
@@ -153,10 +163,13 @@ class Ppo:
         return metrics
 
 
-def minibatches(state: State, offsets: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def minibatches(
+    state: State, offsets: np.ndarray, firsts: np.ndarray | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The rows of each gradient step, and their offsets by run.
 
     In each of its epochs a run's rows are shuffled and cut evenly, so that no small remainder makes a step of its own.
+    Given the `firsts` rows of sequences, it shuffles whole sequences.
     """
     sizes, epochs = np.diff(offsets), state[_EPOCHS]
     parts = np.maximum(np.rint(sizes / state[MINIBATCH]), 1).astype(np.int64)
@@ -165,16 +178,25 @@ def minibatches(state: State, offsets: np.ndarray) -> Iterator[tuple[np.ndarray,
     cuts = offsets[:-1] + sizes * parts_before // parts
     played = zip(state[SEED], state[PLAYED_EPISODES], strict=True)
     shufflers = [generator(seed, Purpose.MINIBATCHES, episode) for seed, episode in played]
-    order = np.arange(offsets[-1])
+    units = offsets if firsts is None else firsts.searchsorted(offsets)  # the offsets of what is shuffled
+    shuffled = np.arange(units[-1])
     for epoch in range(int(epochs.max())):
-        for shuffler, first, end in zip(shufflers, offsets, offsets[1:], strict=False):
-            shuffler.shuffle(order[first:end])
+        for shuffler, first, end in zip(shufflers, units, units[1:], strict=False):
+            shuffler.shuffle(shuffled[first:end])
+        order = shuffled
+        if firsts is not None:
+            order, _ = _ranges(firsts[shuffled], np.diff(firsts, append=offsets[-1])[shuffled])
         lengths = np.where(epoch < epochs, np.diff(cuts, axis=0), 0)  # a run that has had all its epochs gets no rows
         for starts, counts in zip(cuts[:-1], lengths, strict=True):
-            bounds = np.zeros_like(offsets)
-            counts.cumsum(out=bounds[1:])
-            places = np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(counts)
+            places, bounds = _ranges(starts, counts)
             yield order[places], bounds
+
+
+def _ranges(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """These ranges end to end, and their offsets."""
+    bounds = np.zeros(len(counts) + 1, np.int64)
+    counts.cumsum(out=bounds[1:])
+    return np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(counts), bounds
 
 
 def _standardised(advantages: np.ndarray, episodes: Episodes) -> np.ndarray:

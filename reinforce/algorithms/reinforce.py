@@ -36,7 +36,7 @@ class Reinforce:
     def __init__(self, settings: Settings, task: Task) -> None:
         self.settings, self.task = settings, task
         self.policy = Policy(settings, task)
-        self.baseline = make_baseline(settings, task)
+        self.baseline = make_baseline(settings, self.policy)
         self.normalizer = AdvantageNormalizer()
         self.optimizer = Optimizer(settings.optimizer.name, self.policy.weights)
         self.quota = Quota(episodes=settings.episodes_per_update)
@@ -78,8 +78,11 @@ class Reinforce:
             weights = weights / episodes.per_step(episode_counts[:, None])
 
         entropy_weight = decayed(state, ENTROPY, ENTROPY_DECAY) / episode_counts
+        sequences = self.policy.network.in_sequences(
+            state[self.policy.weights], inputs, offsets, episodes.episode_steps
+        )
         gradient, loss, entropy = self.policy.gradient(
-            state, inputs, episodes.outputs, episodes.actions, offsets, weights, entropy_weight, slopes
+            state, sequences, episodes.outputs, episodes.actions, offsets, weights, entropy_weight, slopes
         )
         norm, variance = self.optimizer.step(state, gradient, offsets, decayed(state, LR))
 

@@ -1,9 +1,21 @@
 """The algorithms, and the keys that belong to just one of them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from reinforce.config.schema import POSITIVE, UNIT, WIDTHS, Role, number, one_of, setting, whole
+from reinforce.config.schema import (
+    MAPPING,
+    POSITIVE,
+    TEXT,
+    UNIT,
+    WIDTHS,
+    Role,
+    number,
+    one_of,
+    optional,
+    setting,
+    whole,
+)
 
 
 class AlgorithmEntry(NamedTuple):
@@ -26,6 +38,8 @@ class AlgorithmSettings:
     name: str = setting("reinforce", one_of(*ALGORITHMS), "learning algorithm")
 
     critic_hidden: tuple[int, ...] = setting((64, 64), WIDTHS, "the critic's hidden widths", algorithm=PPO + DDPG)
+    critic_module: str | None = setting(None, optional(TEXT), "your nn.Module as the critic", algorithm=PPO + DDPG)
+    critic_kwargs: dict[str, Any] = setting({}, MAPPING, "extra arguments of that module", algorithm=PPO + DDPG)
     critic_lr: float = setting(
         0.001,
         POSITIVE,
@@ -39,6 +53,13 @@ class AlgorithmSettings:
 
     steps_per_update: int = setting(
         1024, whole(1, 10**7), "whole episodes are played until there are this many steps", algorithm=PPO
+    )
+    sequence: int = setting(
+        32,
+        whole(1, 10**7),
+        "steps in a row through which a memory's gradient flows",
+        algorithm=PPO,
+        policy=("gru", "module"),
     )
     epochs: int = setting(10, whole(1, 1000), "passes over those steps", batchable=True, algorithm=PPO)
     clip: float = setting(

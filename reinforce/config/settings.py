@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from reinforce.config import scripts
 from reinforce.config.algorithm_settings import DEFAULT_LOSS, PPO, REINFORCE, AlgorithmSettings
@@ -40,7 +40,15 @@ BASELINES = {
 }
 
 DEFAULT_EPISODES = 1000
-LAYERED = ("mlp", "scorer")
+LAYERED = ("mlp", "scorer", "gru")
+
+
+class UserModule(NamedTuple):
+    """An nn.Module that the settings name."""
+
+    key: str
+    name: str
+    kwargs: dict[str, Any]
 
 
 def _wrapper(value: Any) -> dict[str, Any]:
@@ -82,8 +90,9 @@ class EnvSettings:
 
 @dataclass(frozen=True)
 class PolicySettings:
-    name: str = setting("mlp", one_of("mlp", "linear", "scorer", "module"), "form of the policy")
+    name: str = setting("mlp", one_of("mlp", "linear", "scorer", "gru", "module"), "form of the policy")
     hidden: tuple[int, ...] = setting((64,), WIDTHS, "hidden layer widths", policy=LAYERED)
+    memory: int = setting(64, whole(1, 1024), "units of the GRU", policy=("gru",))
     activation: str = setting("relu", one_of("relu", "tanh", "leaky_relu"), "of the policy and of value networks")
     init: str = setting(
         "uniform",
@@ -131,6 +140,12 @@ class BaselineSettings:
     )
     hidden: tuple[int, ...] = setting(
         (64,), WIDTHS, "the value network's hidden widths", algorithm=REINFORCE, baseline=("value",)
+    )
+    module: str | None = setting(
+        None, optional(TEXT), "your nn.Module as the value network", algorithm=REINFORCE, baseline=("value",)
+    )
+    kwargs: dict[str, Any] = setting(
+        {}, MAPPING, "extra arguments of that module", algorithm=REINFORCE, baseline=("value",)
     )
 
 
@@ -212,7 +227,11 @@ class Settings:
             )
         if self.policy.name == "module" and not self.policy.module:
             raise InputError("policy=module needs your class: add policy.module=my_file.MyModule.")
-        if self.policy.init == "zeros" and self.hidden:
+        if self.baseline.kwargs and not self.baseline.module:
+            raise InputError("baseline.kwargs are the arguments of baseline.module, which is not set.")
+        if self.algorithm.critic_kwargs and not self.algorithm.critic_module:
+            raise InputError("algorithm.critic_kwargs are the arguments of algorithm.critic_module, which is not set.")
+        if self.policy.init == "zeros" and (self.hidden or self.policy.name == "gru"):
             raise InputError("policy.init=zeros leaves hidden layers without a gradient. Set policy.init=uniform.")
 
     def _check_own_trainer(self) -> None:
@@ -246,6 +265,22 @@ class Settings:
     @property
     def hidden(self) -> tuple[int, ...]:
         return self.policy.hidden if self.policy.name in LAYERED else ()
+
+    @property
+    def policy_module(self) -> UserModule | None:
+        return UserModule("policy.module", self.policy.module, self.policy.kwargs) if self.policy.module else None
+
+    @property
+    def critic_module(self) -> UserModule | None:
+        if self.baseline.module:
+            return UserModule("baseline.module", self.baseline.module, self.baseline.kwargs)
+        if self.algorithm.critic_module:
+            return UserModule("algorithm.critic_module", self.algorithm.critic_module, self.algorithm.critic_kwargs)
+        return None
+
+    @property
+    def modules(self) -> list[UserModule]:
+        return [module for module in (self.policy_module, self.critic_module) if module]
 
     @cached_property
     def flat(self) -> Flat:

@@ -14,6 +14,15 @@ gym.register("reinforce/ShortCorridor-v0", "reinforce.envs.problems.corridor:Cor
 gym.register("reinforce/KuhnPoker-v0", "reinforce.envs.problems.poker:PokerEnv", max_episode_steps=3)
 gym.register("reinforce/Tetris-v0", "reinforce.envs.problems.tetris:TetrisEnv", max_episode_steps=500_000)
 gym.register("reinforce/SearchBandit-v0", "reinforce.envs.problems.search_bandit:SearchBanditEnv", max_episode_steps=1)
+gym.register(
+    "reinforce/CartPoleNoVel-v0",
+    "reinforce.envs.problems.no_velocity:CartPoleNoVelEnv",
+    max_episode_steps=500,
+    reward_threshold=475.0,
+)
+gym.register(
+    "reinforce/PendulumNoVel-v0", "reinforce.envs.problems.no_velocity:PendulumNoVelEnv", max_episode_steps=200
+)
 
 # Ids that exist only once a well-known package has been imported.
 _REGISTERED_BY = {

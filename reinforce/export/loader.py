@@ -33,23 +33,38 @@ class ExportedPolicy:
         self.action_space = build_space(header["action_space"], arrays)
         self.outputs = int(arrays["factor.outputs"].sum())
         self.weights = {name.removeprefix("network."): a for name, a in arrays.items() if name.startswith("network.")}
-        self.module = self._build_module() if header["module"] else None
+        self.cell = self._build_cell() if header["module"] else None
+        self.module = None if self.cell is None else self.cell.module
+        self.memory_size: int = header.get("memory_size", 0)
+        self.memory: np.ndarray | None = None  # [environments, memory_size]; None before an episode's first step
+
+    def reset(self, rows: Any = None) -> None:
+        """Forgets the past of these rows of the batch, or of all. Call it when an episode ends."""
+        if rows is None:
+            self.memory = None
+        elif self.memory is not None:
+            self.memory[rows] = 0
 
     def predict(self, model_input: Any, params: Any = None, *, greedy: bool | None = None) -> Any:
         """An action for each observation of a batch: an array, or a list where actions are nested.
 
         `greedy` asks for the likeliest action or for a sampled one. MLflow passes it within `params`.
+        With a memory, each row goes on from the same row of the last batch, unless `params` holds a true `reset`.
         """
+        if (params or {}).get("reset"):
+            self.reset()
         if greedy is None:
             greedy = (params or {}).get("greedy", self.greedy)
         if not isinstance(greedy, bool | np.bool_):
             raise ValueError(f"greedy must be True or False, not {greedy!r}.")
         observations, masks = read_batch(self.observation_space, model_input)
-        outputs = self._forward(self._standardise(observations))
+        outputs, memory = self._forward(self._standardise(observations), self._memory_for(len(observations)))
         if not np.isfinite(outputs).all():
             raise ValueError("The policy's outputs are not finite: it has diverged, or an observation is too large.")
         for row, mask in zip(outputs, masks, strict=True):
             self._mask(row, mask)
+        if self.memory_size:  # only now, so that a batch that was refused leaves no trace
+            self.memory = memory
         actions = to_actions(self.action_space, self._actions(outputs, bool(greedy)))
         if isinstance(self.action_space, spaces.Dict | spaces.Tuple):
             return actions
@@ -57,7 +72,18 @@ class ExportedPolicy:
 
     def layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """The weight and bias of each layer of a built-in policy, as nn.Linear holds them."""
-        return [(self.weights[f"{at}.weight"], self.weights[f"{at}.bias"]) for at in range(0, len(self.weights), 2)]
+        named = {name.removeprefix("head."): a for name, a in self.weights.items() if not name.startswith("gru.")}
+        return [(named[f"{at}.weight"], named[f"{at}.bias"]) for at in range(0, len(named), 2)]
+
+    def _memory_for(self, rows: int) -> np.ndarray:
+        if self.memory is None:
+            return np.zeros((rows, self.memory_size), np.float32)
+        if len(self.memory) != rows:
+            raise ValueError(
+                f"This policy remembers the {len(self.memory)} rows of its last batch, and got {rows}. Give it one "
+                "observation of each environment at each step, or call `reset()` first."
+            )
+        return self.memory
 
     def _standardise(self, observations: np.ndarray) -> np.ndarray:
         mean, scale = self.arrays["observation.mean"], self.arrays["observation.scale"]
@@ -66,12 +92,27 @@ class ExportedPolicy:
         limit = self.header["observation_limit"]
         return ((observations - mean) * scale).clip(-limit, limit).astype(np.float32)
 
-    def _forward(self, inputs: np.ndarray) -> np.ndarray:
-        if self.module is not None:
+    def _forward(self, inputs: np.ndarray, memory: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.cell is not None:
             import torch
 
             with torch.no_grad():
-                return np.array(self.module(torch.from_numpy(inputs)).numpy())
+                outputs, after = self.cell(torch.from_numpy(inputs), torch.tensor(memory))
+            return np.array(outputs.numpy()), np.array(after.numpy())
+        if self.memory_size:
+            inputs = memory = self._gru(inputs, memory)
+        return self._mlp(inputs), memory
+
+    def _gru(self, x: np.ndarray, h: np.ndarray) -> np.ndarray:
+        """As nn.GRUCell."""
+        weights = self.weights
+        x_r, x_z, x_n = np.split(x @ weights["gru.weight_ih"].T + weights["gru.bias_ih"], 3, axis=1)
+        h_r, h_z, h_n = np.split(h @ weights["gru.weight_hh"].T + weights["gru.bias_hh"], 3, axis=1)
+        r, z = (0.5 + 0.5 * np.tanh(0.5 * gate) for gate in (x_r + h_r, x_z + h_z))  # a sigmoid that cannot overflow
+        n = np.tanh(x_n + r * h_n)
+        return n + z * (h - n)
+
+    def _mlp(self, inputs: np.ndarray) -> np.ndarray:
         layers = self.layers()
         *hidden, (last_weight, last_bias) = layers
         leak = self.header["leak"] if self.header["activation"] == "leaky_relu" else 0
@@ -113,15 +154,17 @@ class ExportedPolicy:
             actions[:, factor] = outputs[:, firsts[factor] :][:, : sizes[factor]].argmax(axis=1)
         return np.clip(center + scale * actions, low, high)
 
-    def _build_module(self) -> Any:
+    def _build_cell(self) -> Any:
         import torch
+
+        from reinforce.policies.cell import Cell
 
         build, arguments = pkgutil.resolve_name(self.header["module"]), decode(self.header["kwargs"])
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)  # as in training, for whatever it draws and does not learn
-            module = build(spaces.flatdim(self.observation_space), self.outputs, **arguments).float().eval()
-        tensors = dict((*module.named_parameters(), *module.named_buffers()))
+            cell = Cell(build, self.observation_space, self.outputs, arguments).float().eval()
+        tensors = dict((*cell.module.named_parameters(), *cell.module.named_buffers()))
         with torch.no_grad():
             for name, array in self.weights.items():
                 tensors[name].copy_(torch.tensor(array))
-        return module
+        return cell

@@ -10,6 +10,7 @@ import json
 import platform
 import shutil
 import uuid
+from importlib import resources
 from importlib.metadata import version
 from pathlib import Path
 
@@ -31,6 +32,7 @@ _CARRIED = {
     actions: "reinforce_actions",
     values: "reinforce_values",
 }
+_CELL = "reinforce_cell"  # carried only with a user's module, since it imports torch
 _MLMODEL = """\
 flavors:
   python_function:
@@ -41,7 +43,7 @@ flavors:
 signature:
   inputs: null
   outputs: null
-  params: '[{{"name": "greedy", "type": "boolean", "default": {greedy}, "shape": null}}]'
+  params: '{params}'
 metadata:
   greedy: {greedy}
   why_it_samples: {why_it_samples}
@@ -53,7 +55,7 @@ def write_model(saved: SavedPolicy, folder: Path, why_it_samples: str | None = N
     code, packages = _loader_code(), {"gymnasium", "numpy"}
     if saved.settings.policy.name == "module":
         files, needed = user_code(module_form("policy.module", str(saved.settings.policy.module)))
-        code |= files
+        code |= files | {Path(f"{_CELL}.py"): resources.files("reinforce.policies").joinpath("cell.py").read_bytes()}
         packages |= needed | {"torch"}
         if values.needs_omegaconf(repr(saved.settings.policy.kwargs)):
             packages.add("omegaconf")
@@ -61,7 +63,10 @@ def write_model(saved: SavedPolicy, folder: Path, why_it_samples: str | None = N
     requirements = "".join(f"{name}=={version(name).partition('+')[0]}\n" for name in sorted(packages))
 
     header, arrays = contents(saved.settings, saved.policy, saved.arrays)
+    flags = {"greedy": why_it_samples is None} | ({"reset": False} if header["memory_size"] else {})
+    params = [{"name": name, "type": "boolean", "default": on, "shape": None} for name, on in flags.items()]
     description = _MLMODEL.format(
+        params=json.dumps(params),
         python=platform.python_version(),
         greedy=json.dumps(why_it_samples is None),
         why_it_samples=json.dumps(why_it_samples),
@@ -91,5 +96,7 @@ def _loader_code() -> dict[Path, bytes]:
         source = Path(str(module.__file__)).read_bytes()
         for imported, renamed in _CARRIED.items():
             source = source.replace(f"from {imported.__name__} import".encode(), f"from {renamed} import".encode())
-        code[Path(f"{name}.py")] = source
+        code[Path(f"{name}.py")] = source.replace(
+            b"from reinforce.policies.cell import", f"from {_CELL} import".encode()
+        )
     return code

@@ -68,11 +68,17 @@ class SavedPolicy:
         return self.call_isolated(self._describe) if self.policy.task.describes else []
 
     def distribution(self, observations: Any, masks: Any = None) -> np.ndarray:
-        """[observations, outputs]: the probability of each choice, or the mean of each real action."""
+        """[observations, outputs]: the probability of each choice, or the mean of each real action.
+
+        A policy with a memory takes each observation as the first of an episode.
+        """
         return self.policy.as_function(self.state)(observations, masks)
 
     def act(self, observation: Any, mask: Any = None, greedy: bool = False) -> Any:
-        """An action for one observation. Samples come from a stream of this object's own."""
+        """An action for one observation. Samples come from a stream of this object's own.
+
+        A policy with a memory goes on from the last call, until `reset`.
+        """
         policy, task = self.policy, self.policy.task
         try:
             row, (mask_inside,) = read_batch(task.observation_space, [observation])
@@ -81,13 +87,15 @@ class SavedPolicy:
         if mask is None and task.masked and len(mask_inside):
             mask = mask_inside
         masks = self._flat_mask(mask)[None]
-        outputs = policy.outputs(self.state, row, np.array([0, 1]))
+        inputs = policy.normalizer.apply(self.state, row, np.array([0, 1]))
+        runs, memory = np.zeros(1, np.int64), self._memory.copy()  # a call that is refused leaves no trace
+        outputs = policy.network.actor(self.state[policy.weights])(inputs, runs, memory)
         commands = np.empty((1, len(policy.factors)))
         faults = np.zeros(1, np.int8)
         act(
             policy.factors,
             self.state[policy.weights],
-            runs=np.zeros(1, np.int64),
+            runs=runs,
             observations=row,
             outputs=outputs,
             masks=masks,
@@ -102,10 +110,18 @@ class SavedPolicy:
             raise InputError("The mask allows no action.")
         if faults[0]:
             raise self._diverged()
+        self._memory[:] = memory
         return to_actions(task.action_space, commands)[0]
 
+    def reset(self) -> None:
+        """Makes `act` forget the past. Call it when an episode ends."""
+        self._memory[:] = 0
+
     def to_torch(self) -> "torch.nn.Module":
-        """Maps flat float32 observations to each choice's logit and each real action's greedy value, on the CPU."""
+        """Maps flat float32 observations to each choice's logit and each real action's greedy value, on the CPU.
+
+        With a memory, it also takes that, and returns the next beside its outputs.
+        """
         from reinforce.export.torch_policy import to_torch  # torch takes a second to import
 
         return to_torch(ExportedPolicy(*contents(self.settings, self.policy, self.arrays)))
@@ -136,6 +152,10 @@ class SavedPolicy:
     def _describe(self) -> list[dict[str, Any]]:
         with new_instances(self.policy.task, [self.seed]) as (instance,), pulse.running(self.seed):
             return [_plain_table(table) for table in instance.spare.describe(self.policy.as_function(self.state))]
+
+    @cached_property
+    def _memory(self) -> np.ndarray:
+        return np.zeros((1, self.policy.network.memory_size), np.float32)
 
     @cached_property
     def _streams(self) -> np.ndarray:

@@ -1,12 +1,14 @@
 """An exported policy as a torch module."""
 
 import copy
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
 from reinforce.export.loader import ExportedPolicy
+from reinforce.policies.cell import unflatten
 
 
 class Standardize(nn.Module):
@@ -45,14 +47,57 @@ class ToActionUnits(nn.Module):
         return (self.center + self.scale * outputs).clamp(self.low, self.high)
 
 
+class Unflatten(nn.Module):
+    def __init__(self, space: Any) -> None:
+        super().__init__()
+        self.space = space
+
+    def forward(self, rows: torch.Tensor) -> Any:
+        return unflatten(self.space, rows)
+
+
+class GruPolicy(nn.Module):
+    def __init__(self, policy: ExportedPolicy) -> None:
+        super().__init__()
+        weights = {name[4:]: torch.tensor(array) for name, array in policy.weights.items() if name.startswith("gru.")}
+        self.gru = nn.utils.skip_init(nn.GRUCell, weights["weight_ih"].shape[1], policy.memory_size)
+        self.gru.load_state_dict(weights)
+        self.head = nn.Sequential(*_built_in(policy))
+
+    def forward(self, x: torch.Tensor, memory: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        memory = self.gru(x, memory)
+        return self.head(memory), memory
+
+
+class WithMemory(nn.Module):
+    """Maps observations and a memory, which is None at an episode's start, to outputs and the next memory."""
+
+    def __init__(self, before: list[nn.Module], network: nn.Module, after: list[nn.Module], memory_size: int) -> None:
+        super().__init__()
+        self.before, self.network, self.after = nn.Sequential(*before), network, nn.Sequential(*after)
+        self.memory_size = memory_size
+
+    def forward(self, observations: torch.Tensor, memory: torch.Tensor | None = None) -> tuple[torch.Tensor, ...]:
+        if memory is None:
+            memory = torch.zeros(len(observations), self.memory_size, device=observations.device)
+        outputs, memory = self.network(self.before(observations), memory)
+        return self.after(outputs), memory
+
+
 def to_torch(policy: ExportedPolicy) -> nn.Module:
-    """The user's module itself where nothing surrounds it, and otherwise an nn.Sequential."""
+    """Without a memory: the user's module itself where nothing surrounds it, and otherwise an nn.Sequential."""
     arrays = policy.arrays
-    layers = _built_in(policy) if policy.module is None else [policy.module]
+    before: list[nn.Module] = []
     if len(mean := arrays["observation.mean"]):
-        layers.insert(0, Standardize(mean, arrays["observation.scale"], policy.header["observation_limit"]))
-    if (reals := np.isin(arrays["factor.kind"], ("gaussian", "squashed"))).any():
-        layers.append(ToActionUnits(arrays, reals))
+        before.append(Standardize(mean, arrays["observation.scale"], policy.header["observation_limit"]))
+    if policy.cell is not None and policy.cell.space is not None:
+        before.append(Unflatten(policy.cell.space))
+    reals = np.isin(arrays["factor.kind"], ("gaussian", "squashed"))
+    after: list[nn.Module] = [ToActionUnits(arrays, reals)] if reals.any() else []
+    if policy.memory_size:
+        network = GruPolicy(policy) if policy.module is None else policy.module
+        return WithMemory(before, network, after, policy.memory_size).eval()
+    layers = [*before, *(_built_in(policy) if policy.module is None else [policy.module]), *after]
     return layers[0] if layers == [policy.module] else nn.Sequential(*layers).eval()
 
 

@@ -66,7 +66,7 @@ def _accumulate(a: np.ndarray, b: np.ndarray, out: np.ndarray, start: np.ndarray
 
 
 @inlined
-def _dot(a: np.ndarray, a_row: int, b: np.ndarray, b_row: int) -> np.float32:
+def dot(a: np.ndarray, a_row: int, b: np.ndarray, b_row: int) -> np.float32:
     partial = load(a, a_row, 0) * load(b, b_row, 0)
     for j in range(LANES, a.shape[1], LANES):
         partial = multiply_add(load(a, a_row, j), load(b, b_row, j), partial)
@@ -85,7 +85,7 @@ def _forward_tile(layers: np.ndarray, weights: np.ndarray, x: np.ndarray, scratc
         if layer.narrow:
             for i in range(rows):
                 for j in range(layer.outputs):
-                    values[i, j] = _dot(x, i, matrix, j) + bias[0, j]
+                    values[i, j] = dot(x, i, matrix, j) + bias[0, j]
         else:
             _accumulate(x, matrix, values, bias, 0, layer.activation)
         x = values
@@ -196,4 +196,4 @@ def backward(
                 matrix = view(weights[run], entry.weights_at, entry.rows, entry.columns)
                 for i in range(rows):
                     for j in range(entry.inputs):
-                        input_gradient[first + i, j] = _dot(errors, i, matrix, j)
+                        input_gradient[first + i, j] = dot(errors, i, matrix, j)

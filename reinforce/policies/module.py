@@ -1,140 +1,226 @@
 """The user's own `nn.Module` as a Network, differentiated by torch's autograd."""
 
+import copy
 import traceback
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
 
 from reinforce.arrays import aligned_zeros
 from reinforce.compiled.simd import padded
 from reinforce.compiled.streams import Purpose, generator
 from reinforce.config.imports import import_named
-from reinforce.config.settings import Settings
-from reinforce.errors import InputError, RunFailure, user_traceback
-from reinforce.isolation import pulse
+from reinforce.config.settings import UserModule
+from reinforce.envs.observations import flattener, row_type
+from reinforce.envs.spaces import leaves
+from reinforce.errors import InputError
+from reinforce.policies.batching import Batched, OneAtATime, float_tensors
+from reinforce.policies.cell import Cell
+from reinforce.policies.memory import Inputs, Sequences
+from reinforce.policies.network import Actor, Network
+
+_ACTING_BLOCKS, _LEARNING_BLOCKS = (1, 4, 16, 64), (1, 4, 16)
+_TILE = 32  # rows
+_TILE_WITH_MEMORY = 8  # a call takes only one row of each sequence
+_DISTINCT_EXAMPLES = 251
 
 
-class ModuleNetwork:
-    """One instance serves every run: its tensors are views of one vector, into which a run's weights are copied.
+class ModuleNetwork(Network):
+    """It stays in eval mode, since the backward pass must see the same function that acted.
 
-    It stays in eval mode, since the backward pass must see the same function that acted.
+    With `to_inputs`, `backward` can also give the gradient of the inputs.
     """
 
-    def __init__(self, settings: Settings, inputs: int, outputs: int, reserved: int) -> None:
+    def __init__(
+        self,
+        source: UserModule,
+        space: spaces.Space[Any],
+        outputs: int,
+        *,
+        reserved: int = 0,
+        device: str = "cpu",
+        to_inputs: bool = False,
+    ) -> None:
         torch.set_num_threads(1)  # sums must not depend on the number of cores
-        self._name, self._arguments = str(settings.policy.module), settings.policy.kwargs
-        self._class = import_named("policy.module", self._name)
-        self._inputs, self._outputs, self._reserved = inputs, outputs, reserved
+        self.source, self._space, self._outputs = source, space, outputs
+        self._named = f"{source.key}={source.name}"
+        self._class = import_named(source.key, source.name)
         try:
-            self._device = torch.empty(0, device=settings.device).device
+            self._device = torch.empty(0, device=device).device
         except (RuntimeError, AssertionError) as error:
-            raise InputError(f"device={settings.device} cannot be used: {error}. Try device=cpu.") from error
-        self.module = self.build(0).to(self._device)
-        tensors = _float_tensors(self.module).values()
-        self._end = reserved + sum(tensor.numel() for tensor in tensors)
-        self.size = padded(self._end)
-        self._vector = torch.nn.utils.parameters_to_vector(tensors).detach()
-        torch.nn.utils.vector_to_parameters(self._vector, tensors)
-        self._check()
+            raise InputError(f"device={device} cannot be used: {error}. Try device=cpu.") from error
+        self._cell = self._build(0).to(self._device)
+        self.memory_size = self._cell.memory_size
+        self.takes_the_space = self._cell.space is not None
+        if self.takes_the_space:
+            self.row_type = row_type(space)
+            self.standardises = all(leaf.dtype.kind == "f" for leaf in leaves(space, "observation"))
 
-    def build(self, torch_seed: int) -> torch.nn.Module:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(torch_seed)
-            try:
-                module = self._class(self._inputs, self._outputs, **self._arguments)
-            except Exception as error:
-                raise InputError(
-                    f"policy.module={self._name} must accept (inputs, outputs, **policy.kwargs), and failed:\n"
-                    + traceback.format_exc()
-                ) from error
-        if not isinstance(module, torch.nn.Module) or not any(p.requires_grad for p in module.parameters()):
-            raise InputError(f"policy.module={self._name} must give an nn.Module with parameters to learn.")
-        if any(map(torch.nn.parameter.is_lazy, module.parameters())):
-            raise InputError(f"policy.module={self._name} has lazy layers. Size them from its `inputs` argument.")
-        return module.float().eval()
+        single = OneAtATime(source.name, self._cell, to_inputs)
+        self._own = slice(reserved, reserved + len(single.vector))  # of a run's weights
+        self.size = padded(self._own.stop)
+        self._check()
+        tile = _TILE_WITH_MEMORY if self.memory_size else _TILE
+        self._acting = Batched(single, self._examples, 1, _ACTING_BLOCKS)
+        self._forward = Batched(single, self._examples, tile, _LEARNING_BLOCKS)
+        self._backward = Batched(single, partial(self._examples, errors=True), tile, _LEARNING_BLOCKS)
+
+    @property
+    def acts_at_once(self) -> bool:
+        """Whether one call acts for many runs."""
+        return self._acting.is_exact
 
     def init(self, seeds: np.ndarray, purpose: Purpose) -> np.ndarray:
         weights = aligned_zeros(len(seeds), self.size)
         for row, seed in zip(weights, seeds, strict=True):
-            tensors = _float_tensors(self.build(int(generator(seed, purpose).integers(2**63)))).values()
-            row[self._reserved : self._end] = torch.nn.utils.parameters_to_vector(tensors).detach().numpy()
+            tensors = float_tensors(self._build(int(generator(seed, purpose).integers(2**63)))).values()
+            row[self._own] = torch.nn.utils.parameters_to_vector(tensors).detach().numpy()
         return weights
 
-    def forward(self, weights: np.ndarray, inputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        outputs = np.empty((len(inputs), self._outputs), np.float32)
-        with torch.no_grad():
-            for run in np.flatnonzero(offsets[1:] > offsets[:-1]).tolist():
-                rows = slice(offsets[run], offsets[run + 1])
-                with self._as_run(weights, run):
-                    outputs[rows] = self.module(self._tensor(inputs[rows])).cpu().numpy()
+    def actor(self, weights: np.ndarray) -> Actor:
+        self._acting.load(weights[:, self._own])
+
+        def act(inputs: np.ndarray, runs: np.ndarray, memory: np.ndarray) -> np.ndarray:
+            columns = inputs.astype(self.row_type, copy=False), memory.take(runs, axis=0)
+            outputs, after = self._acting(runs, columns)
+            if self.memory_size:
+                memory[runs] = after
+            return outputs
+
+        return act
+
+    def forward(self, weights: np.ndarray, inputs: Inputs, offsets: np.ndarray) -> np.ndarray:
+        outputs, _ = self.unroll(weights, Sequences.of(inputs, self.memory_size), offsets)
         return outputs
 
+    def unroll(self, weights: np.ndarray, sequences: Sequences, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        outputs = np.empty((len(sequences), self._outputs), np.float32)
+        after = np.empty_like(sequences.memory)
+        owners, inputs = _owners(offsets), sequences.inputs.astype(self.row_type, copy=False)
+        self._forward.load(weights[:, self._own])
+        for depth, rows in enumerate(_by_depth(sequences)):
+            before = after[rows - 1] if depth else sequences.memory[rows]
+            outputs[rows], after[rows] = self._forward(owners[rows], (inputs[rows], before))
+        return outputs, after
+
     def backward(
-        self, weights: np.ndarray, inputs: np.ndarray, offsets: np.ndarray, output_gradient: np.ndarray
+        self,
+        weights: np.ndarray,
+        inputs: Inputs,
+        offsets: np.ndarray,
+        output_gradient: np.ndarray,
+        input_gradient: np.ndarray | None = None,
     ) -> np.ndarray:
+        """Backpropagation through time, which is one step long without a memory."""
+        sequences = Sequences.of(inputs, self.memory_size)
+        before = sequences.memory
+        if not sequences.first.all():
+            before = sequences.before(self.unroll(weights, sequences, offsets)[1])
+        owners, rows_in = _owners(offsets), sequences.inputs.astype(self.row_type, copy=False)
+        output_errors, memory_errors = output_gradient.astype(np.float32, copy=False), np.zeros_like(before)
         gradient = aligned_zeros(*weights.shape)
-        tensors = _float_tensors(self.module).values()
-        for run in np.flatnonzero(offsets[1:] > offsets[:-1]).tolist():
-            rows = slice(offsets[run], offsets[run + 1])
-            self.module.zero_grad()
-            with self._as_run(weights, run), torch.enable_grad():
-                self.module(self._tensor(inputs[rows])).backward(self._tensor(output_gradient[rows]))
-            parts = [(torch.zeros_like(tensor) if tensor.grad is None else tensor.grad).flatten() for tensor in tensors]
-            gradient[run, self._reserved : self._end] = torch.cat(parts).cpu().numpy()
+        self._backward.load(weights[:, self._own])
+        for depth, rows in reversed(list(enumerate(_by_depth(sequences)))):
+            columns = rows_in[rows], before[rows], output_errors[rows], memory_errors[rows]
+            (errors,) = self._backward(owners[rows], columns, gradient[:, self._own])
+            if depth:
+                memory_errors[rows - 1] = errors
+            if input_gradient is not None:
+                input_gradient[rows] = errors
         return gradient
 
     def unpack(self, weights: np.ndarray) -> dict[str, np.ndarray]:
-        with self._as_run(weights[None], 0):
-            return {name: tensor.detach().cpu().numpy().copy() for name, tensor in _float_tensors(self.module).items()}
+        tensors = float_tensors(self._cell.module)
+        parts = torch.tensor(weights[self._own]).split([tensor.numel() for tensor in tensors.values()])
+        return {name: part.view(tensors[name].shape).numpy() for name, part in zip(tensors, parts, strict=True)}
 
     def pack(self, named: Mapping[str, np.ndarray], weights: np.ndarray) -> None:
-        shapes = {name: tuple(tensor.shape) for name, tensor in _float_tensors(self.module).items()}
+        shapes = {name: tuple(tensor.shape) for name, tensor in float_tensors(self._cell.module).items()}
         if shapes != {name: array.shape for name, array in named.items()}:
-            raise InputError(f"The parameters of {self._name} are no longer those that were saved. Restore the class.")
-        weights[self._reserved : self._end] = np.concatenate([named[name].ravel() for name in shapes])
+            raise InputError(
+                f"The parameters of {self.source.name} are no longer those that were saved. Restore the class."
+            )
+        weights[self._own] = np.concatenate([named[name].ravel() for name in shapes])
 
-    @contextmanager
-    def _as_run(self, weights: np.ndarray, run: int) -> Iterator[None]:
-        self._vector.copy_(torch.from_numpy(weights[run, self._reserved : self._end]))
-        try:
-            with pulse.running(pulse.ANY_RUN):
-                yield
-        except (Exception, SystemExit) as error:
-            raise RunFailure(f"The module {self._name} failed:\n{user_traceback(error)}", run) from error
+    def _build(self, torch_seed: int) -> Cell:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(torch_seed)
+            try:
+                cell = Cell(self._class, self._space, self._outputs, self.source.kwargs)
+            except Exception as error:
+                raise InputError(
+                    f"{self._named} must accept (inputs, outputs, **kwargs) or (observation_space, outputs, **kwargs), "
+                    f"and failed:\n{traceback.format_exc()}"
+                ) from error
+        if not any(parameter.requires_grad for parameter in cell.parameters()):
+            raise InputError(f"{self._named} must give an nn.Module with parameters to learn.")
+        if any(map(torch.nn.parameter.is_lazy, cell.parameters())):
+            raise InputError(f"{self._named} has lazy layers. Size them from its first argument.")
+        if not isinstance(cell.memory_size, int) or cell.memory_size < 0:
+            raise InputError(f"{self._named} has memory_size={cell.memory_size!r}. Make it an int, 0 or more.")
+        return cell.float().eval()
 
-    def _tensor(self, rows: np.ndarray) -> torch.Tensor:
-        """A copy, which the module may change. Its alignment, which affects rounding, is the same for every run."""
-        return torch.tensor(rows, device=self._device)
+    def _examples(self, rows: int, errors: bool = False) -> list[np.ndarray]:
+        """Made-up inputs and memories, and perhaps errors of the outputs and of the next memories."""
+        random, space = np.random.default_rng(0), copy.deepcopy(self._space)
+        space.seed(0)
+        flatten = flattener(space)
+        distinct = np.array([flatten(space.sample()) for _ in range(min(rows, _DISTINCT_EXAMPLES))])
+        if self.standardises:  # a Box may be bounded only by its type
+            distinct = np.where(np.abs(distinct) < 1000, distinct, random.normal(size=distinct.shape))
+        inputs = distinct.astype(self.row_type)[np.arange(rows) % len(distinct)]
+        widths = (self.memory_size, self._outputs, self.memory_size) if errors else (self.memory_size,)
+        return [inputs, *(random.uniform(-1, 1, (rows, width)).astype(np.float32) for width in widths)]
 
     def _check(self) -> None:
-        probe = np.linspace(-1, 1, 2 * self._inputs, dtype=np.float32).reshape(2, -1)
-        demand = (
-            f"policy.module={self._name} must map [batch, {self._inputs}] to a tensor of [batch, {self._outputs}] "
-            "logits or means, but for a batch of 2 it"
-        )
+        takes = f"a batch of {self._space}" if self.takes_the_space else f"[batch, {spaces.flatdim(self._space)}]"
+        gives = f"a tensor of [batch, {self._outputs}]"
+        if self.memory_size:
+            takes, gives = f"{takes} and a memory of [batch, {self.memory_size}]", f"{gives} and the next memory"
+        demand = f"{self._named} must map {takes} to {gives}, but for a batch of 2 it"
+        examples = self._examples(2)
+
+        def call(rows: slice) -> Any:
+            return self._cell(*(torch.tensor(column[rows], device=self._device) for column in examples))
+
         try:
             with torch.no_grad(), torch.random.fork_rng(devices=[]):
-                first, second = self.module(self._tensor(probe)), self.module(self._tensor(probe))
-                alone = self.module(self._tensor(probe[1:]))
+                first, second, alone = call(slice(2)), call(slice(2)), call(slice(1, 2))
         except Exception as error:
             raise InputError(f"{demand} failed:\n{traceback.format_exc()}") from error
-        if not isinstance(first, torch.Tensor) or first.shape != (2, self._outputs):
-            got = list(first.shape) if isinstance(first, torch.Tensor) else type(first).__name__
-            raise InputError(f"{demand} gave {got}.")
+        if _shapes(first) != ([2, self._outputs], [2, self.memory_size]):
+            raise InputError(f"{demand} gave {_shapes(first if self.memory_size else first[0])}.")
+        first, second = torch.cat(first, dim=1), torch.cat(second, dim=1)
         if not torch.allclose(first, second, rtol=0, atol=0, equal_nan=True):
             raise InputError(
-                f"policy.module={self._name} gave two outputs for one input. It must hold no randomness and no "
-                "memory: actions are sampled from its outputs."
+                f"{self._named} gave two outputs for one input. It must hold no randomness, since actions are sampled "
+                "from its outputs. To remember, give it a `memory_size`, and take and return the memory in `forward`."
             )
-        if not torch.allclose(first[1], alone.flatten(), rtol=1e-3, atol=1e-4, equal_nan=True):
+        alone = torch.cat([part.flatten() for part in alone])
+        if not torch.allclose(first[1], alone, rtol=1e-3, atol=1e-4, equal_nan=True):
             raise InputError(
-                f"policy.module={self._name} lets the rows of a batch affect each other, as a recurrent layer does. "
-                "It acts on single rows and learns from whole episodes, so each row must stand alone."
+                f"{self._named} lets the rows of a batch affect each other, as nn.GRU does. Each row must stand alone. "
+                "To remember, use a cell such as nn.GRUCell, and give the module a `memory_size`."
             )
 
 
-def _float_tensors(module: torch.nn.Module) -> dict[str, torch.Tensor]:
-    named = (*module.named_parameters(), *module.named_buffers())
-    return {name: tensor for name, tensor in named if tensor.is_floating_point()}
+def _shapes(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return tuple(map(_shapes, value))
+    return list(value.shape) if isinstance(value, torch.Tensor) else type(value).__name__
+
+
+def _owners(offsets: np.ndarray) -> np.ndarray:
+    return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
+
+
+def _by_depth(sequences: Sequences) -> list[np.ndarray]:
+    """The first rows of all sequences, then their second rows, and so on."""
+    if not len(sequences):
+        return []
+    depths = sequences.depths()
+    return np.split(depths.argsort(kind="stable"), np.bincount(depths).cumsum()[:-1])

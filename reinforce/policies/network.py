@@ -1,8 +1,9 @@
 """What an algorithm needs of a network, and the compiled MLP that provides it."""
 
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 
@@ -12,37 +13,87 @@ from reinforce.compiled.streams import Purpose, generator
 from reinforce.errors import InputError
 from reinforce.policies import dense
 from reinforce.policies.activations import ACTIVATIONS, IDENTITY
+from reinforce.policies.memory import Inputs, Sequences
 
 MOST_PARAMETERS = 20_000_000
 _NARROW_OUTPUTS = 8  # for this many outputs or fewer, a dot product for each is faster than a padded matrix
 _NO_ROWS = np.empty((0, 0), np.float32)
 
+# actor(inputs, runs, memory) gives the outputs for one row of each of the ascending `runs`, and moves memory[runs] on.
+Actor = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
-class Network(Protocol):
+
+class Network(ABC):
     """One network a run. Rows offsets[r] to offsets[r + 1] of the inputs belong to run r.
 
     `weights` is float32 [runs, size]; the columns before the network's own are left to the distribution.
+    The inputs are an array, or for a network with a memory what `in_sequences` gives.
     """
 
     size: int
+    memory_size = 0  # the numbers that it carries from step to step; they are 0 when an episode starts
+    row_type: type[np.generic] = np.float32  # of the observations that it reads
+    standardises = True  # False if it needs the observations' own values, such as bytes or indexes
+    takes_the_space = False  # True if it reads observations in their own shape
 
+    @abstractmethod
     def init(self, seeds: np.ndarray, purpose: Purpose) -> np.ndarray: ...
 
-    def forward(self, weights: np.ndarray, inputs: np.ndarray, offsets: np.ndarray) -> np.ndarray: ...
+    @abstractmethod
+    def forward(self, weights: np.ndarray, inputs: Any, offsets: np.ndarray) -> np.ndarray: ...
 
+    @abstractmethod
     def backward(
-        self, weights: np.ndarray, inputs: np.ndarray, offsets: np.ndarray, output_gradient: np.ndarray
+        self, weights: np.ndarray, inputs: Any, offsets: np.ndarray, output_gradient: np.ndarray
     ) -> np.ndarray:
         """The gradient of sum(outputs * output_gradient), shaped like `weights`; valid until the next call."""
 
+    @abstractmethod
     def unpack(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         """One run's parameters, under the names and in the shapes that torch gives them."""
 
+    @abstractmethod
     def pack(self, named: Mapping[str, np.ndarray], weights: np.ndarray) -> None:
         """The reverse of `unpack`."""
 
+    def unroll(self, weights: np.ndarray, sequences: Sequences, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The outputs, and the memory after each row."""
+        return self.forward(weights, sequences.inputs, offsets), sequences.memory
 
-class Mlp:
+    def actor(self, weights: np.ndarray) -> Actor:
+        """Valid until the weights change, or another is asked for."""
+        bounds = np.arange(len(weights) + 1)
+
+        def act(inputs: np.ndarray, runs: np.ndarray, memory: np.ndarray) -> np.ndarray:
+            offsets = runs.searchsorted(bounds)
+            if not self.memory_size:
+                return self.forward(weights, inputs, offsets)
+            steps = Sequences(inputs, np.ones(len(runs), np.bool_), memory[runs])
+            outputs, memory[runs] = self.unroll(weights, steps, offsets)
+            return outputs
+
+        return act
+
+    def in_sequences(
+        self, weights: np.ndarray, inputs: np.ndarray, offsets: np.ndarray, episode_steps: np.ndarray, longest: int = 0
+    ) -> Inputs:
+        """Whole episodes' inputs as `forward` takes them. Without a memory they stay as they are.
+
+        With `longest`, episodes are cut into sequences of that many steps, and any rows may then be taken apart from
+        the rest: each holds the memory that these weights give it.
+        """
+        if not self.memory_size:
+            return inputs
+        first = np.zeros(len(inputs), np.bool_)
+        first[episode_steps[:-1]] = True
+        episodes = Sequences(inputs, first, np.zeros((len(inputs), self.memory_size), np.float32))
+        if not longest:
+            return episodes
+        _, after = self.unroll(weights, episodes, offsets)
+        return Sequences(inputs, episodes.depths() % longest == 0, episodes.before(after))
+
+
+class Mlp(Network):
     """With `copies`, an input row holds that many inputs side by side, and each is scored by the same network."""
 
     def __init__(
@@ -91,7 +142,7 @@ class Mlp:
                     bias[:] = random.uniform(-bound, bound, bias.shape)
                 elif self._init == "orthogonal":
                     gain = self._head_gain if index == len(layers) - 1 else 2**0.5
-                    matrix[:] = gain * _orthogonal(random, *matrix.shape)
+                    matrix[:] = gain * orthogonal(random, *matrix.shape)
             if self._head_bias:
                 _, head_bias = layers[-1]
                 head_bias[:] = self._head_bias
@@ -167,7 +218,7 @@ def _lay_out(sizes: Sequence[int], activation: int, reserved: int) -> tuple[np.n
     return layers, weights_end, scratch_end
 
 
-def _orthogonal(random: np.random.Generator, rows: int, columns: int) -> np.ndarray:
+def orthogonal(random: np.random.Generator, rows: int, columns: int) -> np.ndarray:
     q, r = np.linalg.qr(random.standard_normal((max(rows, columns), min(rows, columns))))
     q *= np.sign(np.diag(r))
     return q if rows >= columns else q.T

@@ -16,6 +16,8 @@ from reinforce.envs.spaces import GAUSSIAN, SQUASHED
 from reinforce.envs.task import PolicyFunction, Task
 from reinforce.errors import ContractError, InputError
 from reinforce.policies import distributions
+from reinforce.policies.gru import Gru
+from reinforce.policies.memory import Inputs
 from reinforce.policies.network import Mlp, Network
 from reinforce.policies.normalization import ObservationNormalizer
 from reinforce.state import (
@@ -64,7 +66,13 @@ class Policy:
 
         copies = _scored_actions(task) if settings.policy.name == "scorer" else 1
         self.network = _network(settings, task, self._real_actions, copies)
-        self.normalizer = ObservationNormalizer(task.observation_size if settings.normalize_observations else 0, copies)
+        if self.network.memory_size and task.two_seats:
+            raise InputError(
+                f"One policy plays both seats of env={task.settings.id}, so its memory would show each player what the "
+                "other has seen. Use a policy without a memory."
+            )
+        standardises = settings.normalize_observations and self.network.standardises
+        self.normalizer = ObservationNormalizer(task.observation_size if standardises else 0, copies)
 
         self.weights = Field("policy", (self.network.size,), np.float32)
         self.fields = (self.weights, *self.normalizer.fields)
@@ -128,7 +136,7 @@ class Policy:
     def gradient(
         self,
         state: State,
-        inputs: np.ndarray,
+        inputs: Inputs,
         outputs: np.ndarray,
         actions: np.ndarray,
         offsets: np.ndarray,
@@ -160,7 +168,7 @@ class Policy:
         return PolicyGradient(gradient, loss, entropy)
 
     def as_function(self, run: State) -> PolicyFunction:
-        """One run's policy, as an environment's `measure` receives it."""
+        """One run's policy, as an environment's `measure` receives it. Any memory is that of an episode's start."""
 
         flatten = flattener(self.task.observation_space)
 
@@ -216,10 +224,13 @@ def _scored_actions(task: Task) -> int:
 
 def _network(settings: Settings, task: Task, reserved: int, copies: int) -> Network:
     policy = settings.policy
-    if policy.name == "module":
+    if module := settings.policy_module:
         from reinforce.policies.module import ModuleNetwork  # torch takes a second to import
 
-        return ModuleNetwork(settings, task.observation_size, task.outputs, reserved)
+        return ModuleNetwork(module, task.observation_space, task.outputs, reserved=reserved, device=settings.device)
+    if policy.name == "gru":
+        units = (task.observation_size, policy.memory, *settings.hidden, task.outputs)
+        return Gru(units, policy.activation, policy.init, reserved=reserved, head_gain=0.01)
     if policy.bias and len(policy.bias) != task.outputs:
         raise InputError(f"policy.bias has {len(policy.bias)} values, but the policy has {task.outputs} outputs.")
     sizes = (task.observation_size // copies, *settings.hidden, task.outputs // copies)

@@ -3,12 +3,15 @@
 Within an episode each step waits for the last, which leaves much of the CPU idle. So a few runs play at once, each in a
 lane, and take every phase of a step in turn.
 
+Only the built-in MLP is part of the loop. For any other network every run has a lane, and the loop returns to Python at
+each step, where one call gives the outputs of all of them.
+
 Each run writes to its own stretch of the buffer, and the gaps are closed at the end.
 """
 
+import functools
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +24,7 @@ from reinforce.envs.instance import Instance
 from reinforce.envs.masks import allows_an_action
 from reinforce.errors import RunFailure
 from reinforce.isolation import pulse
-from reinforce.policies.dense import forward_rows
+from reinforce.policies.dense import LAYER, forward_rows
 from reinforce.policies.distributions import sample, to_environment
 from reinforce.policies.network import Mlp
 from reinforce.policies.normalization import standardise
@@ -40,7 +43,9 @@ from reinforce.state import (
 _MOST_LANES = 4
 _LANE_BYTES = 40_000  # the weights of all lanes should fit the first-level cache
 _FIRST_STRETCH_BYTES = 2**20
-_NO_ROOM = -1  # beside the environment's faults: a run has filled its stretch
+# Why the loop returns, beside the environment's faults.
+_NO_ROOM = -1  # a run has filled its stretch
+_NEEDS_OUTPUTS = -2
 
 # `t` is the row being played, `start` the first of its episode, and `end` where the time limit or the stretch ends it.
 # Unsigned indexes need no check for negatives.
@@ -50,7 +55,7 @@ _LANE = np.dtype([*((name, np.uint64) for name in ("run", "start", "t", "end")),
 class _Workspace(NamedTuple):
     """The constants and scratch arrays of the loop."""
 
-    layers: np.ndarray
+    layers: np.ndarray  # none for a network that Python calls
     factors: np.ndarray
     copies: int
     max_steps: int
@@ -58,9 +63,12 @@ class _Workspace(NamedTuple):
     greedy: bool
     checked: bool  # false for a twin, which is trusted to write every entry, and only finite observations
     scratch: np.ndarray
-    inputs: np.ndarray
     cumulative: np.ndarray
-    # One row a lane.
+    # One row a lane. Python is handed the first rows of `waiting` and `inputs`, and fills as many of `outputs`.
+    waiting: np.ndarray
+    inputs: np.ndarray
+    outputs: np.ndarray
+    memory: np.ndarray
     lanes: np.ndarray
     states: np.ndarray
     streams: np.ndarray
@@ -71,6 +79,7 @@ class _Workspace(NamedTuple):
 class CompiledRollout(Rollout):
     _step_room = 0  # of each run's stretch of the buffer
     _buffer: Episodes | None = None
+    _work: _Workspace
 
     def collect(self, state: State, quotas: Quotas, instances: Sequence[Instance]) -> Episodes:
         """The instances take no part: the dynamics stand for them."""
@@ -82,6 +91,7 @@ class CompiledRollout(Rollout):
     def play(self, state: State, quotas: Quotas) -> Episodes:
         runs = len(quotas.steps)
         if self._buffer is None or self._buffer.runs != runs:
+            self._work = self._workspace(runs)
             self._buffer = self._allocate(runs, self._step_room or _FIRST_STRETCH_BYTES // self.widths.step_bytes)
         fault, run = self._fill(state, quotas, self._buffer)
         while fault == _NO_ROOM:  # the episodes repeat exactly, so they are simply played again
@@ -98,11 +108,12 @@ class CompiledRollout(Rollout):
         return allocate(self.widths, runs * self._step_room, runs * episode_room, runs)
 
     def _fill(self, state: State, quotas: Quotas, out: Episodes) -> tuple[int, int]:
-        dynamics = self.task.dynamics
-        fault_and_run: tuple[int, int] = specialised(_play, dynamics)(
+        dynamics, work, weights = self.task.dynamics, self._work, state[self.policy.weights]
+        play = functools.partial(
+            specialised(_play, dynamics),
             dynamics,
-            self._workspace,
-            state[self.policy.weights],
+            work,
+            weights,
             state[self.policy.normalizer.mean],
             state[self.policy.normalizer.scale],
             state[SEED],
@@ -111,24 +122,36 @@ class CompiledRollout(Rollout):
             quotas,
             out,
         )
-        return fault_and_run
+        reason, number = play(0)
+        if reason == _NEEDS_OUTPUTS:
+            actor = self.policy.network.actor(weights)
+            while reason == _NEEDS_OUTPUTS:
+                work.outputs[:number] = actor(work.inputs[:number], work.waiting[:number], work.memory)
+                reason, number = play(number)
+        return reason, number
 
-    @cached_property
-    def _workspace(self) -> _Workspace:
+    def _workspace(self, runs: int) -> _Workspace:
         network, task = self.policy.network, self.task
-        assert isinstance(network, Mlp)
-        lanes = max(1, min(_MOST_LANES, _LANE_BYTES // (4 * network.size)))
+        if isinstance(network, Mlp):
+            lanes = max(1, min(_MOST_LANES, _LANE_BYTES // (4 * network.size)))
+            layers, copies, scratch = network.layers, network.copies, network.scratch
+        else:
+            lanes = runs
+            layers, copies, scratch = np.zeros(0, LAYER), 1, np.zeros(0, np.float32)
         return _Workspace(
-            network.layers,
+            layers,
             self.policy.factors,
-            network.copies,
+            copies,
             task.max_steps,
             self.purpose,
             self.greedy,
             task.compiled_as != "twin",
-            network.scratch,
-            np.zeros(task.observation_size, np.float32),
+            scratch,
             np.zeros(task.outputs, np.float32),
+            np.zeros(lanes, np.int64),
+            np.zeros((lanes, task.observation_size), np.float32),
+            np.zeros((lanes, task.outputs), np.float32),
+            np.zeros((lanes, network.memory_size), np.float32),
             np.zeros(lanes, _LANE),
             np.stack([task.dynamics.new_state()] * lanes),
             np.zeros((lanes, 1), np.uint64),
@@ -148,22 +171,32 @@ def _play(
     diverged: np.ndarray,
     quotas: Quotas,
     out: Episodes,
+    answered: int,
 ) -> tuple[int, Any]:
-    """Fills `out` as `close_gaps` takes it. Returns the environment's fault, or 0, and the run that met it."""
+    """Fills `out` as `close_gaps` takes it. Returns the environment's fault, or 0, and the run that met it.
+
+    Or it returns _NEEDS_OUTPUTS and for how many lanes, and goes on when it is called with that number as `answered`.
+    """
     states, streams, masks, commands = work.states, work.streams, work.masks, work.commands
     runs = len(weights)
     steps, episodes = out.run_steps[1:], out.run_episodes[1:]  # how many each run has played
     step_room, episode_room = len(out.rewards) // runs, len(out.terminated) // runs
-    for i in range(runs):
-        steps[i] = episodes[i] = 0
     lanes = work.lanes[:runs]
-    for i, lane in enumerate(lanes):
-        lane.run = i
-        lane.playing = False
     next_run = busy_lanes = len(lanes)
+    if answered:
+        busy_lanes = answered
+        for row in range(answered):
+            _copy(work.outputs[row], out.outputs[lanes[work.waiting[row]].t])
+    else:
+        for i in range(runs):
+            steps[i] = episodes[i] = 0
+        for i, lane in enumerate(lanes):
+            lane.run = i
+            lane.playing = False
 
     while busy_lanes:
-        for i in range(len(lanes)):  # start an episode where there is none; observe; run the network
+        waiting = 0
+        for i in range(0 if answered else len(lanes)):  # start an episode where there is none; observe; run the network
             lane = lanes[i]
             while not lane.playing and lane.run < runs:
                 run = np.int64(lane.run)
@@ -175,6 +208,8 @@ def _play(
                     lane.start = lane.t = run * step_room + steps[run]
                     lane.end = run * step_room + min(steps[run] + work.max_steps, step_room)
                     lane.playing = True
+                    for k in range(work.memory.shape[1]):
+                        work.memory[i, k] = 0
                 else:
                     lane.run = next_run
                     next_run += 1
@@ -188,9 +223,17 @@ def _play(
                 if masks.shape[1] and not allows_an_action(work.factors, masks[i]):
                     return EMPTY_MASK, np.int64(lane.run)
                 if mean.shape[1]:
-                    standardise(mean[lane.run], scale[lane.run], inputs, work.inputs)
-                    inputs = work.inputs
-                _forward(work, weights[lane.run], inputs, out.outputs[lane.t])
+                    standardise(mean[lane.run], scale[lane.run], inputs, work.inputs[waiting])
+                    inputs = work.inputs[waiting]
+                if len(work.layers):
+                    _forward(work, weights[lane.run], inputs, out.outputs[lane.t])
+                else:
+                    _copy(inputs, work.inputs[waiting])
+                    work.waiting[waiting] = i
+                    waiting += 1
+        if waiting:
+            return _NEEDS_OUTPUTS, waiting
+        answered = 0
 
         for i in range(len(lanes)):  # draw an action
             lane = lanes[i]
@@ -239,6 +282,12 @@ def _forward(work: _Workspace, weights: np.ndarray, inputs: np.ndarray, outputs:
     for copy in range(work.copies):  # one row at a time, which lets the compiler drop the loops over rows
         x, y = view(inputs, copy * features, 1, features), view(outputs, copy * scores, 1, scores)
         forward_rows(work.layers, weights, x, y, work.scratch)
+
+
+@inlined
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 @inlined

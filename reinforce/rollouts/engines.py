@@ -1,6 +1,5 @@
 """Chooses between the compiled rollout and Gymnasium's."""
 
-from reinforce.policies.network import Mlp
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.compiled_rollout import CompiledRollout
 from reinforce.rollouts.gymnasium_rollout import GymnasiumRollout
@@ -11,4 +10,4 @@ def rollout_type(policy: Policy, *, twins: bool = True) -> type[Rollout]:
     """With `twins=False`, Gymnasium's own environments are stepped for real. A CompiledEnv stays compiled."""
     task = policy.task
     has_dynamics = task.compiled_as == "dynamics" or (task.compiled_as == "twin" and twins)
-    return CompiledRollout if has_dynamics and isinstance(policy.network, Mlp) else GymnasiumRollout
+    return CompiledRollout if has_dynamics else GymnasiumRollout

@@ -12,7 +12,7 @@ class Episodes(NamedTuple):
     """
 
     # One row a step.
-    observations: np.ndarray  # float32, flattened and not normalised
+    observations: np.ndarray  # flattened and not normalised; float32, or bytes for a network that reads bytes
     outputs: np.ndarray  # float32, of the network that acted; -inf where masked
     actions: np.ndarray  # float32, one column a factor
     rewards: np.ndarray  # float64
@@ -20,7 +20,7 @@ class Episodes(NamedTuple):
     seats: np.ndarray  # int8: 1 where the second player of a zero-sum game acted
     # One row an episode.
     terminated: np.ndarray  # bool: it ended by itself, and was not cut by a time limit
-    final_observations: np.ndarray  # float32
+    final_observations: np.ndarray
     # Offsets, int64.
     episode_steps: np.ndarray
     run_episodes: np.ndarray
@@ -63,34 +63,35 @@ class Widths(NamedTuple):
     outputs: int
     action: int
     terms: int
+    row_type: type[np.generic] = np.float32  # of an observation
 
     @property
     def step_bytes(self) -> int:
-        return 4 * (self.observation + self.outputs + self.action) + 8 * (1 + self.terms) + 1
+        observation = self.observation * np.dtype(self.row_type).itemsize
+        return observation + 4 * (self.outputs + self.action) + 8 * (1 + self.terms) + 1
 
 
 def allocate(widths: Widths, steps: int, episodes: int, runs: int) -> Episodes:
     """A buffer with room for this much. Rows that are never written cost no memory."""
     return Episodes(
-        np.empty((steps, widths.observation), np.float32),
+        np.empty((steps, widths.observation), widths.row_type),
         np.empty((steps, widths.outputs), np.float32),
         np.empty((steps, widths.action), np.float32),
         np.empty(steps),
         np.empty((steps, widths.terms)),
         np.zeros(steps, np.int8),
         np.empty(episodes, np.bool_),
-        np.empty((episodes, widths.observation), np.float32),
+        np.empty((episodes, widths.observation), widths.row_type),
         np.zeros(episodes + 1, np.int64),
         np.zeros(runs + 1, np.int64),
         np.zeros(runs + 1, np.int64),
     )
 
 
-def with_room(buffer: Episodes, steps: int, kept: int) -> Episodes:
+def with_room(buffer: Episodes, widths: Widths, steps: int, kept: int) -> Episodes:
     """A buffer for at least this many steps, which starts with the first `kept` steps of this one."""
     if steps <= len(buffer.rewards):
         return buffer
-    widths = Widths(*(array.shape[1] for array in (buffer.observations, buffer.outputs, buffer.actions, buffer.terms)))
     larger = allocate(widths, 2 * steps, episodes=0, runs=0)
     for name in ("observations", "outputs", "actions", "terms", "seats"):
         getattr(larger, name)[:kept] = getattr(buffer, name)[:kept]

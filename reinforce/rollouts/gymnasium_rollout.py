@@ -42,6 +42,10 @@ class GymnasiumRollout(Rollout):
 
     log: Episodes | None = None  # of steps in the order they happen: a row for each live run at each tick
 
+    @property
+    def row_type(self) -> type[np.generic]:
+        return self.policy.network.row_type
+
     def collect(self, state: State, quotas: Quotas, instances: Sequence[Instance]) -> Episodes:
         seeds = state[SEED].tolist()
         players = [_Player(run, seeds[run], instance) for run, instance in enumerate(instances)]
@@ -64,8 +68,10 @@ class _Session:
     def __init__(self, rollout: GymnasiumRollout, state: State, quotas: Quotas) -> None:
         self.rollout, self.task, self.state, self.quotas = rollout, rollout.task, state, quotas
         runs = len(quotas.steps)
-        self.log = with_room(rollout.log or allocate(rollout.widths, 0, 0, 0), steps=runs, kept=0)
-        self.flatten = flattener(self.task.observation_space)
+        self.log = with_room(rollout.log or allocate(rollout.widths, 0, 0, 0), rollout.widths, steps=runs, kept=0)
+        self.flatten = flattener(self.task.observation_space, rollout.row_type)
+        self.actor = rollout.policy.network.actor(state[rollout.policy.weights])
+        self.memory = np.zeros((runs, rollout.policy.network.memory_size), np.float32)
         self.streams = np.zeros((runs, 1), np.uint64)
         self.masks = np.ones((runs, self.task.outputs if self.task.masked else 0), np.int8)
         self.commands = np.empty((runs, len(rollout.policy.factors)))
@@ -75,7 +81,7 @@ class _Session:
         self.rewards: list[float] = []
 
         space = self.task.observation_space
-        self.is_flat = isinstance(space, gym.spaces.Box) and len(space.shape) == 1
+        self.is_flat = isinstance(space, gym.spaces.Box) and len(space.shape) == 1 and rollout.row_type is np.float32
         # Gymnasium's own environments need no `Choice`, which is slower to compare than an int.
         is_discrete = isinstance(self.task.action_space, gym.spaces.Discrete)
         self.takes_ints = is_discrete and self.task.blueprint.is_stock and self.task.action_space.dtype == np.int64
@@ -100,7 +106,7 @@ class _Session:
             self.owners.append(runs)
             end = first + len(live)
             if end + len(live) > len(self.log.observations):
-                self.log = with_room(self.log, steps=end + len(live), kept=end)
+                self.log = with_room(self.log, self.rollout.widths, steps=end + len(live), kept=end)
             any_fault = self._act(runs, offsets, slice(first, end))
             live, first = self._step(live, self._actions(len(live)), first, any_fault), end
 
@@ -113,7 +119,7 @@ class _Session:
     def _act(self, runs: np.ndarray, offsets: np.ndarray, rows: slice) -> bool:
         log, policy = self.log, self.rollout.policy
         observations, outputs = log.observations[rows], log.outputs[rows]
-        outputs[:] = policy.outputs(self.state, observations, offsets)
+        outputs[:] = self.actor(policy.normalizer.apply(self.state, observations, offsets), runs, self.memory)
         return act(
             policy.factors,
             self.state[policy.weights],
@@ -189,7 +195,7 @@ class _Session:
             log.terms[order],
             log.seats[order],
             np.array([terminated for _, terminated, _ in ends], np.bool_),
-            np.array([last for _, _, last in ends], np.float32).reshape(-1, log.observations.shape[1]),
+            np.array([last for _, _, last in ends], log.observations.dtype).reshape(-1, log.observations.shape[1]),
             np.array([0, *(end for end, _, _ in ends)], np.int64),
             np.cumsum([0, *map(len, by_run)]),
             run_steps,
@@ -201,6 +207,7 @@ class _Session:
         pulse.cells[pulse.SEED] = player.seed
         observation, info = player.instance.reset(seed)
         player.step = player.instance.env.step
+        self.memory[player.run] = 0
         self.log.observations[row] = self.flatten(observation)
         self._read(info, player, row)
 

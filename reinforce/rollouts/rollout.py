@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+import numpy as np
+
 from reinforce.compiled.streams import Purpose
 from reinforce.envs.instance import Instance
 from reinforce.policies.policy import Policy
@@ -21,8 +23,13 @@ class Rollout(ABC):
 
     def __init__(self, policy: Policy, quota: Quota, purpose: Purpose, *, greedy: bool = False, terms: int = 0) -> None:
         self.policy, self.task, self.purpose, self.greedy = policy, policy.task, purpose.value, greedy
-        self.widths = Widths(self.task.observation_size, self.task.outputs, len(policy.factors), terms)
+        self.widths = Widths(self.task.observation_size, self.task.outputs, len(policy.factors), terms, self.row_type)
         self.quota = quota
+
+    @property
+    def row_type(self) -> type[np.generic]:
+        """Of the observations in its episodes."""
+        return np.float32
 
     def steps_per_run(self, episode_steps: int) -> int:
         """The most that a run plays for one update, if no episode is longer than this."""

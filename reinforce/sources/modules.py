@@ -31,8 +31,7 @@ def code_names(settings: Settings) -> list[tuple[str, str]]:
         named = ("trainer", settings.trainer) if settings.trainer else ("script", str(settings.script))
         return [named, *(("sources", file) for file in settings.sources)]
     names = [("env", settings.env.id), *(("env.wrappers", wrapper["_target_"]) for wrapper in settings.env.wrappers)]
-    if settings.policy.name == "module":
-        names.append(("policy.module", str(settings.policy.module)))
+    names += [(module.key, module.name) for module in settings.modules]
     if settings.loss.is_users:
         names.append(("loss", settings.loss.name))
     return names

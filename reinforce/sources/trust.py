@@ -21,7 +21,9 @@ from reinforce.sources.modules import OURS, code_names, find_sources, is_install
 
 _OUR_REGISTRY = "reinforce.envs.registry"
 _STOCK_WRAPPER = re.compile(r"gymnasium\.wrappers(\.[a-z_]+)?[.:][A-Z]\w*")
-_BASE_CLASSES = {"env": "gymnasium:Env", "env.wrappers": "gymnasium:Wrapper", "policy.module": "torch.nn:Module"}
+_BASE_CLASSES = {"env": "gymnasium:Env", "env.wrappers": "gymnasium:Wrapper"} | dict.fromkeys(
+    ("policy.module", "baseline.module", "algorithm.critic_module"), "torch.nn:Module"
+)
 
 
 def foreign_names(settings: Settings) -> list[tuple[str, str]]:

@@ -14,7 +14,7 @@ from reinforce.compiled.streams import Purpose, start_episode
 from reinforce.envs.actions import to_actions
 from reinforce.envs.contract import scalar_reward
 from reinforce.envs.instance import FAILURES, Instance
-from reinforce.envs.observations import flattener
+from reinforce.envs.observations import flattener, row_type
 from reinforce.isolation import pulse
 from reinforce.isolation.fingerprint import fingerprint, sealed_objects
 from reinforce.isolation.shared_state import SharedState
@@ -32,7 +32,8 @@ def make_bookmark(instance: Instance, shared: SharedState | None) -> Bookmark:
     episodes, run = instance.last_episode
     last = episodes.run_episodes[run + 1] - 1
     steps = slice(episodes.episode_steps[last], episodes.episode_steps[last + 1])
-    played = [episodes.observations[steps], episodes.rewards[steps], instance.env]
+    observations = episodes.observations[steps].astype(row_type(instance.task.observation_space), copy=False)
+    played = [observations, episodes.rewards[steps], instance.env]
     return Bookmark(episodes.actions[steps].copy(), _fingerprint(instance, played, shared))
 
 
@@ -54,7 +55,7 @@ def go_to(bookmark: Bookmark, instance: Instance, played_episodes: int, shared: 
 def _replay(instance: Instance, actions: np.ndarray, episode: int) -> list[object]:
     task = instance.task
     flatten = flattener(task.observation_space)
-    observations = np.empty((len(actions), task.observation_size), np.float32)
+    observations = np.empty((len(actions), task.observation_size), row_type(task.observation_space))
     rewards = np.empty(len(actions))
     factors = task.factors.view(np.recarray)  # Python, unlike numba, has field names only on these
     command = np.empty((1, len(factors)))

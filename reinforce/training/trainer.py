@@ -62,7 +62,7 @@ class Trainer:
         self.task = task or inspect(settings.env)
         self.algorithm = make_algorithm(settings, self.task)
         self.policy = self.algorithm.policy
-        self.has_users_loss = settings.loss.is_users
+        self.learns_with_users_code = settings.loss.is_users or bool(settings.modules)
         self.rollout = rollout_type(self.policy)(
             self.policy, self.algorithm.quota, Purpose.TRAINING, terms=self.algorithm.terms
         )

@@ -88,7 +88,7 @@ def trainer_for(settings: Settings, context: Context, task: Task | None = None) 
 
 def runs_users_code(trainer: Trainer) -> bool:
     """Gymnasium's own environments count too: they live from a run's first step to its last, and can crash."""
-    return trainer.has_users_loss or not (trainer.compiled and trainer.task.blueprint.is_stock)
+    return trainer.learns_with_users_code or not (trainer.compiled and trainer.task.blueprint.is_stock)
 
 
 @dataclass(frozen=True, eq=False)

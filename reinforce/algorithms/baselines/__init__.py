@@ -4,9 +4,9 @@ import pkgutil
 
 from reinforce.algorithms.baselines.base import Baseline
 from reinforce.config.settings import BASELINES, Settings
-from reinforce.envs.task import Task
+from reinforce.policies.policy import Policy
 
 
-def make_baseline(settings: Settings, task: Task) -> Baseline:
-    baseline: Baseline = pkgutil.resolve_name(BASELINES[settings.baseline.name])(settings, task)
+def make_baseline(settings: Settings, policy: Policy) -> Baseline:
+    baseline: Baseline = pkgutil.resolve_name(BASELINES[settings.baseline.name])(settings, policy)
     return baseline

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reinforce.config.settings import Settings
-from reinforce.envs.task import Task
+from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
 from reinforce.state import (
     Field,
@@ -17,7 +17,7 @@ class Baseline:
     terms = 0  # how many of the reward's terms it needs; 0 for the plain reward
     fields: tuple[Field, ...] = ()  # its arrays in the state
 
-    def __init__(self, settings: Settings, task: Task) -> None:
+    def __init__(self, settings: Settings, policy: Policy) -> None:
         pass
 
     def init(self, state: State) -> None:

@@ -13,6 +13,7 @@ from reinforce.algorithms.baselines.mean import MeanBaseline
 from reinforce.config.settings import Settings
 from reinforce.envs.task import Task
 from reinforce.errors import InputError
+from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
 from reinforce.state import (
     State,
@@ -20,11 +21,11 @@ from reinforce.state import (
 
 
 class FactoredBaseline(Baseline):
-    def __init__(self, settings: Settings, task: Task) -> None:
-        self._influence = _influence(task)
+    def __init__(self, settings: Settings, policy: Policy) -> None:
+        self._influence = _influence(policy.task)
         factors, self.terms = self._influence.shape
         centered = settings.baseline.centered
-        self._centering = MeanBaseline(settings, task, factors) if centered else Baseline(settings, task)
+        self._centering = MeanBaseline(settings, policy, factors) if centered else Baseline(settings, policy)
         self.fields = self._centering.fields
 
     def advantages(self, state: State, episodes: Episodes, inputs: np.ndarray, returns: np.ndarray) -> np.ndarray:

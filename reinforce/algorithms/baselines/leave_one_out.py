@@ -4,8 +4,8 @@ import numpy as np
 
 from reinforce.algorithms.baselines.base import Baseline
 from reinforce.config.settings import Settings
-from reinforce.envs.task import Task
 from reinforce.learning.returns import first_steps, times
+from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
 from reinforce.state import (
     State,
@@ -13,7 +13,7 @@ from reinforce.state import (
 
 
 class LeaveOneOutBaseline(Baseline):
-    def __init__(self, settings: Settings, task: Task) -> None:
+    def __init__(self, settings: Settings, policy: Policy) -> None:
         self._whole_episodes = settings.estimator == "trajectory"
 
     def advantages(self, state: State, episodes: Episodes, inputs: np.ndarray, returns: np.ndarray) -> np.ndarray:

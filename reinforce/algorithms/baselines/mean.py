@@ -4,8 +4,8 @@ import numpy as np
 
 from reinforce.algorithms.baselines.base import Baseline
 from reinforce.config.settings import Settings
-from reinforce.envs.task import Task
 from reinforce.policies.moments import RunningMean, run_moments
+from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
 from reinforce.state import (
     State,
@@ -16,7 +16,7 @@ _MOMENTUM = hyperparameter("baseline.momentum")
 
 
 class MeanBaseline(Baseline):
-    def __init__(self, settings: Settings, task: Task, columns: int = 1) -> None:
+    def __init__(self, settings: Settings, policy: Policy, columns: int = 1) -> None:
         self._mean = RunningMean("baseline.mean", columns)
         self.fields = self._mean.fields
 

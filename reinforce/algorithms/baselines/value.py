@@ -4,12 +4,12 @@ import numpy as np
 
 from reinforce.algorithms.baselines.base import Baseline
 from reinforce.config.settings import Settings
-from reinforce.envs.task import Task
 from reinforce.learning.critic import ValueNetwork
 from reinforce.learning.hyperparameters import (
     decayed,
 )
 from reinforce.learning.returns import first_steps
+from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
 from reinforce.state import (
     State,
@@ -20,8 +20,8 @@ _LR = hyperparameter("baseline.lr")
 
 
 class ValueBaseline(Baseline):
-    def __init__(self, settings: Settings, task: Task) -> None:
-        self._value = ValueNetwork(settings, task.observation_size, settings.baseline.hidden)
+    def __init__(self, settings: Settings, policy: Policy) -> None:
+        self._value = ValueNetwork(settings, policy, settings.baseline.hidden)
         self._from_start_state = settings.estimator == "trajectory"
         self.fields = self._value.fields
 
@@ -30,10 +30,11 @@ class ValueBaseline(Baseline):
 
     def advantages(self, state: State, episodes: Episodes, inputs: np.ndarray, returns: np.ndarray) -> np.ndarray:
         offsets = episodes.run_steps
+        states = self._value.read(state, episodes, inputs)
         if self._from_start_state:
-            inputs = inputs[first_steps(episodes)]
-        outputs = self._value.outputs(state, inputs, offsets)
+            states = states.take(first_steps(episodes), axis=0)
+        outputs = self._value.outputs(state, states, offsets)
         advantages: np.ndarray = returns - self._value.to_values(state, outputs, offsets)
         errors = outputs - self._value.standardise(state, returns, offsets)
-        self._value.fit(state, inputs, errors, offsets, decayed(state, _LR))
+        self._value.fit(state, states, errors, offsets, decayed(state, _LR))
         return advantages

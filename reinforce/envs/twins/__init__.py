@@ -18,6 +18,8 @@ TWINS = {
     "CartPoleEnv": Twin("cartpole:CartPole"),
     "AcrobotEnv": Twin("acrobot:Acrobot"),
     "PendulumEnv": Twin("pendulum:Pendulum", ("g",)),
+    "CartPoleNoVelEnv": Twin("cartpole:CartPoleNoVel"),
+    "PendulumNoVelEnv": Twin("pendulum:PendulumNoVel", ("g",)),
     "FrozenLakeEnv": Twin(
         "frozenlake:FrozenLake", ("desc", "map_name", "is_slippery", "success_rate", "reward_schedule")
     ),

@@ -27,10 +27,10 @@ class CartPole(NamedTuple):
     x_limit: float
     angle_limit: float
 
-    @staticmethod
-    def of(env: Any) -> "CartPole":
+    @classmethod
+    def of(cls, env: Any) -> "CartPole":
         constants = env.gravity, env.masscart, env.masspole, env.length, env.force_mag, env.tau
-        return CartPole(*constants, env.x_threshold, env.theta_threshold_radians)
+        return cls(*constants, env.x_threshold, env.theta_threshold_radians)
 
     def new_state(self) -> np.ndarray:
         return np.zeros(4)
@@ -61,3 +61,9 @@ class CartPole(NamedTuple):
         state[2] = angle + self.time_step * angular_velocity
         state[3] = angular_velocity + self.time_step * angular_acceleration
         return 1.0, abs(state[0]) > self.x_limit or abs(state[2]) > self.angle_limit
+
+
+class CartPoleNoVel(CartPole):
+    def observe(self, state: np.ndarray, observation: np.ndarray, mask: np.ndarray) -> int:
+        observation[0], observation[1] = state[0], state[2]
+        return 0

@@ -15,9 +15,9 @@ class Pendulum(NamedTuple):
     time_step: float
     top_speed: float
 
-    @staticmethod
-    def of(env: Any) -> "Pendulum":
-        return Pendulum(*map(float, (env.g, env.m, env.l, env.dt, env.max_speed)))
+    @classmethod
+    def of(cls, env: Any) -> "Pendulum":
+        return cls(*map(float, (env.g, env.m, env.l, env.dt, env.max_speed)))
 
     def new_state(self) -> np.ndarray:
         return np.zeros(2)
@@ -37,3 +37,9 @@ class Pendulum(NamedTuple):
         state[1] = min(max(angular_velocity + acceleration * self.time_step, -self.top_speed), self.top_speed)
         state[0] = angle + state[1] * self.time_step
         return -cost, False
+
+
+class PendulumNoVel(Pendulum):
+    def observe(self, state: np.ndarray, observation: np.ndarray, mask: np.ndarray) -> int:
+        observation[0], observation[1] = math.cos(state[0]), math.sin(state[0])
+        return 0

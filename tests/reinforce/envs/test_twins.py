@@ -25,6 +25,8 @@ PHYSICAL = [
     ("Acrobot-v1", {}),
     ("Pendulum-v1", {}),
     ("Pendulum-v1", {"g": 3}),
+    ("reinforce/CartPoleNoVel-v0", {}),
+    ("reinforce/PendulumNoVel-v0", {"g": 3}),
 ]
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*out of date")
@@ -45,10 +47,10 @@ def test_every_twin_is_tested():
 @pytest.mark.parametrize(("env_id", "kwargs"), PHYSICAL)
 def test_physics_match_step_for_step(env_id, kwargs):
     real, twin = pair(env_id, kwargs)
-    random, endings = np.random.default_rng(0), 0
+    random, endings, name = np.random.default_rng(0), 0, env_id.removeprefix("reinforce/")
     for step in range(1500):
         if step % 10 == 0:  # far from the start, so that speed limits, wrapped angles and every ending are met
-            reach = {"Car": [2.4, 3, 0.2, 3], "Acr": [np.pi, np.pi, 12, 28], "Pen": [10, 8]}[env_id[:3]]
+            reach = {"Car": [2.4, 3, 0.2, 3], "Acr": [np.pi, np.pi, 12, 28], "Pen": [10, 8]}[name[:3]]
             real.state = random.uniform(-1, 1, len(reach)) * reach
         twin.state[:] = real.state
         action = real.action_space.sample()
@@ -58,7 +60,17 @@ def test_physics_match_step_for_step(env_id, kwargs):
         if expected[2]:
             endings += 1
             real.reset()
-    assert endings > 10 or env_id == "Pendulum-v1"
+    assert endings > 10 or name.startswith("Pendulum")
+
+
+@pytest.mark.parametrize(("name", "shown"), [("CartPole", [0, 2]), ("Pendulum", [0, 1])])
+def test_hiding_velocities_changes_nothing_else(name, shown):
+    full, hidden = gym.make(f"{name}-v1"), gym.make(f"reinforce/{name}NoVel-v0")
+    assert hidden.spec.max_episode_steps == full.spec.max_episode_steps
+    assert np.array_equal(hidden.reset(seed=1)[0], full.reset(seed=1)[0][shown])
+    action = full.action_space.sample()
+    (seen, *rest), (expected, *expected_rest) = hidden.step(action), full.step(action)
+    assert np.array_equal(seen, expected[shown]) and rest == expected_rest and seen in hidden.observation_space
 
 
 @pytest.mark.parametrize(("env_id", "kwargs"), LAKES)
@@ -108,7 +120,6 @@ def test_a_compiled_episode_replays_in_gymnasium(env_id):
         {"env.compiled": False},
         {"env.kwargs": {"sutton_barto_reward": True}},
         {"env.wrappers": ["gymnasium.wrappers.TimeAwareObservation"]},
-        {"policy": "module", "policy.module": "torch.nn.Linear"},
     ],
 )
 def test_anything_that_a_twin_does_not_know_goes_to_gymnasium(change):

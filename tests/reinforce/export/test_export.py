@@ -38,6 +38,7 @@ KINDS = {
     "nested": ANY | NORMALISED,
     "module": MODULE | {"policy.kwargs": {"width": 5}},
     "nested_module": ANY | MODULE | NORMALISED,
+    "shaped_module": ANY | NORMALISED | {"policy": "module", "policy.module": "probe_modules.Shaped"},
     "squashed": ANY,
 }
 
@@ -104,6 +105,45 @@ def test_every_form_acts_as_the_engine(kind, project):
             expected[:, factor["first_output"]] = value.clip(factor["low"], factor["high"])
     outputs, allowed = saved.to_torch()(torch.tensor(episodes.observations)).detach().numpy(), np.isfinite(expected)
     np.testing.assert_allclose(outputs[allowed], expected[allowed], atol=1e-5)
+
+
+REMEMBERING = {
+    "gru": {"env.id": "Pendulum-v1", "env.max_steps": 9, "policy": "gru", "policy.memory": 7} | NORMALISED,
+    "masked_gru": MASKED | {"policy": "gru", "policy.hidden": []},
+    "module": {"env.id": "Pendulum-v1", "env.max_steps": 9, "policy": "module", "policy.module": "probe_modules.Lstm"},
+}
+
+
+@pytest.mark.parametrize("kind", REMEMBERING)
+def test_every_form_remembers_as_the_engine(kind, project):
+    saved = trained(REMEMBERING[kind])
+    space, model, module = saved.policy.task.action_space, exported(saved, project), saved.to_torch()
+    observations, masks, actions, episodes = greedy_steps(saved)
+    acted, predicted, from_torch = [], [], []
+    for step, (observation, mask) in enumerate(zip(observations, masks, strict=True)):
+        if step in episodes.episode_steps:
+            saved.reset(), model.reset()
+            memory = None
+        acted.append(saved.act(observation, mask, greedy=True))
+        row = observation if mask is None else {"observation": observation, "action_mask": mask}
+        predicted.extend(model.predict([row]))
+        outputs, memory = module(torch.tensor(episodes.observations[step : step + 1]), memory)
+        outputs = outputs[0].detach().numpy()
+        from_torch.append(outputs if mask is None else space.start + np.where(mask, outputs, -np.inf).argmax())
+    for form in (acted, predicted, from_torch):
+        assert_same_actions(space, form, actions)
+
+
+@pytest.mark.parametrize("kind", ["gru", "module"])
+def test_an_export_keeps_a_memory_for_each_row(kind, project):
+    model, batch = exported(trained(REMEMBERING[kind]), project), [[1, 0, 0.5], [0, 1, -2]]
+    first, second = model.predict(batch), model.predict(batch)
+    assert np.abs(first - second).min() > 1e-4
+    assert np.array_equal(model.predict(batch, {"reset": True}), first)
+    with pytest.raises(ValueError, match="remembers the 2 rows"):
+        model.predict(batch[:1])
+    model.reset([1])
+    np.testing.assert_allclose(model.predict(batch), [second[0], first[1]], atol=1e-6)
 
 
 @pytest.mark.parametrize("name", SPACES)

@@ -15,6 +15,14 @@ from reinforce.rollouts.quota import Quotas
 from reinforce.training.trainer import Run, Trainer
 
 EVERYTHING = {"baseline": "value", "normalize_advantages": True, "normalize_observations": True, "lr_decay": 0.5}
+SMALL_PPO = {
+    "algorithm": "ppo",
+    "algorithm.steps_per_update": 30,
+    "algorithm.minibatch": 13,
+    "algorithm.epochs": 2,
+    "algorithm.sequence": 4,
+    "steps": 150,
+}
 STRUCTURES = {
     "compiled": {"episodes": 12},
     "compiled, all options": EVERYTHING | {"env.id": "Pendulum-v1", "env.max_steps": 37, "policy.hidden": [9, 20]},
@@ -23,6 +31,10 @@ STRUCTURES = {
     "nested": {"env.id": env_id(AnySpace), "baseline": "mean", "estimator": "discounted"},
     "scorer": EVERYTHING | {"env.id": env_id(Masked), "policy": "scorer", "estimator": "trajectory"},
     "module": {"policy": "module", "policy.module": "probe_modules.Gated", "episodes": 4},
+    "module, odd widths": {"policy": "module", "policy.module": "probe_modules.Gated", "policy.kwargs": {"width": 33}},
+    "gru": EVERYTHING | {"policy": "gru", "policy.memory": 40, "episodes_per_update": 2},
+    "gru, ppo, masks": SMALL_PPO | {"env.id": env_id(Masked), "policy": "gru", "policy.memory": 5},
+    "module with a memory": SMALL_PPO | {"policy": "module", "policy.module": "probe_modules.Lstm"},
 }
 
 
@@ -53,7 +65,9 @@ def test_a_seed_trains_the_same_alone_among_others_and_with_pauses(name):
     assert_equal(select(Trainer(own.settings).advance(regrouped), slice(2, 3)), alone)
 
 
-@pytest.mark.parametrize("flat", [{}, {"env.compiled": False}, {"env.id": env_id(Overflowing)}, STRUCTURES["module"]])
+@pytest.mark.parametrize(
+    "flat", [{}, {"env.compiled": False}, {"env.id": env_id(Overflowing)}, STRUCTURES["module"], {"policy": "gru"}]
+)
 @pytest.mark.parametrize("baseline", ["none", "value"])
 def test_divergence_stays_in_its_run(flat, baseline):
     flat = flat | {"optimizer": "sgd", "baseline": baseline, "lr": 1e-4}
