@@ -35,6 +35,8 @@ class ModuleNetwork(Network):
     With `to_inputs`, `backward` can also give the gradient of the inputs.
     """
 
+    most_runs = _ACTING_BLOCKS[-1]
+
     def __init__(
         self,
         source: UserModule,

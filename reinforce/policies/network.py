@@ -31,6 +31,7 @@ class Network(ABC):
     """
 
     size: int
+    most_runs = 320  # that gain from training together
     memory_size = 0  # the numbers that it carries from step to step; they are 0 when an episode starts
     row_type: type[np.generic] = np.float32  # of the observations that it reads
     standardises = True  # False if it needs the observations' own values, such as bytes or indexes

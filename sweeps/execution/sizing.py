@@ -25,7 +25,7 @@ def chunk_limit(trainer: Trainer) -> int:
         )
     by_time = _CHUNK_PRODUCTS / (trainer.policy.network.size * rollout.steps_per_run(trainer.task.likely_steps))
     limits = CHUNK_BYTES / trainer.bytes_per_run, _CHUNK_STATE_BYTES / trainer.state_bytes, by_time
-    return max(1, int(min(320 if trainer.compiled else 64, *limits)))
+    return max(1, int(min(trainer.policy.network.most_runs if trainer.compiled else 64, *limits)))
 
 
 def split(runs: Sequence[T], slots: int, limit: int) -> list[Sequence[T]]:
