@@ -205,8 +205,8 @@ class ModuleNetwork(Network):
         alone = torch.cat([part.flatten() for part in alone])
         if not torch.allclose(first[1], alone, rtol=1e-3, atol=1e-4, equal_nan=True):
             raise InputError(
-                f"{self._named} lets the rows of a batch affect each other, as nn.GRU does. Each row must stand alone. "
-                "To remember, use a cell such as nn.GRUCell, and give the module a `memory_size`."
+                f"{self._named} lets the rows of a batch affect each other, as nn.GRU does, but each row must stand "
+                "alone. To remember, use a cell such as nn.GRUCell, and give the module a `memory_size`."
             )
 
 
