@@ -9,18 +9,13 @@ TEXTBOOK = ("train", "experiment=textbook", "lr=0.003", "seeds=320")
 EXAMPLES = {"reinforce": (), "ppo": (), "kl_penalty": (), "grpo": ("episodes_per_update=4",)}
 
 
-def with_entropy(batch, weight=0.01):
-    return -(batch.log_prob * batch.advantages + weight * batch.entropy).sum()
-
-
-def one_at_a_time(batch):
-    return -(batch.log_prob * batch.advantages).sum() / len(batch.episode_returns)
-
-
 def rows():
     losses = {f"`{name}`": (f"loss={ROOT}/examples/losses.py:{name}", *more) for name, more in EXAMPLES.items()}
-    losses["A sum with entropy"] = (f"loss={__file__}:with_entropy",)
-    losses["A loss called for each run, 32 runs"] = (f"loss={__file__}:one_at_a_time", "seeds=32")
+    losses["A sum with entropy"] = (f"loss={ROOT}/benchmarks/timed_losses.py:with_entropy",)
+    losses["A loss called for each run, 32 runs"] = (
+        f"loss={ROOT}/benchmarks/timed_losses.py:one_at_a_time",
+        "seeds=32",
+    )
     ours = [partial(our_rate, *TEXTBOOK, *words) for words in ((), *losses.values())]
     with one_core():
         torch, built_in, *rates = alternate(partial(peer_rate, "plain_torch.py"), *ours)

@@ -55,7 +55,7 @@ class Ddpg:
         _require_suitable(task)
         observations, actions = task.observation_size, len(task.factors)
         self.policy = Policy(settings, task)
-        self.critic = _critic(settings, observations + actions)
+        self.critic = _critic(settings, self.policy, observations + actions)
         if self.policy.network.memory_size or self.critic.memory_size:
             raise InputError(
                 "algorithm=ddpg learns from single steps, so its networks can have no memory. Use algorithm=ppo."
@@ -124,6 +124,7 @@ class Ddpg:
         gradient = self.policy.network.backward(actor, inputs, offsets, output_gradient)
         norm, _ = self.optimizer.step(state, gradient, offsets, lr)
 
+        self.policy.fetch(actor, critic)
         polyak_update(state[self._target_actor], actor, offsets, state[_TAU])
         polyak_update(state[self._target_critic], critic, offsets, state[_TAU])
         return norm
@@ -150,12 +151,12 @@ class Ddpg:
         return np.concatenate([inputs, np.tanh(self.policy.network.forward(actor, inputs, offsets))], axis=1)
 
 
-def _critic(settings: Settings, inputs: int) -> "Mlp | ModuleNetwork":
+def _critic(settings: Settings, policy: Policy, inputs: int) -> "Mlp | ModuleNetwork":
     """Of a flat observation and an action, side by side."""
     if module := settings.critic_module:
         from reinforce.policies.module import ModuleNetwork  # torch takes a second to import
 
-        return ModuleNetwork(module, Box(-np.inf, np.inf, (inputs,)), 1, device=settings.device, to_inputs=True)
+        return ModuleNetwork(module, Box(-np.inf, np.inf, (inputs,)), 1, device=policy.device, to_inputs=True)
     return Mlp((inputs, *settings.algorithm.critic_hidden, 1), settings.policy.activation)
 
 

@@ -230,7 +230,7 @@ class Schema:
     def flatten(self, settings: Any) -> Flat:
         """The keys that apply, as JSON holds them."""
         values = {name: functools.reduce(getattr, path, settings) for name, path in self.paths.items()}
-        return {name: _written(name, value) for name, value in self.applicable(values).items()}
+        return {name: as_lists(name, value) for name, value in self.applicable(values).items()}
 
     def with_role(self, *roles: Role) -> list[str]:
         return [name for name, key in self.keys.items() if key.role in roles]
@@ -250,8 +250,9 @@ class Schema:
         return nested
 
 
-def _written(name: str, value: Any) -> Any:
-    return [as_written(name, item) for item in value] if isinstance(value, tuple) else as_written(name, value)
+def as_lists(name: str, value: Any) -> Any:
+    """A clean value as JSON holds it."""
+    return [as_lists(name, item) for item in value] if isinstance(value, tuple) else as_written(name, value)
 
 
 def _instantiate(cls: Any, nested: dict[str, Any]) -> Any:

@@ -40,7 +40,8 @@ BASELINES = {
 }
 
 DEFAULT_EPISODES = 1000
-LAYERED = ("mlp", "scorer", "gru")
+ENCODED = ("gru", "cnn")  # policies with an encoder under their hidden layers
+LAYERED = ("mlp", "scorer", *ENCODED)
 
 
 class UserModule(NamedTuple):
@@ -58,6 +59,16 @@ def _wrapper(value: Any) -> dict[str, Any]:
 
 
 WRAPPER = Rule("an import path, or a mapping of `_target_` and arguments", _wrapper, holds_arguments=True)
+
+
+def _convolution(value: Any) -> tuple[int, ...]:
+    numbers: tuple[int, ...] = WIDTHS.parse(value)
+    if len(numbers) != 3:
+        raise ValueError
+    return numbers
+
+
+CONVOLUTIONS = list_of(Rule("[channels,kernel,stride]", _convolution), "[[32,8,4],[64,4,2]]", longest=8)
 
 
 def _score_pattern(value: Any) -> str:
@@ -90,9 +101,13 @@ class EnvSettings:
 
 @dataclass(frozen=True)
 class PolicySettings:
-    name: str = setting("mlp", one_of("mlp", "linear", "scorer", "gru", "module"), "form of the policy")
+    name: str = setting("mlp", one_of("mlp", "linear", "scorer", *ENCODED, "module"), "form of the policy")
     hidden: tuple[int, ...] = setting((64,), WIDTHS, "hidden layer widths", policy=LAYERED)
     memory: int = setting(64, whole(1, 1024), "units of the GRU", policy=("gru",))
+    convolutions: tuple[tuple[int, ...], ...] | None = setting(
+        None, optional(CONVOLUTIONS), "each [channels,kernel,stride]; null suits the picture's size", policy=("cnn",)
+    )
+    channels: str = setting("auto", one_of("auto", "first", "last"), "a picture's axis of channels", policy=("cnn",))
     activation: str = setting("relu", one_of("relu", "tanh", "leaky_relu"), "of the policy and of value networks")
     init: str = setting(
         "uniform",
@@ -196,7 +211,7 @@ class Settings:
     episodes: int | None = setting(None, optional(whole(1, 10**9)), "budget of one run, in episodes", batchable=True)
     steps: int | None = setting(None, optional(whole(1, 10**12)), "budget of one run, in steps", batchable=True)
     episodes_per_update: int = setting(1, whole(1, 10**5), "episodes in a batch", algorithm=REINFORCE)
-    device: str = setting("cpu", TEXT, "torch device of your nn.Module", policy=("module",))
+    device: str = setting("cpu", TEXT, "torch device that the networks train on", policy=(*ENCODED, "module"))
     trainer: str | None = setting(None, optional(TEXT), "your own training function, as module:function")
     script: str | None = setting(None, optional(TEXT), "your own training command, with {seed}, {folder} and {PARAM}")
     script_score: str | None = setting(None, optional(PATTERN), "finds a score in its output; null: score=NUMBER")
@@ -231,7 +246,7 @@ class Settings:
             raise InputError("baseline.kwargs are the arguments of baseline.module, which is not set.")
         if self.algorithm.critic_kwargs and not self.algorithm.critic_module:
             raise InputError("algorithm.critic_kwargs are the arguments of algorithm.critic_module, which is not set.")
-        if self.policy.init == "zeros" and (self.hidden or self.policy.name == "gru"):
+        if self.policy.init == "zeros" and (self.hidden or self.policy.name in ENCODED):
             raise InputError("policy.init=zeros leaves hidden layers without a gradient. Set policy.init=uniform.")
 
     def _check_own_trainer(self) -> None:

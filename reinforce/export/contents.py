@@ -10,6 +10,7 @@ from reinforce.config.settings import Settings
 from reinforce.envs.spaces import BERNOULLI, CATEGORICAL, GAUSSIAN, SQUASHED
 from reinforce.export.plain_spaces import describe_space
 from reinforce.policies.activations import LEAK
+from reinforce.policies.cnn import Cnn
 from reinforce.policies.normalization import OBSERVATION_LIMIT
 from reinforce.policies.policy import Policy
 
@@ -32,6 +33,7 @@ def contents(settings: Settings, policy: Policy, run: Arrays) -> tuple[dict[str,
         "module": module_form("policy.module", settings.policy.module) if settings.policy.module else None,
         "kwargs": settings.flat.get("policy.kwargs", {}),
         "memory_size": policy.network.memory_size,
+        "picture": policy.network.picture._asdict() if isinstance(policy.network, Cnn) else None,
         "observation_limit": OBSERVATION_LIMIT,
         "masked": task.masked,
         "observation_space": describe_space(task.observation_space, "observation_space", arrays),

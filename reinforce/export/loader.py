@@ -1,6 +1,7 @@
 """Runs an exported policy with NumPy and Gymnasium alone, and with torch if it is the user's own module."""
 
 import json
+import math
 import pkgutil
 from typing import Any
 
@@ -72,7 +73,8 @@ class ExportedPolicy:
 
     def layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """The weight and bias of each layer of a built-in policy, as nn.Linear holds them."""
-        named = {name.removeprefix("head."): a for name, a in self.weights.items() if not name.startswith("gru.")}
+        encoders = ("gru.", "convolutions.")
+        named = {name.removeprefix("head."): a for name, a in self.weights.items() if not name.startswith(encoders)}
         return [(named[f"{at}.weight"], named[f"{at}.bias"]) for at in range(0, len(named), 2)]
 
     def _memory_for(self, rows: int) -> np.ndarray:
@@ -101,7 +103,19 @@ class ExportedPolicy:
             return np.array(outputs.numpy()), np.array(after.numpy())
         if self.memory_size:
             inputs = memory = self._gru(inputs, memory)
+        if picture := self.header.get("picture"):
+            inputs = self._convolve(inputs, **picture)
         return self._mlp(inputs), memory
+
+    def _convolve(self, rows: np.ndarray, shape: Any, axes: Any, scale: float, convolutions: Any) -> np.ndarray:
+        """As nn.Conv2d, with the channels last."""
+        x = rows.reshape(-1, *shape).transpose(0, *(axis + 1 for axis in axes))
+        x = scale * x.reshape(*x.shape[:3], math.prod(x.shape[3:]))
+        for index, (_, kernel, stride) in enumerate(convolutions):
+            weight, bias = (self.weights[f"convolutions.{2 * index}.{name}"] for name in ("weight", "bias"))
+            patches = np.lib.stride_tricks.sliding_window_view(x, (kernel, kernel), axis=(1, 2))[:, ::stride, ::stride]
+            x = self._activate(np.tensordot(patches, weight, axes=([3, 4, 5], [1, 2, 3])) + bias)
+        return x
 
     def _gru(self, x: np.ndarray, h: np.ndarray) -> np.ndarray:
         """As nn.GRUCell."""
@@ -115,12 +129,14 @@ class ExportedPolicy:
     def _mlp(self, inputs: np.ndarray) -> np.ndarray:
         layers = self.layers()
         *hidden, (last_weight, last_bias) = layers
-        leak = self.header["leak"] if self.header["activation"] == "leaky_relu" else 0
         x = inputs.reshape(-1, layers[0][0].shape[1])  # a scorer takes each action's features as a row
         for weight, bias in hidden:
-            x = x @ weight.T + bias
-            x = np.tanh(x) if self.header["activation"] == "tanh" else np.maximum(x, leak * x)
+            x = self._activate(x @ weight.T + bias)
         return (x @ last_weight.T + last_bias).reshape(-1, self.outputs)
+
+    def _activate(self, x: np.ndarray) -> np.ndarray:
+        leak = self.header["leak"] if self.header["activation"] == "leaky_relu" else 0
+        return np.tanh(x) if self.header["activation"] == "tanh" else np.maximum(x, leak * x)
 
     def _mask(self, outputs: np.ndarray, mask: np.ndarray) -> None:
         if not len(mask) and not self.header["masked"]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -44,7 +44,7 @@ class SavedPolicy:
 
     @cached_property
     def policy(self) -> Policy:
-        return Policy(self.settings, inspect(self.settings.env))
+        return Policy(replace(self.settings, device="cpu"), inspect(self.settings.env))
 
     @cached_property
     def state(self) -> State:

@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from torch import nn
 
 from reinforce.export.loader import ExportedPolicy
+from reinforce.policies import torch_twins
 from reinforce.policies.cell import unflatten
+from reinforce.policies.pictures import Picture
 
 
 class Standardize(nn.Module):
@@ -56,19 +59,6 @@ class Unflatten(nn.Module):
         return unflatten(self.space, rows)
 
 
-class GruPolicy(nn.Module):
-    def __init__(self, policy: ExportedPolicy) -> None:
-        super().__init__()
-        weights = {name[4:]: torch.tensor(array) for name, array in policy.weights.items() if name.startswith("gru.")}
-        self.gru = nn.utils.skip_init(nn.GRUCell, weights["weight_ih"].shape[1], policy.memory_size)
-        self.gru.load_state_dict(weights)
-        self.head = nn.Sequential(*_built_in(policy))
-
-    def forward(self, x: torch.Tensor, memory: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        memory = self.gru(x, memory)
-        return self.head(memory), memory
-
-
 class WithMemory(nn.Module):
     """Maps observations and a memory, which is None at an episode's start, to outputs and the next memory."""
 
@@ -95,13 +85,28 @@ def to_torch(policy: ExportedPolicy) -> nn.Module:
     reals = np.isin(arrays["factor.kind"], ("gaussian", "squashed"))
     after: list[nn.Module] = [ToActionUnits(arrays, reals)] if reals.any() else []
     if policy.memory_size:
-        network = GruPolicy(policy) if policy.module is None else policy.module
+        network = _twin(policy) if policy.module is None else policy.module
         return WithMemory(before, network, after, policy.memory_size).eval()
     layers = [*before, *(_built_in(policy) if policy.module is None else [policy.module]), *after]
     return layers[0] if layers == [policy.module] else nn.Sequential(*layers).eval()
 
 
+def _twin(policy: ExportedPolicy) -> nn.Module:
+    space, picture = policy.observation_space, policy.header["picture"]
+    head = [len(bias) for _, bias in policy.layers()[:-1]], policy.header["activation"]
+    twin: nn.Module
+    with torch.device("meta"):  # leaves torch's generator alone
+        if picture:
+            twin = torch_twins.Cnn(space, policy.outputs, Picture(**picture), *head)
+        else:
+            twin = torch_twins.Gru(spaces.flatdim(space), policy.outputs, policy.memory_size, *head)
+    twin.load_state_dict({name: torch.tensor(array) for name, array in policy.weights.items()}, assign=True)
+    return twin
+
+
 def _built_in(policy: ExportedPolicy) -> list[nn.Module]:
+    if policy.header["picture"]:
+        return [_twin(policy)]
     activation = {"relu": nn.ReLU(), "tanh": nn.Tanh(), "leaky_relu": nn.LeakyReLU(policy.header["leak"])}
     layers: list[nn.Module] = []
     for weight, bias in policy.layers():

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from reinforce.compiled.streams import Purpose
-from reinforce.config.settings import Settings
+from reinforce.config.settings import ENCODED, Settings
 from reinforce.learning.optimizers import Optimizer
-from reinforce.policies.gru import Gru
+from reinforce.policies.encoders import with_encoder
 from reinforce.policies.memory import Inputs, Sequences
 from reinforce.policies.moments import RunningMean, run_moments
 from reinforce.policies.network import Mlp, Network
@@ -95,7 +95,7 @@ def _network(settings: Settings, policy: Policy, hidden: Sequence[int], init: st
     if module:
         from reinforce.policies.module import ModuleNetwork  # torch takes a second to import
 
-        return ModuleNetwork(module, task.observation_space, 1, device=settings.device)
-    if own.memory_size:
-        return Gru((task.observation_size, own.memory_size, *hidden, 1), settings.policy.activation, init)
+        return ModuleNetwork(module, task.observation_space, 1, device=policy.device)
+    if settings.policy.name in ENCODED:
+        return with_encoder(settings, task, (*hidden, 1), init, policy.device)
     return Mlp((task.observation_size, *hidden, 1), settings.policy.activation, init)

@@ -1,6 +1,7 @@
 """Adam and SGD, with a learning rate and a step count for each run."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -40,7 +41,10 @@ class Optimizer:
         mean m of the earlier ones: E|g - m|² = Var(g) 2 / (1 + β1) while the true gradient changes slowly.
         """
         norms, variances = np.zeros(len(lr)), np.zeros(len(lr))
-        _step(
+        step: Callable[..., None] = _step
+        if not isinstance(gradient, np.ndarray):
+            from reinforce.learning.device_optimizer import step
+        step(
             state[self._weights],
             gradient,
             state[self._first_moment],

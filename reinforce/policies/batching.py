@@ -43,8 +43,9 @@ class OneAtATime:
     adds to each run's `gradient`, and returns the errors of the memory or, with `to_inputs`, of the inputs.
     """
 
-    def __init__(self, name: str, cell: Cell, to_inputs: bool) -> None:
-        self.name, self.cell, self._to_inputs = name, cell, to_inputs
+    def __init__(self, name: str, cell: Cell, to_inputs: bool, on_device: bool = False) -> None:
+        """With `on_device`, the weights and the gradient are tensors on the cell's device."""
+        self.name, self.cell, self._to_inputs, self.on_device = name, cell, to_inputs, on_device
         self.tensors = float_tensors(cell)
         self.vector = torch.nn.utils.parameters_to_vector(self.tensors.values()).detach()
         torch.nn.utils.vector_to_parameters(self.vector, self.tensors.values())
@@ -56,7 +57,7 @@ class OneAtATime:
         offsets = owners.searchsorted(np.arange(len(weights) + 1))
         by_run = []
         for run in np.flatnonzero(offsets[1:] > offsets[:-1]).tolist():
-            self.vector.copy_(torch.from_numpy(weights[run]))
+            self.vector.copy_(torch.as_tensor(weights[run]))
             # Copies, which the module may change. Their alignment, which affects rounding, is the same for every run.
             rows = [torch.tensor(each[offsets[run] : offsets[run + 1]], device=self.vector.device) for each in columns]
             try:
@@ -65,7 +66,7 @@ class OneAtATime:
             except _FAILURES as error:
                 raise RunFailure(f"The module {self.name} failed:\n{user_traceback(error)}", run) from error
             if gradient is not None:
-                gradient[run] += results.pop().cpu().numpy()
+                torch.as_tensor(gradient[run]).add_(results.pop())
             by_run.append([result.detach().cpu().numpy().copy() for result in results])
         return [np.concatenate(parts) for parts in zip(*by_run, strict=True)]
 
@@ -189,7 +190,7 @@ class Batched:
         """The digest of each made-up tile's results, if the largest block gives it in any place."""
         single = self._single
         numbers = len(single.vector) + self._examples(1)[0].size
-        if numbers > _MOST_NUMBERS or not single.vector.is_cpu or not getattr(single.cell.module, "batched", True):
+        if numbers > _MOST_NUMBERS or single.on_device or not getattr(single.cell.module, "batched", True):
             return None
         with suppress(*_FAILURES), pulse.running(pulse.ANY_RUN):
             block = self._record(self._sizes[-1])

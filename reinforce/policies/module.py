@@ -20,6 +20,7 @@ from reinforce.envs.spaces import leaves
 from reinforce.errors import InputError
 from reinforce.policies.batching import Batched, OneAtATime, float_tensors
 from reinforce.policies.cell import Cell
+from reinforce.policies.device import Device, DeviceGradient
 from reinforce.policies.memory import Inputs, Sequences
 from reinforce.policies.network import Actor, Network
 
@@ -44,25 +45,22 @@ class ModuleNetwork(Network):
         outputs: int,
         *,
         reserved: int = 0,
-        device: str = "cpu",
+        device: Device | None = None,
         to_inputs: bool = False,
     ) -> None:
         torch.set_num_threads(1)  # sums must not depend on the number of cores
         self.source, self._space, self._outputs = source, space, outputs
         self._named = f"{source.key}={source.name}"
         self._class = import_named(source.key, source.name)
-        try:
-            self._device = torch.empty(0, device=device).device
-        except (RuntimeError, AssertionError) as error:
-            raise InputError(f"device={device} cannot be used: {error}. Try device=cpu.") from error
-        self._cell = self._build(0).to(self._device)
+        self._device = device
+        self._cell = self._build(0).to(device.torch if device else "cpu")
         self.memory_size = self._cell.memory_size
         self.takes_the_space = self._cell.space is not None
         if self.takes_the_space:
             self.row_type = row_type(space)
             self.standardises = all(leaf.dtype.kind == "f" for leaf in leaves(space, "observation"))
 
-        single = OneAtATime(source.name, self._cell, to_inputs)
+        single = OneAtATime(source.name, self._cell, to_inputs, on_device=device is not None)
         self._own = slice(reserved, reserved + len(single.vector))  # of a run's weights
         self.size = padded(self._own.stop)
         self._check()
@@ -84,7 +82,7 @@ class ModuleNetwork(Network):
         return weights
 
     def actor(self, weights: np.ndarray) -> Actor:
-        self._acting.load(weights[:, self._own])
+        self._acting.load(self._own_part(weights))
 
         def act(inputs: np.ndarray, runs: np.ndarray, memory: np.ndarray) -> np.ndarray:
             columns = inputs.astype(self.row_type, copy=False), memory.take(runs, axis=0)
@@ -103,7 +101,7 @@ class ModuleNetwork(Network):
         outputs = np.empty((len(sequences), self._outputs), np.float32)
         after = np.empty_like(sequences.memory)
         owners, inputs = _owners(offsets), sequences.inputs.astype(self.row_type, copy=False)
-        self._forward.load(weights[:, self._own])
+        self._forward.load(self._own_part(weights))
         for depth, rows in enumerate(_by_depth(sequences)):
             before = after[rows - 1] if depth else sequences.memory[rows]
             outputs[rows], after[rows] = self._forward(owners[rows], (inputs[rows], before))
@@ -116,16 +114,17 @@ class ModuleNetwork(Network):
         offsets: np.ndarray,
         output_gradient: np.ndarray,
         input_gradient: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """Backpropagation through time, which is one step long without a memory."""
+    ) -> Any:
+        """Backpropagation through time, which is one step long without a memory. On a device the result stays there."""
         sequences = Sequences.of(inputs, self.memory_size)
         before = sequences.memory
         if not sequences.first.all():
             before = sequences.before(self.unroll(weights, sequences, offsets)[1])
         owners, rows_in = _owners(offsets), sequences.inputs.astype(self.row_type, copy=False)
         output_errors, memory_errors = output_gradient.astype(np.float32, copy=False), np.zeros_like(before)
-        gradient = aligned_zeros(*weights.shape)
-        self._backward.load(weights[:, self._own])
+        on_device = self._device and DeviceGradient(self._device, weights.shape, reserved=self._own.start)
+        gradient: Any = on_device.tensor if on_device else aligned_zeros(*weights.shape)
+        self._backward.load(self._own_part(weights))
         for depth, rows in reversed(list(enumerate(_by_depth(sequences)))):
             columns = rows_in[rows], before[rows], output_errors[rows], memory_errors[rows]
             (errors,) = self._backward(owners[rows], columns, gradient[:, self._own])
@@ -133,7 +132,7 @@ class ModuleNetwork(Network):
                 memory_errors[rows - 1] = errors
             if input_gradient is not None:
                 input_gradient[rows] = errors
-        return gradient
+        return on_device or gradient
 
     def unpack(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         tensors = float_tensors(self._cell.module)
@@ -147,6 +146,9 @@ class ModuleNetwork(Network):
                 f"The parameters of {self.source.name} are no longer those that were saved. Restore the class."
             )
         weights[self._own] = np.concatenate([named[name].ravel() for name in shapes])
+
+    def _own_part(self, weights: np.ndarray) -> Any:
+        return (self._device.read(weights) if self._device else weights)[:, self._own]
 
     def _build(self, torch_seed: int) -> Cell:
         with torch.random.fork_rng(devices=[]):
@@ -187,7 +189,8 @@ class ModuleNetwork(Network):
         examples = self._examples(2)
 
         def call(rows: slice) -> Any:
-            return self._cell(*(torch.tensor(column[rows], device=self._device) for column in examples))
+            device = self._device.torch if self._device else None
+            return self._cell(*(torch.tensor(column[rows], device=device) for column in examples))
 
         try:
             with torch.no_grad(), torch.random.fork_rng(devices=[]):

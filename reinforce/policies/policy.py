@@ -1,7 +1,8 @@
 """A policy: observation → normalisation → network → distribution, for every run of a population."""
 
 import math
-from typing import Any, NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -9,14 +10,14 @@ import numpy as np
 from reinforce.arrays import Arrays
 from reinforce.compiled.streams import Purpose
 from reinforce.config.algorithm_settings import ALGORITHMS
-from reinforce.config.settings import Settings
+from reinforce.config.settings import ENCODED, Settings
 from reinforce.envs.masks import checked_mask
 from reinforce.envs.observations import flattener
 from reinforce.envs.spaces import GAUSSIAN, SQUASHED
 from reinforce.envs.task import PolicyFunction, Task
 from reinforce.errors import ContractError, InputError
 from reinforce.policies import distributions
-from reinforce.policies.gru import Gru
+from reinforce.policies.encoders import with_encoder
 from reinforce.policies.memory import Inputs
 from reinforce.policies.network import Mlp, Network
 from reinforce.policies.normalization import ObservationNormalizer
@@ -25,6 +26,9 @@ from reinforce.state import (
     Field,
     State,
 )
+
+if TYPE_CHECKING:
+    from reinforce.policies.device import Device
 
 # Names in an exported policy.
 _NETWORK = "policy.network."
@@ -65,7 +69,8 @@ class Policy:
         self._initial_log_std = math.log(settings.policy.spread)
 
         copies = _scored_actions(task) if settings.policy.name == "scorer" else 1
-        self.network = _network(settings, task, self._real_actions, copies)
+        self.device = _device(settings.device)  # which its critic shares
+        self.network = _network(settings, task, self._real_actions, copies, self.device)
         if self.network.memory_size and task.two_seats:
             raise InputError(
                 f"One policy plays both seats of env={task.settings.id}, so its memory would show each player what the "
@@ -87,6 +92,15 @@ class Policy:
         weights = state[self.weights]
         weights[:] = self.network.init(state[SEED], Purpose.POLICY)
         weights[:, : self._real_actions] = self._initial_log_std
+
+    def on_device(self) -> AbstractContextManager[None]:
+        """Within the block, what an optimizer has stepped on a device stays there, and is out of date in the state."""
+        return self.device.holding() if self.device else nullcontext()
+
+    def fetch(self, *weights: np.ndarray) -> None:
+        """Brings these arrays of the state up to date within that block."""
+        if self.device:
+            self.device.write_back(*weights)
 
     def export(self, state: State) -> Arrays:
         """All that acting reads, free of padding. `policy.network.*` are named as torch names them."""
@@ -222,15 +236,23 @@ def _scored_actions(task: Task) -> int:
     return shape[0]
 
 
-def _network(settings: Settings, task: Task, reserved: int, copies: int) -> Network:
+def _device(name: str) -> "Device | None":
+    if name == "cpu":
+        return None
+    from reinforce.policies.device import Device  # torch takes a second to import
+
+    return Device(name)
+
+
+def _network(settings: Settings, task: Task, reserved: int, copies: int, device: "Device | None") -> Network:
     policy = settings.policy
     if module := settings.policy_module:
         from reinforce.policies.module import ModuleNetwork  # torch takes a second to import
 
-        return ModuleNetwork(module, task.observation_space, task.outputs, reserved=reserved, device=settings.device)
-    if policy.name == "gru":
-        units = (task.observation_size, policy.memory, *settings.hidden, task.outputs)
-        return Gru(units, policy.activation, policy.init, reserved=reserved, head_gain=0.01)
+        return ModuleNetwork(module, task.observation_space, task.outputs, reserved=reserved, device=device)
+    if policy.name in ENCODED:
+        units = (*settings.hidden, task.outputs)
+        return with_encoder(settings, task, units, policy.init, device, reserved=reserved, head_gain=0.01)
     if policy.bias and len(policy.bias) != task.outputs:
         raise InputError(f"policy.bias has {len(policy.bias)} values, but the policy has {task.outputs} outputs.")
     sizes = (task.observation_size // copies, *settings.hidden, task.outputs // copies)

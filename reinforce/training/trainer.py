@@ -118,7 +118,8 @@ class Trainer:
         deadline = time.perf_counter() + seconds
         runs = len(state[SEED])
         quotas = Quotas(np.zeros(runs, np.int64), np.zeros(runs, np.int64))
-        with self._playing(state, instances) as instances, np.errstate(all="ignore"):  # an overflow means diverged
+        ignoring_overflow = np.errstate(all="ignore")  # it means that a run has diverged
+        with self._playing(state, instances) as instances, self.policy.on_device(), ignoring_overflow:
             while self._history.plan(state, self.algorithm.quota, until, quotas):
                 began = time.perf_counter()
                 episodes = self.rollout.collect(state, quotas, instances)
@@ -169,6 +170,7 @@ class Trainer:
     def _learn(self, state: State, episodes: Episodes) -> tuple[np.ndarray, np.ndarray]:
         """One update. Returns each episode's undiscounted return, and its bin."""
         metrics = self.algorithm.update(state, episodes)
+        self.policy.fetch(state[self.policy.weights])  # measures read them
         self.policy.normalizer.update(state, episodes.observations, episodes.run_steps)
         return self._history.record(state, episodes, metrics)
 

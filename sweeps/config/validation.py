@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from reinforce.config.arguments import as_written
-from reinforce.config.schema import number_in, spell
+from reinforce.config.schema import as_lists, number_in, spell
 from reinforce.errors import InputError
 from sweeps.config.composer import Composer
 from sweeps.config.keys import KEYS, argument_key, is_hydras
@@ -58,7 +58,7 @@ def _value(key: str, value: Any, composer: Composer) -> Any:
     if key == "gamma" and isinstance(number_in(value), str):
         value = composer.compose({"gamma": composer.presets.name("gamma", value)})["gamma"]
     clean = KEYS[key].rule.check(key, value)
-    return list(clean) if isinstance(clean, tuple) else clean
+    return as_lists(key, clean)
 
 
 def _interval(override: Override, interval: Interval) -> Dimension:

@@ -128,6 +128,7 @@ def test_packing_keeps_each_runs_own_episodes(compiled, runs):
 
 
 BASE = {"env.id": "Pendulum-v1", "env.max_steps": 10, "episodes": 8, "episodes_per_update": 2, "entropy": 0.1}
+PICTURES = {"env.id": "picture_envs:Spot", "policy": "cnn"}
 CHANGES = {  # key: the changed value, and what it needs in order to apply
     "env.id": ("MountainCarContinuous-v0", {}),
     "env.max_steps": (11, {}),
@@ -142,6 +143,8 @@ CHANGES = {  # key: the changed value, and what it needs in order to apply
     "policy.bias": ([0.5], {}),
     "policy.spread": (0.2, {}),
     "policy.learn_spread": (False, {}),
+    "policy.convolutions": ([[4, 2, 1]], PICTURES),
+    "policy.channels": ("first", PICTURES),
     "policy.module": ("probe_modules.plain", STRUCTURES["module"]),
     "policy.kwargs": ({"width": 3}, STRUCTURES["module"]),
     "baseline": ("mean", {}),
