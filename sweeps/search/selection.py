@@ -7,6 +7,7 @@ import numpy as np
 
 from reinforce.config.schema import spell
 from sweeps.config.space import Choice, Space, units
+from sweeps.search.disasters import expected_losses
 from sweeps.search.surrogate import Sample, Surrogate
 from sweeps.store.trial import Trial
 
@@ -83,7 +84,8 @@ class Evidence:
         better = [row for row in np.flatnonzero(fitted >= np.median(fitted)) if len(runs[row]) > 1]
         seed_error = sum(runs[row].var(ddof=1) / len(runs[row]) for row in better)
         is_rough = len(better) > 1 and 10 * seed_error < np.square(means - fitted)[better].sum()
-        return dict(zip(self.first_trials, (means if is_rough else fitted).tolist(), strict=True))
+        losses = expected_losses(self.points, self.surrogate.categories, runs, self.surrogate.disaster_below)
+        return dict(zip(self.first_trials, ((means if is_rough else fitted) - losses).tolist(), strict=True))
 
     def _runs(self, trials: list[Trial]) -> np.ndarray:
         """[runs, 2]: the return late in training, and the score. NaN for a lost run, and for what is unknown."""

@@ -36,6 +36,7 @@ class Warp:
         good = np.quantile(means, 0.9)
         self._ceiling = min(good + 3 * (good - self._floor), means.max()) if good > self._floor else means.max()
         self._height = (self._ceiling - self._floor) or np.ptp(means) or 1.0
+        self.disaster_below = self._floor - 10 * self._height
         flattened = self._flatten(means)
         self._center, self.scale = flattened.mean(), flattened.std() or self._height
 
@@ -60,7 +61,7 @@ class Surrogate:
     """Higher is better. `categories` gives each key's number of unordered choices, or 0."""
 
     def __init__(self, samples: Sequence[Sample], categories: Sequence[int]) -> None:
-        self._categories = categories
+        self.categories = categories
         means = np.array([sample.means for sample in samples])
         is_unselected = np.array([sample.is_unselected for sample in samples])
         self._warps = [Warp(column, is_unselected) for column in means.T]
@@ -73,17 +74,22 @@ class Surrogate:
         data = _thinned(data, _MOST_POINTS)
         self._process = Process(data, Inputs.of(data.points, categories), fitted)
 
+    @property
+    def disaster_below(self) -> float:
+        """A score so far below the usual ones that `mean` hardly feels how far."""
+        return float(self._warps[-1].disaster_below)
+
     def mean(self, points: np.ndarray) -> np.ndarray:
-        return self._warps[-1].back(self._process.mean(Inputs.of(points, self._categories)))
+        return self._warps[-1].back(self._process.mean(Inputs.of(points, self.categories)))
 
     def error(self, points: np.ndarray) -> np.ndarray:
         """The standard deviation of `mean`."""
-        error: np.ndarray = self._warps[-1].scale * np.sqrt(self._process.variance(Inputs.of(points, self._categories)))
+        error: np.ndarray = self._warps[-1].scale * np.sqrt(self._process.variance(Inputs.of(points, self.categories)))
         return error
 
     def errors_drawn(self, points: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
         """[count, points]: ways in which the truth might differ from `mean`."""
-        covariance = self._process.covariance(Inputs.of(points, self._categories))
+        covariance = self._process.covariance(Inputs.of(points, self.categories))
         root = np.linalg.cholesky(covariance + 1e-4 * np.eye(len(points)))
         drawn: np.ndarray = self._warps[-1].scale * random.normal(size=(count, len(points))) @ root.T
         return drawn

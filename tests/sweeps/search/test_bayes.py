@@ -100,6 +100,13 @@ def test_rare_disasters_count_at_their_size_and_bend_nothing_else():
     assert best.params["baseline"] == "mean" and peak(best.settings) > 97
 
 
+def test_a_safe_top_beside_a_cliff_still_wins():
+    def outcome(settings, random):
+        return -1e6 if settings["lr"] > 0.004 else peak(settings) + random.normal(0, 1)
+
+    assert peak(sweep_formula(outcome, *CHOOSING, noise=None).verdict.best.settings) > 99
+
+
 def test_whole_categorical_and_conditional_keys():
     def truth(settings):
         bonus = 10 - 5 * math.log10(settings["baseline.lr"] / 0.01) ** 2 if settings["baseline"] == "value" else 0
