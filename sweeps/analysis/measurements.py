@@ -32,6 +32,7 @@ class Measurements:
         self.winner, self._sign, self._choosing, self._arms = winner, sign, choosing, arms
         self._space = space
         self.rows: list[Entry] = []  # the variants
+        self.tuning: list[Trial] = []  # they chose the other keys at each gamma, and so measure nothing
         self.unmeasured: list[str] = []
         self.runs_for_all = 0  # the least `sweep.explain_runs` that measures every variant
         self._trials: dict[str, list[Trial]] = {}

@@ -52,7 +52,7 @@ def sweep_verdict(ledger: Ledger, results: list[ArmResult], measurements: list[M
     best_run = _for_export(ledger, _with_evaluation(ledger, _best_run(ledger, leader.last_trial)))
     landmarks = _landmarks(_reference(ledger, leader))
     trials = [trial for result in results for trial in result.trials]
-    trials += [trial for found in measurements for trial in found.explaining_trials]
+    trials += [trial for found in measurements for trial in (*found.tuning, *found.explaining_trials)]
     verdict = Verdict("sweep", ledger.evaluator.objective, *landmarks, best, best_run, arms, _failures(trials))
     return _concluded(ledger, verdict, leader.last_trial, trials)
 

@@ -51,7 +51,6 @@ class _Explainer:
         self._discount = key_with_role(self._arm.space, Role.DISCOUNT) or ""
         self._runs = self._plan.explain_runs(self._arm, result.budget)
         self._stored = [wave for wave in ledger.waves(self._arm) if wave.budget == self._plan.explanation_in_words]
-        self._tuning: list[Trial] = []
         self._found = Measurements(self._arm.space, self._winner, self._sign, result.trials, len(self._plan.arms))
         if result.confirmation:
             self._found.add(result.confirmation)
@@ -103,20 +102,20 @@ class _Explainer:
 
     def _evidence(self) -> Evidence:
         result = self._result
-        if not self._tuning:
+        if not self._found.tuning:
             return result.evidence
         # Their numbers start anew, and must not be taken for the search's.
-        tuning = [dataclasses.replace(trial, number=-1 - trial.number) for trial in self._tuning]
+        tuning = [dataclasses.replace(trial, number=-1 - trial.number) for trial in self._found.tuning]
         unselected = {trial.number for trial in result.unselected}
         return Evidence(self._arm.space, [*result.search, *result.race, *tuning], self._sign, unselected)
 
     def _promising(self, gammas: list[float], count: int) -> list[list[Flat]]:
         """At each gamma. The first wave includes the winner's other keys."""
         evidence, sampler = self._evidence(), Bayes(self._arm, self._plan.options.seed, self._sign, start={})
-        random = np.random.default_rng([self._plan.options.seed, 3, len(self._tuning)])
+        random = np.random.default_rng([self._plan.options.seed, 3, len(self._found.tuning)])
         found = []
         for gamma in gammas:
-            own = [] if self._tuning else [self._winner | {self._discount: gamma}]
+            own = [] if self._found.tuning else [self._winner | {self._discount: gamma}]
             found.append(
                 own + sampler.best_with({self._discount: gamma}, evidence, count - len(own), _BOLDNESS, random)
             )
@@ -171,7 +170,7 @@ class _Explainer:
         sweep = self._plan.options.sweep
         if sweep.minutes and sweep.explain_runs is None:  # the last waves make up for what the others were off by
             return self._ledger.clock.runs_until(self._ledger.deadline(self._arm))
-        return self._runs - sum(len(trial.seeds) for trial in (*self._tuning, *self._found.explaining_trials))
+        return self._runs - sum(len(trial.seeds) for trial in (*self._found.tuning, *self._found.explaining_trials))
 
     def _entries(self, wanted: Sequence[tuple[Variant, int]]) -> list[Entry]:
         """Brings each variant to its number of seeds, and the winner to the largest. No run is trained twice."""
@@ -208,7 +207,7 @@ class _Explainer:
             return None
         what = "tuning the other keys at each gamma" if stage == "tune" else "measuring what each key is worth"
         ledger.progress.stage(self._arm.label + what)
-        keep = self._tuning.append if stage == "tune" else self._found.add
+        keep = self._found.tuning.append if stage == "tune" else self._found.add
         for trial in ledger.train(self._arm, wave):
             keep(trial)
         if stage == "explain":
