@@ -1,11 +1,11 @@
-"""Decides what to train, and what the results mean. `train`, `sweep`, `resume` and `load` are the Python API."""
+"""Decides what to train, and what the results mean. The names in `__all__` are the Python API."""
 
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sweeps.api import Results, load, resume, sweep, train
+    from sweeps.api import Results, list_results, load, resume, sweep, tag, train
 
-__all__ = ["Results", "load", "resume", "sweep", "train"]
+__all__ = ["Results", "list_results", "load", "resume", "sweep", "tag", "train"]
 
 
 def __getattr__(name: str) -> Any:
@@ -15,3 +15,7 @@ def __getattr__(name: str) -> Any:
     from sweeps import api
 
     return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

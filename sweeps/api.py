@@ -4,22 +4,39 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from reinforce.config.arguments import as_written
 from reinforce.config.redaction import redact
 from reinforce.config.schema import spell
+from reinforce.config.scripts import dotted
 from reinforce.errors import InputError, ReinforceError
 from reinforce.sources.naming import name_of
+from sweeps import results
 from sweeps.config.builder import make_plan
 from sweeps.config.keys import argument_key
-from sweeps.config.overrides import VERBATIM
+from sweeps.config.overrides import is_verbatim
+from sweeps.driver import tagging
 from sweeps.driver.command import carry_out
 from sweeps.driver.resuming import plan_to_resume
-from sweeps.results import Results
+from sweeps.listing import find_results
 from sweeps.store.folder import Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS = ("name", "kind", "env", "state", "score", "interval", "objective", "created", "note")
+
+
+class Results(results.Results):
+    """A finished sweep or training. In a notebook it shows its verdict and its main chart."""
+
+    def _ipython_display_(self) -> None:
+        from sweeps.report.notebook import show
+
+        show(self)
 
 
 def train(*overrides: str, config_dir: str | Path | None = None, client: Any = None, **values: Any) -> Results:
@@ -48,6 +65,25 @@ def load(name: str | Path | None = None, *, trust: bool = False) -> Results:
     return Results.load(Store.find(name), trust=trust)
 
 
+def list_results(*filters: str, **values: Any) -> "pd.DataFrame":
+    """`reinforce list`, as a frame: a row for each result, with a column for each tag and each setting."""
+    import pandas as pd
+
+    tags = {f"tags.{name}": value for name, value in values.pop("tags", {}).items()}
+    rows = []
+    for listed in find_results(_arguments(filters, values | tags)):
+        row = {column: getattr(listed, column) for column in _COLUMNS}
+        row |= {f"tags.{name}": value for name, value in listed.tags.items()}
+        rows.append(row | {key: value for key, value in dotted(listed.settings) if not isinstance(value, dict)})
+    frame = pd.DataFrame(rows, columns=None if rows else list(_COLUMNS))
+    return frame.assign(created=pd.to_datetime(frame["created"], unit="s", utc=True))
+
+
+def tag(name: str | Path | None = None, *overrides: str, **values: Any) -> None:
+    """`reinforce tag`: tag("first", tags={"paper": "fig3"}, note="rerun of last week's"). None removes a tag."""
+    tagging.tag(Store.find(name), _arguments(overrides, values))
+
+
 def _arguments(overrides: tuple[str, ...], values: dict[str, Any]) -> list[str]:
     return [*map(str, overrides), *(f"{key}={_spelled(key, value)}" for key, value in values.items())]
 
@@ -55,7 +91,7 @@ def _arguments(overrides: tuple[str, ...], values: dict[str, Any]) -> list[str]:
 def _spelled(key: str, value: Any) -> str:
     if key == "script" and isinstance(value, list | tuple):
         return shlex.join(map(str, value))
-    return value if key in VERBATIM and isinstance(value, str) else spell(_written(key, value))
+    return value if is_verbatim(key) and isinstance(value, str) else spell(_written(key, value))
 
 
 def _written(key: str, value: Any) -> Any:

@@ -5,13 +5,14 @@ import math
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from reinforce.arrays import Arrays
 from reinforce.config.schema import FLAG, optional, whole
 from reinforce.errors import InputError, ReinforceError
+from sweeps.store.annotations import read_annotations
 from sweeps.store.completeness import is_whole, warn_of_missing_files
 from sweeps.store.folder import Store
 from sweeps.store.trial import Trial
@@ -37,10 +38,10 @@ class Results:
         self.changed_code: list[str] = []  # as of the last policy that was loaded
         self.missing: list[Path] = []  # files that the folder has lost, where `load` looked for them
 
-    @staticmethod
-    def load(store: Store, *, trust: bool = False) -> "Results":
+    @classmethod
+    def load(cls, store: Store, *, trust: bool = False) -> Self:
         """For a folder that this process did not just finish. It warns of lost files, and goes on without them."""
-        results = Results(store, trust=trust)
+        results = cls(store, trust=trust)
         results.missing = warn_of_missing_files(store)
         return results
 
@@ -54,6 +55,14 @@ class Results:
     @property
     def folder(self) -> Path:
         return self.store.folder
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return read_annotations(self.store).tags
+
+    @property
+    def note(self) -> str:
+        return read_annotations(self.store).note
 
     @property
     def best(self) -> dict[str, Any]:
@@ -183,6 +192,8 @@ class Results:
         summary = {
             "name": self.name,
             "folder": str(self.folder),
+            "tags": self.tags,
+            "note": self.note,
             "compiled": self.manifest.compiled,
             "steps": sum(trial.steps for trial in self.records),
             "train_seconds": sum(trial.seconds for trial in self.records),

@@ -24,7 +24,7 @@ ORDER = [
     *(f"reinforce.{part}" for part in ("sources", "policies", "rollouts", "learning", "algorithms", "training")),
     "reinforce.export",
     *(f"sweeps.{part}" for part in ("store", "config", "execution", "trainers", "evaluators", "search")),
-    *(f"sweeps.{part}" for part in ("analysis", "explanation", "results")),
+    *(f"sweeps.{part}" for part in ("analysis", "explanation", "results", "listing")),
     *(f"sweeps.{part}" for part in ("tracking", "report", "driver", "api", "cli")),
 ]
 SOURCES = [*ROOT.glob("reinforce/**/*.py"), *ROOT.glob("sweeps/**/*.py")]

@@ -22,9 +22,11 @@ COMMANDS = {
     "train": ("[FILE.yaml] [key=value ...]", "train one setting; comma lists make a grid sweep over just those keys"),
     "sweep": ("[FILE.yaml] [key=value ...]", "search, race and confirm, and print the verdict"),
     "resume": (
-        "[NAME] [workers=N] [cluster=ADDRESS] [sweep.runs=N] [code_changed=harmless] [trust=true]",
-        "continue what was interrupted, or extend a sweep to a larger budget",
+        "[NAME] [workers=N] [cluster=ADDRESS] [sweep.runs=N] [seeds=N] [code_changed=harmless] [trust=true]",
+        "continue what was interrupted, extend a sweep to a larger budget, or add seeds to a training",
     ),
+    "list": ("[key=value ...]", "show past results, newest first, filtered by any setting or tag"),
+    "tag": ("[NAME] [tags.KEY=value ...] [note=TEXT]", "change the tags or the note of a result; null removes one"),
     "evaluate": (
         "[NAME] [episodes=N] [greedy=true] [seed=N] [gif=FILE] [window=true] [trust=true]",
         "play the best policy in the real Gymnasium environment",
@@ -112,7 +114,7 @@ def _dispatch(argv: list[str]) -> None:
     arguments.typed = shlex.join(["reinforce", *argv])
     out, wants_json = sys.stdout, getattr(arguments, "json", False)
     with contextlib.redirect_stdout(sys.stderr if wants_json else out):  # an environment may print
-        data = getattr(subcommands, command)(arguments)
+        data = getattr(subcommands, "list_results" if command == "list" else command)(arguments)
     if wants_json and data is not None:
         print(json.dumps(data, allow_nan=False), file=out)
 
@@ -145,7 +147,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument("-h", "--help", action="store_true", help="show this")
-    if command not in ("sync", "ui"):
+    if command not in ("sync", "tag", "ui"):
         parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
     if command in ("train", "sweep"):
         parser.add_argument("-c", "--cfg", choices=["job"], help="print the composed config, and stop")

@@ -27,6 +27,26 @@ def resume(arguments: Namespace) -> Json:
     return _show(arguments, *carry_out(plan, arguments.typed, store=store))
 
 
+def list_results(arguments: Namespace) -> Json:
+    from sweeps.listing import find_results
+
+    found = find_results(arguments.words)
+    if not arguments.json:
+        from sweeps.cli.terminal import print_list
+
+        print_list(found, is_filtered=bool(arguments.words))
+    return {"results": [{key: value for key, value in vars(each).items() if key != "typed"} for each in found]}
+
+
+def tag(arguments: Namespace) -> None:
+    from sweeps.driver import tagging
+
+    name, overrides = name_and_overrides(arguments.words)
+    store = Store.find(name)
+    tagging.tag(store, overrides)
+    print(f"Tagged {store.name}.")
+
+
 def evaluate(arguments: Namespace) -> Json:
     from sweeps.analysis.figures import with_interval
 

@@ -2,12 +2,14 @@
 
 import os
 import textwrap
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from rich import box
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.table import Table
 
@@ -15,7 +17,9 @@ from reinforce.config.schema import spell
 from sweeps.analysis.claims import standing
 from sweeps.analysis.figures import counted, figure, with_range
 from sweeps.execution.progress import duration
+from sweeps.listing import Listed
 from sweeps.results import Results
+from sweeps.store.folder import OUTPUTS
 from sweeps.store.trial import Trial, stage_order
 from sweeps.store.verdict import Verdict
 
@@ -31,6 +35,24 @@ def print_results(results: Results, links: dict[str, str]) -> None:
     if results.verdict.arms and results.verdict.leader.gamma_profile and results.verdict.best.learned is not False:
         console.print(_gamma_profile(results.verdict, console.width))
     _print_lines(console, [*_work_done(results), *_next_steps(results, links)])
+
+
+def print_list(found: list[Listed], *, is_filtered: bool) -> None:
+    """Plain columns, a line for each result, so that `grep` and `head` work on them."""
+    if not found:
+        print("No result passes these filters." if is_filtered else f"There are no results in {OUTPUTS.absolute()}.")
+        return
+    rows = [("name", "kind", "env", "state", "score (95% interval)", "started", "tags and note")]
+    for each in found:
+        score = "" if each.score is None else with_range(each.score, each.interval)
+        score += f" {each.objective}" if score and each.objective not in (None, "final") else ""
+        started = time.strftime("%Y-%m-%d %H:%M", time.localtime(each.created))
+        labels = " ".join([*(f"{name}={value}" for name, value in each.tags.items()), each.note])
+        labels = "".join(letter if letter.isprintable() else " " for letter in labels[:200])
+        rows.append((each.name, each.kind, each.env, each.state, score, started, labels))
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(set_cell_size, row, widths)).rstrip())
 
 
 def print_dry_run(found: dict[str, Any]) -> None:

@@ -102,6 +102,8 @@ def _options(request: Request, kind: str) -> Options:
         options = resolve(values | options, (SETTINGS, OPTIONS))
     if kind == "sweep" and "seeds" in request.pinned and "sweep.seeds" not in request.pinned and "seeds" in options:
         options["sweep.seeds"] = KEYS["sweep.seeds"].rule.check("seeds", options["seeds"])
+    in_configs = KEYS["tags"].rule.check("tags", options.get("tags"))
+    options |= request.annotations | {"tags": in_configs | request.annotations["tags"]}
     built: Options = OPTIONS.build(options | dict.fromkeys(set(BUDGETS) - {_budget_key(request, values)}))
     return built
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reinforce.config.schema import FLAG, MAPPING, POSITIVE, TEXT, Rule, Schema, one_of, optional, setting, whole
+from sweeps.config.annotations import NOTE, TAGS
 
 MOST_TRIALS = 100_000
 MOST_SEEDS = 1_000  # of one trial at one stage
@@ -63,6 +64,8 @@ class Options:
     seed: int = setting(0, whole(0, 2**62), "first seed of `train`; sweeps with different seeds share none")
     seeds: int = setting(1, whole(1, 100_000), "runs of `train`")
     name: str | None = setting(None, optional(NAME), "folder in outputs/; giving it again resumes")
+    tags: dict[str, str | None] = setting({}, TAGS, "labels to find the result by, as tags.KEY=value")
+    note: str | None = setting(None, optional(NOTE), "any text to keep with the result")
     workers: int | None = setting(
         None, optional(whole(0, 1024)), "local processes; null: all allowed cores; 0: none, for a debugger"
     )
@@ -83,6 +86,7 @@ BUDGETS = ("sweep.runs", "sweep.minutes", "sweep.trials")
 SIZES = tuple(
     f"sweep.{key}" for key in ("seeds", "first_wave", "wave", "prune", "finalists", "race_seeds", "confirm_seeds")
 )
-UNSTORED = ("cluster", "trust", "code_changed")  # they hold for one command, and a folder has no say in them
+# They hold for one command, and a folder's plan has no say in them.
+UNSTORED = ("cluster", "trust", "code_changed", "tags", "note")
 # A resume may change these.
 INCIDENTAL = ("name", "workers", "runs_per_gpu", "track", "report", "progress", "sweep.timeout", *UNSTORED)

@@ -15,7 +15,6 @@ from sweeps.config.overlay import DELETED
 from sweeps.config.space import Choice, Interval
 from sweeps.config.yaml_files import MOST_LEVELS
 
-VERBATIM = ("name", "cluster", "script", "script_score")  # text, whatever it looks like
 _KEY = r"[\w./-]+"
 
 
@@ -25,6 +24,18 @@ class Override:
     value: Any  # plain data, a Choice, an Interval, or DELETED
     text: str
 
+    @property
+    def given(self) -> Any:
+        """Of a key that cannot be searched. Deleting it is giving null."""
+        if isinstance(self.value, Choice | Interval):
+            raise InputError(f"{self.text}: {self.key} takes one value here.")
+        return None if self.value is DELETED else self.value
+
+
+def is_verbatim(key: str) -> bool:
+    """Whether its value is text, whatever it looks like."""
+    return key.lower() in ("name", "note", "cluster", "script", "script_score") or key.lower().startswith("tags.")
+
 
 def parse_override(text: str) -> Override:
     key, has_value, spelled = text.partition("=")
@@ -33,7 +44,7 @@ def parse_override(text: str) -> Override:
     key = key.lstrip("+")
     if not has_value or not re.fullmatch(_KEY, key):
         raise InputError(f"Cannot read the override {text!r}. Write key=value, with no spaces around the sign.")
-    if key in VERBATIM and spelled != "null":
+    if is_verbatim(key) and spelled != "null":
         return Override(key, re.sub(r"""^(["'])((?:(?!\1).)*)\1$""", r"\2", spelled), text)
     value = _parse_value(key, spelled, text)
     if isinstance(value, IntervalSweep):

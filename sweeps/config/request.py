@@ -8,6 +8,7 @@ from pathlib import Path
 
 from reinforce.config.schema import Flat, number_in
 from reinforce.errors import InputError
+from sweeps.config.annotations import annotations_in, is_annotation
 from sweeps.config.composer import Composer
 from sweeps.config.hydra_keys import PARAMS, is_multirun, sweeper_overrides
 from sweeps.config.keys import KEYS, SPACE, canonical
@@ -31,7 +32,9 @@ class Request:
         self.composer = Composer(config_dir, self.file)
 
         self._only_the_id = False  # whether the environment was typed as `env.id=`
-        self.typed = self._parse([word for word in words if word not in files])
+        typed = self._parse([word for word in words if word not in files])
+        self.typed = {key: override for key, override in typed.items() if not is_annotation(key)}
+        self.annotations = annotations_in((key, typed[key].given) for key in typed if is_annotation(key))
         self._read(self.typed)
         values = self.composed(self.first_presets())
         self.sweeper_params = self._parse(sweeper_overrides(values))

@@ -1,4 +1,4 @@
-"""Whether a plan may continue a folder: it must be the same, or differ only by a larger budget."""
+"""Whether a plan may continue a folder: it must be the same, or differ only by a larger budget or more seeds."""
 
 import dataclasses
 import re
@@ -31,6 +31,9 @@ def is_extension(store: Store, stored: Plan, plan: Plan) -> bool:
     changed = [key for key in before | now if before.get(key) != now.get(key)]
     if not changed:
         return False
+    if changed == ["seeds"]:
+        _require_all_seeds(store, plan)
+        return True
     if changed == [_EXPLAIN] and (plan.options.sweep.explain_runs or 0) > (stored.options.sweep.explain_runs or 0):
         return True
     if set(changed) <= {*BUDGETS, _EXPLAIN} and changed != [_EXPLAIN]:
@@ -47,12 +50,26 @@ def is_extension(store: Store, stored: Plan, plan: Plan) -> bool:
 def extended(store: Store, manifest: Manifest, plan: Plan) -> Manifest:
     """Makes room for more. TPE and random search choose again from their search alone, as a fresh sweep would."""
     store.reopen()
+    if plan.kind == "train":
+        command = re.sub(r" seeds=\S+", "", manifest.command)
+        return dataclasses.replace(manifest, plan=plan.to_data(), command=f"{command} seeds={plan.options.seeds}")
     has_more_to_choose = plan.budget_in_words != Plan.from_data(manifest.plan).budget_in_words
     if has_more_to_choose and plan.options.sweep.name in ("tpe", "random"):
         store.keep_only_the_search(len(plan.arms))
     command = re.sub(rf" ({'|'.join(map(re.escape, (*BUDGETS, _EXPLAIN)))})=\S+", "", manifest.command)
     words = [word for word in plan.explanation_in_words.split() if not word.endswith("=null")]
     return dataclasses.replace(manifest, plan=plan.to_data(), command=" ".join([command, *words]))
+
+
+def _require_all_seeds(store: Store, plan: Plan) -> None:
+    aside = store.seeds_set_aside()
+    trials = store.trials() or ([aside[0]] if aside else [])
+    has = max((len(trial.seeds) for trial in trials), default=0)
+    if plan.options.seeds < has:
+        raise InputError(
+            f"seeds={plan.options.seeds}: {store.name} has {has:,} seeds already, and seeds counts them all. "
+            f"To add {plan.options.seeds:,}, give seeds={has + plan.options.seeds}."
+        )
 
 
 def _grows(store: Store, stored: Plan, plan: Plan) -> bool:

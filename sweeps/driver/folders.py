@@ -18,7 +18,9 @@ from sweeps.driver.repairs import set_aside_damaged_files
 from sweeps.driver.same_code import checked_manifest, require_trust_for_trials, with_code_changes
 from sweeps.evaluators.interface import Evaluator
 from sweeps.store import provenance
+from sweeps.store.annotations import annotate
 from sweeps.store.folder import OUTPUTS, Store
+from sweeps.store.locks import LOOK_SECONDS
 from sweeps.store.manifest import FORMAT, Manifest
 
 log = logging.getLogger(__name__)
@@ -31,7 +33,7 @@ def claim(
     """Holds the folder's lock, which the system releases however the process ends."""
     try:
         store = store or Store(_make_folder(plan))
-        lock = filelock.FileLock(store.folder / ".lock", blocking=False)
+        lock = filelock.FileLock(store.lock, timeout=LOOK_SECONDS)
         lock.acquire()
     except filelock.Timeout as busy:
         name = Path(busy.lock_file).parent.name
@@ -43,6 +45,7 @@ def claim(
             _continue(store, plan, evaluator, code)
         else:
             store.save_manifest(_new_manifest(plan, command, evaluator, code))
+        annotate(store, plan.options.tags, plan.options.note)
         for leftover in (*store.folder.glob(".checkpoint*.partial"), *store.folder.glob("*/.*.partial")):
             leftover.unlink()
         yield store

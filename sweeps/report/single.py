@@ -41,14 +41,23 @@ def write_report(store: Store, *, trust: bool = False, is_complete: bool = False
     results = Results(store, trust=trust) if is_complete else Results.load(store, trust=trust)
     verdict = results.verdict
     curves = _write_spreadsheets(store, results.records, [verdict.best, *(arm.best for arm in verdict.arms)])
-    is_sweep = verdict.kind == "sweep"
-    lead, *rest = _sweep_sections(results, curves) if is_sweep else _training_sections(results, curves)
+    lead, *rest = _sections(results, curves)
     best_run = best_run_sections(results) if verdict.best_run.key in curves else []
     tables, film = best_run[:-1], best_run[-1:]
     sections = list(filter(None, [lead, *tables, *rest, *film, method(results)]))
     facts = missing_facts(store, results.missing) + [_verdict_line(heading, text) for heading, text in verdict.lines]
     page = Page(store.name, subtitle(results.manifest, results.records), _tiles(verdict), facts, sections)
     return _write(page, store, charts)
+
+
+def main_section(results: Results) -> Section | None:
+    """The first of the report that has a chart."""
+    curves = {trial.key: curve_charts.read_curves(results.store, trial) for trial in results.records}
+    return next((section for section in _sections(results, curves) if section and section.figures), None)
+
+
+def _sections(results: Results, curves: Mapping[str, Arrays]) -> list[Section | None]:
+    return (_sweep_sections if results.verdict.kind == "sweep" else _training_sections)(results, curves)
 
 
 def _write(page: Page, store: Store, charts: Sequence[str]) -> Path:

@@ -12,6 +12,7 @@ from reinforce.config.schema import Flat
 from sweeps.config.plan import Arm, Plan
 from sweeps.evaluators.interface import Evaluator, Outcome, Proposal
 from sweeps.execution.progress import Progress
+from sweeps.search.adding_seeds import joined
 from sweeps.search.clock import Clock
 from sweeps.store.folder import Store
 from sweeps.store.trial import Failure, Trial, split_key, trial_key
@@ -80,6 +81,25 @@ class Ledger:
         for outcome in self.evaluator.evaluate(missing, pruner):
             trials[outcome.proposal.key] = self._save(outcome)
         return [trials[proposal.key] for proposal in proposals]
+
+    def training(self, proposal: Proposal) -> Trial:
+        """Trains only the seeds that the folder lacks."""
+        store = self.store
+        if store.has(proposal.key) and len(store.trial(proposal.key).seeds) < len(proposal.seeds):
+            store.set_seeds_aside(proposal.key)
+        aside = None if store.has(proposal.key) else store.seeds_set_aside()
+        if aside is None:
+            (trial,) = self.trials([proposal])
+        else:
+            trial, arrays = aside
+            self.progress.skip(len(trial.seeds))
+            if added := proposal.seeds[len(trial.seeds) :]:
+                for outcome in self.evaluator.evaluate([dataclasses.replace(proposal, seeds=added)]):
+                    trial = self._save(joined(proposal, trial, arrays, outcome))
+            else:
+                store.save_trial(trial, arrays)
+        store.earlier_seeds.unlink(missing_ok=True)
+        return trial
 
     def _save(self, outcome: Outcome) -> Trial:
         proposal, scores = outcome.proposal, self._scores(outcome)

@@ -54,8 +54,7 @@ def run_training(ledger: Ledger) -> Trial:
     plan = ledger.plan
     seeds = plan.seeds("train", 0, plan.options.seeds)
     ledger.progress.stage("training on 1 seed" if len(seeds) == 1 else f"training on {len(seeds)} seeds")
-    (trial,) = ledger.trials([Proposal("train", 0, {}, plan.arms[0].settings({}), seeds)])
-    return trial
+    return ledger.training(Proposal("train", 0, {}, plan.arms[0].settings({}), seeds))
 
 
 def choose(ledger: Ledger, arm: Arm) -> ArmResult:

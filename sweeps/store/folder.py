@@ -4,7 +4,10 @@
     waves/<arm>-<n>.json     each decision of a sweep: trials and their seeds, written before they train
     trials/<stage>-<n>.npz   one setting's seeds at one stage: a JSON header, and arrays with the seed as first axis
     checkpoint.npz           unfinished runs; gone at the end
-    ended-runs.jsonl         the same for a user's trainer, beside under-way.json
+    ended-runs.jsonl         the same for a user's trainer
+    earlier-seeds.npz        a training's trial, while seeds are added to it
+    progress.jsonl           the stage and the growing curves, for those who watch; gone at the end
+    annotations.json         tags and the note
     runs/<key>/<seed>/       the files of a run of a user's trainer
     verdict.json             written last, so it marks the folder as finished
 
@@ -26,6 +29,7 @@ from reinforce.arrays import Arrays, select
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError, ReinforceError, suggest
 from reinforce.files import read_arrays, read_json, write_arrays, write_json, writing
+from sweeps.store.locks import is_locked
 from sweeps.store.manifest import FORMAT, Manifest
 from sweeps.store.trial import STAGE_PATTERN, Trial, split_key, stage_order
 from sweeps.store.verdict import Verdict
@@ -49,7 +53,10 @@ class Store:
         self.name = self.folder.name
         self.checkpoint = self.folder / "checkpoint.npz"
         self.ended_runs = self.folder / "ended-runs.jsonl"
-        self.under_way = self.folder / "under-way.json"
+        self.earlier_seeds = self.folder / "earlier-seeds.npz"
+        self.progress = self.folder / "progress.jsonl"
+        self.annotations = self.folder / "annotations.json"
+        self.lock = self.folder / ".lock"
         self.run_folders = self.folder / "runs"
         self.tables = self.folder / "tables.json"
         self.gif = self.folder / "policy.gif"
@@ -80,6 +87,10 @@ class Store:
     def exists(self) -> bool:
         return (self.folder / "manifest.json").is_file()
 
+    def is_running(self) -> bool:
+        """Whether a command trains in it now."""
+        return is_locked(self.lock)
+
     def command(self, verb: str) -> str:
         """How to type a command that takes these results."""
         is_here = Store(OUTPUTS / self.name).folder == self.folder
@@ -94,7 +105,7 @@ class Store:
                 f"{self.folder} is in format {manifest['format']}, and this version of reinforce reads up to format "
                 f"{FORMAT}. Upgrade reinforce to open it."
             )
-        return _typed(manifest, Manifest, self.folder / "manifest.json")
+        return typed(manifest, Manifest, self.folder / "manifest.json")
 
     def save_manifest(self, manifest: Manifest) -> None:
         write_json(self.folder / "manifest.json", dataclasses.asdict(manifest) | {"format": FORMAT})
@@ -112,7 +123,7 @@ class Store:
         found: list[Wave] = []
         with suppress(ReinforceError):
             while (path := self._wave_path(arm, len(found))).is_file():
-                wave = _typed(read_json(path), Wave, path)
+                wave = typed(read_json(path), Wave, path)
                 if not wave.entries or not re.fullmatch(STAGE_PATTERN, wave.stage):
                     break
                 found.append(wave)
@@ -137,11 +148,22 @@ class Store:
 
     def trial(self, key: str) -> Trial:
         path = self.trial_path(key)
-        return _typed(read_arrays(path, prefixes=())[0], Trial, path)
+        return typed(read_arrays(path, prefixes=())[0], Trial, path)
 
     def trials(self, stage: str = "", without: Container[Path] = ()) -> list[Trial]:
         keys = [key for key in self.keys() if key.startswith(stage) and self.trial_path(key) not in without]
         return [self.trial(key) for key in keys]
+
+    def set_seeds_aside(self, key: str) -> None:
+        """The trial then counts as unfinished, so that the runs which join it are kept in the checkpoint."""
+        with writing(self.earlier_seeds):
+            self.trial_path(key).replace(self.earlier_seeds)
+
+    def seeds_set_aside(self) -> tuple[Trial, Arrays] | None:
+        if not self.earlier_seeds.is_file():
+            return None
+        header, arrays = read_arrays(self.earlier_seeds)
+        return typed(header, Trial, self.earlier_seeds), arrays
 
     def runs(self, key: str, *prefixes: str) -> Arrays:
         """A trial's arrays: all, or those whose names start with these. docs/tracking.md lists them."""
@@ -169,7 +191,7 @@ class Store:
 
     def verdict(self) -> Verdict | None:
         data = self.verdict_data()
-        return None if data is None else _typed(data, Verdict, self.folder / "verdict.json")
+        return None if data is None else typed(data, Verdict, self.folder / "verdict.json")
 
     def verdict_data(self) -> dict[str, Any] | None:
         """As it was written, whichever version wrote it."""
@@ -217,7 +239,7 @@ class Store:
         return self.folder / "waves" / f"{arm}-{step:05d}.json"
 
 
-def _typed(data: dict[str, Any], kind: type[T], path: Path) -> T:
+def typed(data: dict[str, Any], kind: type[T], path: Path) -> T:
     try:
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
