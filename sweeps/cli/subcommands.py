@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from reinforce.config.schema import FLAG, TEXT, one_of, whole
-from reinforce.errors import ReinforceError
 from sweeps.driver.command import carry_out
 from sweeps.driver.resuming import name_and_overrides, plan_to_resume, read_overrides
 from sweeps.results import Results
@@ -92,25 +91,11 @@ def report(arguments: Namespace) -> Json:
 
 
 def sync(arguments: Namespace) -> None:
-    """A folder that cannot be read fails the command, but only after the others are done."""
-    from sweeps.tracking.tracker import TrackingError, sync_now
+    from sweeps.tracking import tracker
 
     stores = [Store.find(name) for name in arguments.words] or Store.all() or [Store.find()]
-    unreadable = []
-    for store in stores:
-        try:
-            links = sync_now(store)
-        except TrackingError:
-            raise
-        except ReinforceError as error:
-            unreadable.append(error)
-        else:
-            print(f"{store.name} is in MLflow: {links['Charts']}")
-    if unreadable:
-        first, *others = unreadable
-        for other in others:
-            first.add_note(str(other))
-        raise first
+    for store, links in tracker.sync(stores, trust_stamps=not arguments.words):
+        print(f"{store.name} is in MLflow: {links['Charts']}")
 
 
 def ui(arguments: Namespace) -> None:

@@ -22,6 +22,7 @@ from sweeps.results import Results
 from sweeps.store.folder import OUTPUTS
 from sweeps.store.trial import Trial, stage_order
 from sweeps.store.verdict import Verdict
+from sweeps.tracking.address import Address
 
 _TOP = 5
 
@@ -94,7 +95,7 @@ def _next_steps(results: Results, links: dict[str, str]) -> list[tuple[str, str]
         lines.append(("Report", str(folder / "report.html")))
     else:
         lines.append(("Results", str(folder)))
-    if any("127.0.0.1:" in link for link in links.values()):
+    if links and not Address.current().has_ui():
         lines.append(("MLflow UI", "`make ui` or `reinforce ui`, then:"))
     return lines + [(f"  {name}", link) for name, link in links.items()]
 

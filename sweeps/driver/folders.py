@@ -69,6 +69,7 @@ def _new_manifest(plan: Plan, command: str, evaluator: Evaluator, code: dict[str
         code=code,
         shapes=evaluator.shapes,
         own_trainer=plan.has_own_trainer,
+        can_be_solved=evaluator.can_be_solved,
     )
 
 

@@ -14,7 +14,7 @@ from reinforce.config.settings import Settings
 from sweeps.config.plan import Plan
 from sweeps.execution.progress import Progress
 from sweeps.store.folder import Store
-from sweeps.store.trial import Trial, trial_key
+from sweeps.store.trial import RunId, Trial, trial_key
 from sweeps.store.verdict import BestRun, Objective
 from sweeps.store.wave import Pruner, Span
 
@@ -76,6 +76,7 @@ class Evaluator(ABC):
     stops_freely = True  # False where stopping to look at a run may cost more than pruning saves
     notes: Sequence[tuple[str, str]] = ()  # lines for the verdict, on how the runs were trained
     may_ignore_seeds = False  # if so, equal scores are no sign of certainty
+    can_be_solved = False  # whether runs record their first episode above a bar
     compiled = False
     shapes: dict[str, str] | None = None  # of the policies that runs leave
 
@@ -90,6 +91,18 @@ class Evaluator(ABC):
     @abstractmethod
     def evaluate(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> Iterator[Outcome]:
         """Yields each outcome as soon as it is known. The caller has stored it by the time it asks for the next."""
+
+    def under_way(self) -> dict[RunId, float]:
+        """When each run that trains now began, in Unix time."""
+        return {}
+
+    def has_curves(self, proposal: Proposal, seeds: range) -> bool:
+        """Whether these runs have begun curves that can be averaged."""
+        return False
+
+    def curves_so_far(self, proposal: Proposal, seeds: range) -> Arrays:
+        """The `curve.*` and the `progress` of such runs."""
+        return {}
 
     def starting_values(self) -> Flat:
         """What the user's code would use for keys that it is not given."""

@@ -26,7 +26,7 @@ from sweeps.execution.local import LocalExecutor
 from sweeps.execution.progress import Progress
 from sweeps.store.folder import Store
 from sweeps.store.run_results import RunResult
-from sweeps.store.trial import is_key_of, split_key, trial_label
+from sweeps.store.trial import RunId, is_key_of, split_key
 from sweeps.store.verdict import BestRun, Objective
 from sweeps.store.wave import SPANS, Pruner
 from sweeps.trainers.check import TrainerCheck
@@ -69,11 +69,7 @@ class TrainerEvaluator(Evaluator):
     def checkpointing(self, store: Store, progress: Progress) -> Iterator[None]:
         self._store, self._progress = store, progress
         self._dispatcher = Dispatcher(self._executor, store, progress, self._edits, self._gpus)
-        store.under_way.unlink(missing_ok=True)
-        try:
-            yield
-        finally:
-            store.under_way.unlink(missing_ok=True)
+        yield
         store.ended_runs.unlink(missing_ok=True)
 
     def evaluate(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> Iterator[Outcome]:
@@ -99,6 +95,18 @@ class TrainerEvaluator(Evaluator):
             if ended[result.key] == len(proposal.seeds):
                 yield self._outcome(proposal)
 
+    def under_way(self) -> dict[RunId, float]:
+        return self._dispatcher.under_way()
+
+    def has_curves(self, proposal: Proposal, seeds: range) -> bool:
+        """Each run has steps of its own."""
+        return len(seeds) == 1 and (proposal.key, seeds.start) in self._dispatcher.reports
+
+    def curves_so_far(self, proposal: Proposal, seeds: range) -> Arrays:
+        report = self._dispatcher.reports[proposal.key, seeds.start]
+        curves = {f"curve.{name}": np.array([values]) for name, values in report.series.items()}
+        return curves | {"curve.steps": np.array([report.steps]), "progress": np.zeros(1)}
+
     def starting_values(self) -> Flat:
         """The defaults in a function's signature. A worker reads them, since only there must it be importable."""
         structures = self._plan.structures()
@@ -120,9 +128,8 @@ class TrainerEvaluator(Evaluator):
         keep_only(store.run_folders, [key for key in folders if key.startswith("confirm") or is_key_of(key, number)])
 
     def _runs(self, proposal: Proposal, pruner: Pruner | None = None) -> list[Run]:
-        label = trial_label(proposal.stage, proposal.number, proposal.params)
         return [
-            Run(proposal.key, seed, label, proposal.settings, self.objective.name, pruner) for seed in proposal.seeds
+            Run(proposal.key, seed, proposal.settings, self.objective.name, pruner) for seed in proposal.seeds
         ]
 
     def _say_once(self, message: str) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -22,7 +23,9 @@ class Progress:
         self._done = 0.0  # trained or skipped
         self._trained = 0.0
         self._seconds = 0.0  # spent on those that were trained
-        self._stage = ""
+        self.description = ""  # of the stage
+        self.current_score = self.top_score = ""  # in words: of the runs under way, and of the search so far
+        self.on_tick: Callable[[], None] = lambda: None
         self._began = self._printed_at = time.monotonic()
         self._has_said_the_time = False
         self._bar: Any = None
@@ -34,6 +37,15 @@ class Progress:
         return max(self._total - self._done, 0) * (self.seconds_per_run or 0)
 
     @property
+    def time_left(self) -> float | None:
+        """In seconds, once there is a pace to tell it by."""
+        return self.seconds_left if self._trained else None
+
+    @property
+    def share(self) -> float:
+        return min(1 - self.seconds_left / self._total_seconds if self._total_seconds else self._done / self._total, 1)
+
+    @property
     def seconds_per_run(self) -> float | None:
         return self._seconds / self._trained if self._trained else None
 
@@ -42,7 +54,7 @@ class Progress:
         self._total += runs
 
     def stage(self, description: str) -> None:
-        self._stage = description
+        self.description = description
         if self._shown and sys.stderr.isatty() and self._bar is None:
             self._bar = _start_bar()
         self._show(line_is_due=True)
@@ -51,6 +63,10 @@ class Progress:
         self._trained += runs
         self._seconds += seconds
         self._done += runs
+
+    def tick(self) -> None:
+        """Whoever waits for runs calls it often."""
+        self.on_tick()
         self._show(line_is_due=time.monotonic() - self._printed_at > _LINE_SECONDS)
 
     def skip(self, runs: float) -> None:
@@ -67,14 +83,14 @@ class Progress:
         if self._shown and is_known and seconds_left > _LONG_SECONDS and not self._has_said_the_time:
             self._has_said_the_time = True
             print(f"Expected time: {duration(seconds_left)}", file=sys.stderr)
-        share = min(1 - seconds_left / self._total_seconds if self._total_seconds else self._done / self._total, 1)
         left = f"about {timedelta(seconds=round(seconds_left + 0.5))} left" if self._trained else ""
+        details = ", ".join(filter(None, [self.current_score or self.top_score, left]))
         if self._bar is not None:
-            self._bar.update(self._bar.task_ids[0], description=self._stage, completed=share, left=left)
+            self._bar.update(self._bar.task_ids[0], description=self.description, completed=self.share, details=details)
         elif self._shown and line_is_due:
             self._printed_at = time.monotonic()
-            line = f"[{share:4.0%}] {self._stage}"
-            print(f"{line}, {left}" if left else line, file=sys.stderr)
+            line = f"[{self.share:4.0%}] {self.description}"
+            print(f"{line}, {details}" if details else line, file=sys.stderr)
 
 
 class Stopwatch(Progress):
@@ -107,9 +123,9 @@ def _start_bar() -> Any:
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
-        progress.TextColumn("{task.fields[left]}"),
+        progress.TextColumn("{task.fields[details]}"),
     )
     bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    bar.add_task("", total=1, left="")
+    bar.add_task("", total=1, details="")
     bar.start()
     return bar

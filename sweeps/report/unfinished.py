@@ -14,7 +14,7 @@ from sweeps.report.search_charts import search_trials
 from sweeps.report.tables import MOST_ROWS, column, exact, table_of, trial_table
 from sweeps.report.trial_dots import key_axis, score_dots
 from sweeps.store.folder import Store
-from sweeps.store.run_results import UnderWay, read_under_way
+from sweeps.store.progress_log import ProgressReader
 from sweeps.store.trial import RunId, Trial
 
 _MOST_CURVES = 8
@@ -29,7 +29,7 @@ def unfinished_page(store: Store, trials: list[Trial], missing: list[Path]) -> P
         *_searched_so_far(plan, trials, manifest.sign),
         trial_table(trials, manifest.sign, winner=None) if trials else None,
         _returns_so_far(under_way),
-        _scores_so_far(read_under_way(store)),
+        _scores_so_far(store),
         _runs_under_way(under_way),
         Section("Method", facts=[Fact("Command", code=manifest.command), *provenance(manifest)]),
     ]
@@ -80,10 +80,19 @@ def _returns_so_far(runs: dict[RunId, Snapshot]) -> Section | None:
     return Section("Returns so far", caption, [chart])
 
 
-def _scores_so_far(runs: list[UnderWay]) -> Section | None:
+def _scores_so_far(store: Store) -> Section | None:
+    """Of a user's trainer."""
+    moments = ProgressReader(store).new_moments()
+    subjects = {name: subject for moment in moments for name, subject in moment.subjects.items()}
+    scores: dict[str, dict[int, float]] = {name: {} for name in moments[-1].points} if moments else {}
+    for moment in moments:
+        for name in scores.keys() & moment.points.keys():
+            scores[name] |= {step: value for key, value, step in moment.points[name] if key == "curve/score"}
+    labels = {name: f"{subject.trial_label} seed {subject.first_seed}" for name, subject in subjects.items()}
+    runs = [(labels[name], curve) for name, curve in scores.items() if curve and name in labels]
     traces = [
-        plotting.line(f"{run.label} seed {run.seed}", run.steps, run.scores, plotting.series_color(index), width=1.3)
-        for index, run in enumerate(runs[:_MOST_CURVES])
+        plotting.line(label, list(curve), list(curve.values()), plotting.series_color(index), width=1.3)
+        for index, (label, curve) in enumerate(runs[:_MOST_CURVES])
     ]
     chart = plotting.chart(traces, plotting.axis("steps", rangemode="tozero"), plotting.axis("score"), 360)
     return Section("Runs under way", f"{len(traces)} of {counted(len(runs), 'run')}.", [chart]) if runs else None

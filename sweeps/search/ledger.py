@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from reinforce.config.schema import Flat
 from sweeps.config.plan import Arm, Plan
 from sweeps.evaluators.interface import Evaluator, Outcome, Proposal
+from sweeps.evaluators.watch import Watch
 from sweeps.execution.progress import Progress
 from sweeps.search.adding_seeds import joined
 from sweeps.search.clock import Clock
@@ -27,6 +28,9 @@ class Ledger:
     ) -> None:
         self.plan, self.store, self.evaluator, self.progress = plan, store, evaluator, progress
         self._recovered = recovered
+        self._watch = Watch(store, evaluator, progress)
+        progress.on_tick = self._watch.look
+        self._top_score = -math.inf  # signed
         self._waves = [store.waves(index) for index in range(len(plan.arms))]
         self.clock = Clock([wave for waves in self._waves for wave in waves])
 
@@ -78,8 +82,9 @@ class Ledger:
         trials = {p.key: self.store.trial(p.key) for p in proposals if self.store.has(p.key)}
         self.progress.skip(sum(len(trial.seeds) for trial in trials.values()))
         missing = [proposal for proposal in proposals if proposal.key not in trials]
-        for outcome in self.evaluator.evaluate(missing, pruner):
+        for outcome in self._evaluate(missing, pruner):
             trials[outcome.proposal.key] = self._save(outcome)
+        self._show_top_score(trials.values())
         return [trials[proposal.key] for proposal in proposals]
 
     def training(self, proposal: Proposal) -> Trial:
@@ -94,12 +99,23 @@ class Ledger:
             trial, arrays = aside
             self.progress.skip(len(trial.seeds))
             if added := proposal.seeds[len(trial.seeds) :]:
-                for outcome in self.evaluator.evaluate([dataclasses.replace(proposal, seeds=added)]):
+                for outcome in self._evaluate([dataclasses.replace(proposal, seeds=added)]):
                     trial = self._save(joined(proposal, trial, arrays, outcome))
             else:
                 store.save_trial(trial, arrays)
         store.earlier_seeds.unlink(missing_ok=True)
         return trial
+
+    def _evaluate(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> Iterator[Outcome]:
+        self._watch.follow(proposals)
+        yield from self.evaluator.evaluate(proposals, pruner)
+        self._watch.follow(())
+
+    def _show_top_score(self, trials: Iterable[Trial]) -> None:
+        sign = self.evaluator.objective.sign
+        scores = [sign * trial.score for trial in trials if trial.stage == "search" and trial.score is not None]
+        self._top_score = max([self._top_score, *scores])
+        self.progress.top_score = f"top trial {sign * self._top_score:.4g}" if scores else ""
 
     def _save(self, outcome: Outcome) -> Trial:
         proposal, scores = outcome.proposal, self._scores(outcome)

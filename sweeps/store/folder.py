@@ -208,6 +208,7 @@ class Store:
                 for name in _REPORT:  # it says that the folder is unfinished
                     (self.folder / name).unlink(missing_ok=True)
         write_json(self.folder / "verdict.json", verdict.to_data())
+        self.progress.unlink(missing_ok=True)
 
     def reopen(self) -> None:
         """Drops the verdict and the views, so that the search can grow."""

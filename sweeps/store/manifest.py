@@ -33,6 +33,7 @@ class Manifest:
     code: dict[str, str] | None = None  # `source_digests`
     shapes: dict[str, str] | None = None  # `shapes_of`
     own_trainer: bool = False  # a user's function or command trained, so there is no policy
+    can_be_solved: bool | None = None  # whether the environment has a bar for that
     code_changes: list[CodeChange] = field(default_factory=list)
     model_files: list[str] = field(default_factory=list)
     trial_scores: dict[str, float | None] | None = None  # by key, of the trials behind the verdict

@@ -1,17 +1,14 @@
-"""The runs of a user's trainer whose trial is not stored yet: those that have ended, and those under way."""
+"""The runs of a user's trainer that have ended, and whose trial is not stored yet."""
 
 import contextlib
-import dataclasses
 import json
 import math
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import msgspec
 
-from reinforce.errors import ReinforceError
-from reinforce.files import read_json, write_json, writing
+from reinforce.files import writing
 from sweeps.store.folder import Store
 from sweeps.store.trial import RunId
 from sweeps.store.wave import SPANS
@@ -37,18 +34,6 @@ class RunResult:
     longest_wait: float = 0.0  # seconds without a sign of progress
 
 
-@dataclass(frozen=True)
-class UnderWay:
-    """A run's scores so far."""
-
-    key: str
-    seed: int
-    label: str
-    started: float
-    steps: list[int]
-    scores: list[float]
-
-
 def append_result(store: Store, result: RunResult) -> None:
     """Each line starts anew, so one that a kill has torn spoils no other."""
     with writing(store.ended_runs), store.ended_runs.open("ab") as file:
@@ -65,14 +50,3 @@ def read_results(store: Store) -> dict[RunId, RunResult]:
             result = msgspec.convert(json.loads(line), RunResult)
             results[result.key, result.seed] = result
     return results
-
-
-def save_under_way(store: Store, runs: Iterable[UnderWay]) -> None:
-    write_json(store.under_way, {"runs": [dataclasses.asdict(run) for run in runs]})
-
-
-def read_under_way(store: Store) -> list[UnderWay]:
-    try:
-        return msgspec.convert(read_json(store.under_way)["runs"], list[UnderWay])
-    except (ReinforceError, KeyError, msgspec.ValidationError):  # the file is there only while runs are
-        return []

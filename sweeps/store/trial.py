@@ -16,7 +16,7 @@ STAGE_PATTERN = "|".join([*(stage for stage in STAGES if not stage.startswith("r
 
 RunId = tuple[str, int]  # the trial's key, and the seed
 
-_LABEL_ROLES = (Role.DISCOUNT, Role.LEARNING_RATE)  # they label a training, which searches no key
+LABEL_ROLES = (Role.DISCOUNT, Role.LEARNING_RATE)  # they label a training, which searches no key
 
 
 @dataclass(frozen=True)
@@ -97,11 +97,11 @@ class Trial:
     @property
     def label(self) -> str:
         """Its name in MLflow and in the report, such as `confirm t035 γ=0.988 lr=0.0033`."""
-        shown = self.params or {key: value for key, value in self.settings.items() if _role(key) in _LABEL_ROLES}
-        return trial_label(self.stage, self.number, shown)
+        return trial_label(self.stage, self.number, self.params, self.settings)
 
 
-def trial_label(stage: str, number: int, shown: Flat) -> str:
+def trial_label(stage: str, number: int, params: Flat, settings: Flat) -> str:
+    shown = params or {key: value for key, value in settings.items() if _role(key) in LABEL_ROLES}
     words = []
     if stage != "search":
         words.append(stage)

@@ -1,13 +1,20 @@
 """Where MLflow keeps its records, and how to name that place without giving away its credentials."""
 
+import contextlib
+import hashlib
 import os
 import re
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+import filelock
+
+from reinforce.config.cache import CACHE
 from reinforce.errors import ReinforceError
+from sweeps.store.locks import LOOK_SECONDS, is_locked
 
 HOST = "127.0.0.1"
 DEFAULT_PORT = 5000
@@ -22,10 +29,10 @@ def environment(**defaults: str) -> dict[str, str]:
     return _QUIET | defaults | dict(os.environ)
 
 
-def fail_fast(seconds: int) -> dict[str, str]:
-    """MLflow's defaults wait four minutes on a closed port, and its retries could create a run twice."""
-    limit = str(seconds)
-    return {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": limit, "PGCONNECT_TIMEOUT": limit}
+def fail_fast(seconds: int, retries: int) -> dict[str, str]:
+    """MLflow's defaults wait four minutes on a closed port. Retries come within a second, or when the server asks."""
+    retrying = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": str(retries), "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "0"}
+    return retrying | {"MLFLOW_HTTP_REQUEST_TIMEOUT": str(seconds), "PGCONNECT_TIMEOUT": str(seconds)}
 
 
 @dataclass(frozen=True)
@@ -64,9 +71,29 @@ class Address:
     def __str__(self) -> str:
         return str(self.file or re.sub(r"^([\w+]+://)?.*@", r"\1", self._without_query()).rstrip("/"))
 
-    def site(self, port: int = DEFAULT_PORT) -> str:
+    def site(self, port: int | None = None) -> str:
         """Where the UI is, or will be once `reinforce ui` runs."""
-        return str(self) if self.is_server else f"http://{HOST}:{port}"
+        return str(self) if self.is_server else f"http://{HOST}:{port or self._ui_port() or DEFAULT_PORT}"
+
+    def has_ui(self) -> bool:
+        return self.is_server or self._ui_port() is not None
+
+    @contextlib.contextmanager
+    def announcing(self, port: int) -> Iterator[None]:
+        """Lets other commands link to the UI on this port."""
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(OSError, ReinforceError):  # the cache may be read-only
+                stack.enter_context(filelock.FileLock(self._announcements / str(port), timeout=LOOK_SECONDS))
+            yield
+
+    @property
+    def _announcements(self) -> Path:
+        """A file for each port, which is locked while a UI serves this database there."""
+        place = str(self.file.resolve() if self.file else self)
+        return CACHE / "ui" / hashlib.sha256(os.fsencode(place)).hexdigest()[:16]
+
+    def _ui_port(self) -> int | None:
+        return next((int(path.name) for path in sorted(self._announcements.glob("[0-9]*")) if is_locked(path)), None)
 
     def explain(self, error: BaseException) -> str:
         """The first line of the innermost error: the outer ones add only URLs and SQL."""

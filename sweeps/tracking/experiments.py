@@ -1,48 +1,123 @@
-"""Finds a folder's experiment by its id, or makes one. Each sweep has its own; trainings share one for each env."""
+"""Finds a folder's experiment, or makes one. Each sweep has its own; trainings share one for each environment.
 
+Where MLflow's own variables name an experiment, every folder is a guest in that.
+"""
+
+import getpass
 import itertools
+import os
 
 from mlflow import MlflowClient
 from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 
+from reinforce.errors import ReinforceError
 from sweeps.store.folder import Store
-from sweeps.tracking.records import digest
+from sweeps.tracking.pages import Pages
+from sweeps.tracking.records import ID, digest
 
-ID = "reinforce.id"
 _FOLDER = "reinforce.folder"
+_KIND = {"mlflow.experimentKind": "custom_model_development"}
+_NAME_VARIABLE, _ID_VARIABLE = "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"
 
 
 def find(client: MlflowClient, store: Store) -> Experiment | None:
-    """A deleted experiment stays deleted. A renamed folder keeps its experiment, and a copy beside it does not."""
-    found = client.search_experiments(filter_string=f"tags.`{ID}` = '{_identity(store)}'", order_by=["creation_time"])
-    found.sort(key=lambda experiment: experiment.tags.get(_FOLDER) != store.name)
-    return next((experiment for experiment in found if not _belongs_to_copy(experiment, store)), None)
+    return next(iter(_named(client) if _is_named() else _own(client, store)), None)
 
 
 def find_or_create(client: MlflowClient, store: Store, artifact_location: str | None) -> Experiment:
+    if _is_named():
+        while not (named := _named(client)):
+            _create(client, os.environ[_NAME_VARIABLE], artifact_location, _KIND)
+        return named[0]
     manifest = store.manifest()
     is_sweep = manifest.kind == "sweep"
     stem = (store.name if is_sweep else f"{manifest.env} runs").replace("/", " ")  # the UI cuts names at a slash
-    tags = {ID: _identity(store), "mlflow.experimentKind": "custom_model_development"}
-    if is_sweep:
-        tags[_FOLDER] = store.name
-    names = itertools.chain([stem], (f"{stem} ({number})" for number in itertools.count(2)))
-    while (experiment := find(client, store)) is None:
-        try:
-            return client.get_experiment(client.create_experiment(next(names), artifact_location, tags))
-        except MlflowException as error:
-            # Another experiment may have the name, even a deleted one. Or another process has just made ours.
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
-    if is_sweep and experiment.tags.get(_FOLDER) != store.name:
-        client.set_experiment_tag(experiment.experiment_id, _FOLDER, store.name)
-    return experiment
+    tags = {ID: _identity(store)} | _KIND | ({_FOLDER: store.name} if is_sweep else {})
+    numbered = (f"{stem} ({number})" for number in itertools.count(2))
+    names = None
+    while True:
+        found = _own(client, store)
+        if experiment := next((each for each in found if _claim(client, each, tags)), None):
+            return experiment
+        names = names or itertools.chain([f"{stem} ({user()})" if found else stem], numbered)
+        if created := _create(client, next(names), artifact_location, tags):
+            return created
+
+
+def holding(client: MlflowClient, stores: list[Store]) -> list[Experiment]:
+    """All that `find` could give for any of these folders."""
+    if _is_named():
+        return _named(client)
+    identities, found, token = set(map(_identity, stores)), [], None
+    while True:
+        page = client.search_experiments(filter_string=f"tags.`{ID}` != ''", page_token=token)
+        found += [experiment for experiment in page if experiment.tags[ID] in identities]
+        if not (token := page.token):
+            return found
+
+
+def pages_of(experiment: Experiment, store: Store) -> Pages:
+    return Pages(experiment.experiment_id, None if experiment.tags.get(ID) == _identity(store) else folder_id(store))
 
 
 def folder_id(store: Store) -> str:
     """A digest of the id, which needs no quoting in a query."""
     return digest(store.manifest().id)
+
+
+def user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run as a user with no name
+        return "unknown"
+
+
+def _is_named() -> bool:
+    return bool(os.environ.get(_NAME_VARIABLE) or os.environ.get(_ID_VARIABLE))
+
+
+def _named(client: MlflowClient) -> list[Experiment]:
+    """Empty if it has yet to be made."""
+    name, number = os.environ.get(_NAME_VARIABLE), os.environ.get(_ID_VARIABLE)
+    experiment = client.get_experiment(number) if number else client.get_experiment_by_name(str(name))
+    if experiment is None:
+        return []
+    if name and experiment.name != name:
+        raise ReinforceError(f"{_NAME_VARIABLE} and {_ID_VARIABLE} name different experiments. Unset one")
+    if experiment.lifecycle_stage == "deleted":
+        variable = _ID_VARIABLE if number else _NAME_VARIABLE
+        raise ReinforceError(f"{variable} names a deleted experiment. Restore it, or name another")
+    return [experiment]
+
+
+def _own(client: MlflowClient, store: Store) -> list[Experiment]:
+    """A deleted experiment stays deleted. A renamed folder keeps its experiment, and a copy beside it does not."""
+    found = client.search_experiments(filter_string=f"tags.`{ID}` = '{_identity(store)}'", order_by=["creation_time"])
+    found.sort(key=lambda experiment: experiment.tags.get(_FOLDER) != store.name)
+    return [experiment for experiment in found if not _belongs_to_copy(experiment, store)]
+
+
+def _create(client: MlflowClient, name: str, location: str | None, tags: dict[str, str]) -> Experiment | None:
+    """None if another experiment has the name, even a deleted one. Another process may just have made ours."""
+    try:
+        return client.get_experiment(client.create_experiment(name, location, tags))
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+        return None
+
+
+def _claim(client: MlflowClient, experiment: Experiment, tags: dict[str, str]) -> bool:
+    """False if it is another user's. Only a write tells that."""
+    key = _FOLDER if _FOLDER in tags else ID
+    try:
+        client.set_experiment_tag(experiment.experiment_id, key, tags[key])
+    except MlflowException as error:
+        if error.error_code != "PERMISSION_DENIED":
+            raise
+        return False
+    return True
 
 
 def _identity(store: Store) -> str:

@@ -1,32 +1,30 @@
 """Makes MLflow agree with one folder. It may be killed between any two calls, and run any number of times.
 
 A run carries the fingerprint of what it shows, and is RUNNING until all of that is logged. So a run that the folder
-has outdated is retired, a RUNNING one is logged again (MLflow drops exact repeats), and the rest are left.
+has outdated is retired, a RUNNING one is completed, and the rest are left.
 """
 
-import hashlib
-import tempfile
+import time
 from collections.abc import Iterator
-from pathlib import Path
 
-import numpy as np
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run
 from mlflow.utils.validation import MAX_EXPERIMENT_TAG_VAL_LENGTH
 
 from sweeps.config.plan import Plan
+from sweeps.store.annotations import read_annotations
 from sweeps.store.completeness import is_whole, missing_files
 from sweeps.store.folder import Store
-from sweeps.store.trial import EXPLAINING, Trial, is_key_of, is_race, trial_key
-from sweeps.store.verdict import BestRun, Verdict
-from sweeps.tracking import descriptions, notes, pages, records
-from sweeps.tracking.live import LiveRuns
-from sweeps.tracking.model import log_model
-from sweeps.tracking.runs import FINGERPRINT, Runs
+from sweeps.store.trial import EXPLAINING, Trial, is_race, trial_key
+from sweeps.store.verdict import Verdict
+from sweeps.tracking import artifacts, descriptions, experiments, notes, pages, records
+from sweeps.tracking.live import Live, key_of_draft
+from sweeps.tracking.model import MODEL, OldServer, link, log_model
+from sweeps.tracking.runs import FILES, FINGERPRINT, Runs
+from sweeps.tracking.stamps import STAMP, stamp
+from sweeps.tracking.trial_runs import write_trial
 
-_FILES = "reinforce.files"  # a digest of the artifacts, set once all of them are uploaded
-_MODEL = "model_uri"
-_ARTIFACTS = ("report.html", "*.csv", "*.csv.gz", "policy.gif", "best.yaml", "verdict.json", "manifest.json")
+_BANNER_SECONDS = 4.0
 
 
 class Mirror:
@@ -36,17 +34,21 @@ class Mirror:
         self._client = client
         self._store = store
         self._manifest = store.manifest()
+        self._plan = Plan.from_data(self._manifest.plan)
         self._is_sweep = self._manifest.kind == "sweep"
         self._judged_scores = (self._manifest.trial_scores or {}) if store.is_finished() else {}
+        self._space = {key: dimension for arm in self._plan.arms for key, dimension in arm.space.items()}
         self._experiment = experiment
+        self._pages = experiments.pages_of(experiment, store)
         self._runs = Runs(client, store, experiment.experiment_id)
-        self._live = LiveRuns(self._runs, store)
-        self._arms = Plan.from_data(self._manifest.plan).arms
-        self._space = {key: dimension for arm in self._arms for key, dimension in arm.space.items()}
+        self._live = Live(self._runs, store, self._name)
+        self._annotations = read_annotations(store)
         self._trials: dict[str, Trial] = {}  # those that are mirrored, by key
         self._run_by_key: dict[str, Run] = {}
         self._report_description = ""  # as the survey found it
-        self.links = pages.links(experiment.experiment_id)
+        self._banner, self._banner_due = "", 0.0
+        self.links = self._pages.links()
+        self.lacks_model = False  # as the server is too old for one
 
     def survey(self) -> Iterator[None]:
         """Learns what MLflow has, and retires what is outdated. Comes first."""
@@ -58,53 +60,67 @@ class Mirror:
         for run in found:
             if run.data.tags.get("kind") == "report":
                 self._report_description = run.data.tags.get(notes.DESCRIPTION, "")
-        if verdict is None or pages.VIEW not in self._experiment.tags:
-            self._describe_experiment(None)
+        for key, view in self._pages.views(self._plan, self._manifest.sign).items():
+            if self._experiment.tags.get(key) != view:
+                self._client.set_experiment_tag(self._experiment.experiment_id, key, view)
         lacks_files = bool(found and missing_files(self._store))
         for run in sorted(found, key=lambda run: run.info.status == "RUNNING"):  # of two alike, the complete one stays
-            if self._is_current(run, verdict):
-                self._adopt(run, verdict, lacks_files)
-            else:
+            if not self._is_current(run, verdict):
                 self._runs.retire(run)
-            yield
-
-    def add_trials(self) -> Iterator[None]:
-        for key in self._store.keys():  # noqa: SIM118
-            if key in self._trials or key.startswith(EXPLAINING) or (trial := self._read_trial(key)) is None:
-                continue
-            self._trials[key] = trial
-            if trial.stage in records.KINDS:
-                self._add_trial(trial)
-            self._tag_later_score(trial)
+            elif key_of_draft(run):
+                self._live.adopt(run)
+            else:
+                self._adopt(run, verdict, lacks_files)
             yield
 
     def follow(self) -> Iterator[None]:
         """While a command trains."""
-        yield from self.add_trials()
+        yield from self._annotate()
         yield from self._live.update()
+        if time.monotonic() > self._banner_due:
+            self._banner_due = time.monotonic() + _BANNER_SECONDS
+            self._show_banner(descriptions.running_banner(self._live.moment, self.links))
+        yield from self._add_trials()
+
+    def stop(self) -> Iterator[None]:
+        """The command has stopped without a verdict."""
+        if not self._store.is_finished():
+            self._live.read()
+            self._show_banner(descriptions.stopped_banner(self._live.moment, self._store.command("resume"), self.links))
+            yield from self._live.stop()
 
     def conclude(self) -> Iterator[None]:
         """Adds the rest of the trials; then, if the folder is finished, its verdict, files and model."""
-        verdict = self._store.verdict()
-        yield from self.add_trials()
-        yield from self._live.retire(all_runs=True)
+        stamped, verdict = stamp(self._store), self._store.verdict()
         if verdict is None:
+            yield from self.follow()
+            yield from () if self._store.is_running() else self.stop()
             return
+        yield from self._annotate()
+        yield from self._add_trials()
+        yield from self._retire_drafts(self._live.keys())
         run = self._add_report(verdict) if self._is_sweep else self._run_by_key.get(verdict.best.key)
         if run is None:  # the training's only trial is missing
             return
         missing = missing_files(self._store)
-        self._describe_run(run, verdict)
-        yield from self._add_files(run, verdict.best_run, missing)
-        has_report = (self._store.folder / "report.html").is_file()
-        has_profile = self._is_sweep and bool(verdict.leader.gamma_profile)
-        report_run = run.info.run_id if has_report else None
-        self.links = pages.links(self._experiment.experiment_id, report_run, has_profile=has_profile)
-        self._describe_experiment(verdict)
-        yield
-        model = self._store.folder / "model"
-        if model.is_dir() and model not in missing and not self._runs.tag(run, _MODEL):
-            self._runs.set_tag(run, _MODEL, log_model(self._client, model, run.info))
+        self._add_verdict(run, verdict)
+        has_weights = verdict.best_run.key in self._trials and not self._manifest.own_trainer
+        yield from artifacts.upload(self._client, self._runs, run, self._store, verdict.best_run, missing, has_weights)
+        report_run = run.info.run_id if (self._store.folder / "report.html").is_file() else None
+        self.links = self._pages.links(report_run, has_profile=self._is_sweep and bool(verdict.leader.gamma_profile))
+        self._show_banner(descriptions.sweep_banner(verdict, self.links) if self._is_sweep else "")
+        yield from self._put_the_winner_on_top(verdict)
+        if (self._store.folder / "model").is_dir() and self._store.folder / "model" not in missing:
+            yield from self._add_model(run, verdict)
+        if not missing and not self.lacks_model:
+            self._runs.set_tags(run, {STAMP: stamped})
+
+    def _annotate(self) -> Iterator[None]:
+        self._annotations = read_annotations(self._store)
+        yield from self._runs.annotate(self._annotations)
+
+    def _name(self, label: str) -> str:
+        return label if self._is_sweep else records.training_name(self._store.name, self._plan, label)
 
     def _read_trial(self, key: str) -> Trial | None:
         """None if its file is lost; also if it was rebuilt with another score than the verdict rests on."""
@@ -118,9 +134,11 @@ class Mirror:
         fingerprint = run.data.tags.get(FINGERPRINT)
         if fingerprint is None or self._runs.get(fingerprint):
             return False
+        if key_of_draft(run):
+            return run.data.tags.get("kind") == "trial"
         key = self._key_of(run)
         if key is None:
-            return fingerprint == self._report_fingerprint()
+            return run.data.tags.get("kind") == "report" and fingerprint == self._report_fingerprint()
         if trial := self._read_trial(key):
             return fingerprint == records.fingerprint(trial)
         if run.data.tags["kind"] == "confirm":  # extending a sweep drops these on purpose
@@ -148,99 +166,111 @@ class Mirror:
         number = int(run.data.tags["trial"])
         is_winner = verdict is not None and verdict.best.trial == number
         if self._runs.tag(run, records.COLOR) == records.WINNER_COLOR and not is_winner:
-            self._runs.set_tag(run, records.COLOR, records.color(run.data.params))
-        for stage in pages.LATER_STAGES:
-            if not lacks_files and not self._store.has(trial_key(stage, number)):
-                self._runs.set_tag(run, stage, None)
+            self._runs.set_tags(run, {records.COLOR: records.color(run.data.params), MODEL: None})
+        if not lacks_files:
+            gone = [stage for stage in pages.LATER_STAGES if not self._store.has(trial_key(stage, number))]
+            self._runs.set_tags(run, dict.fromkeys(gone))
 
-    def _add_trial(self, trial: Trial) -> None:
-        tags = records.tags(trial) | {notes.DESCRIPTION: descriptions.command_note(trial.command)}
-        run = self._runs.get_or_create(records.fingerprint(trial), trial.label, trial.started, tags)
-        earlier = self._run_by_key.get(trial.key)
-        if earlier is not None and earlier is not run:  # its file was lost, and training it again gave other scores
+    def _add_trials(self) -> Iterator[None]:
+        for key in self._store.keys():  # noqa: SIM118
+            if key in self._trials or key.startswith(EXPLAINING) or (trial := self._read_trial(key)) is None:
+                continue
+            self._trials[key] = trial
+            if trial.stage in records.KINDS:
+                yield from self._add_trial(trial)
+            self._tag_later_score(trial)
+            yield
+        yield from self._retire_drafts(list(filter(self._is_over, self._live.keys())))
+
+    def _is_over(self, key: str) -> bool:
+        """Whether its trial is stored, and has no more use for a draft."""
+        return key in self._trials or (key.startswith(EXPLAINING) and self._store.has(key))
+
+    def _add_trial(self, trial: Trial) -> Iterator[None]:
+        fingerprint, name = records.fingerprint(trial), self._name(trial.label)
+        run, earlier = self._runs.get(fingerprint), self._run_by_key.get(trial.key)
+        if earlier is not None and earlier is not run:  # it has more seeds now, or was lost and came out differently
             self._runs.retire(earlier)
-        self._run_by_key[trial.key] = run
-        if run.info.status == "RUNNING":
-            status = {"pruned": "KILLED", "failed": "FAILED"}.get(trial.state, "FINISHED")
-            points = records.points(self._store, trial, self._space)
-            self._runs.complete(run, points, records.params(trial), trial.finished, status)
+        if run is None or run.info.status == "RUNNING":
+            verdict = None if self._manifest.can_be_solved is not None else self._store.verdict()
+            has_bar = bool(self._manifest.can_be_solved or (verdict and verdict.solved_above is not None))
+            points = records.points(self._store, trial, self._space, self._plan.options.sweep.objective, has_bar)
+            yield from write_trial(self._runs, trial, name, points, self._live.hand_over(trial.key))
+        elif run.info.run_name == trial.label != name:  # as version 0.1.0 named it
+            self._runs.rename(run, name)
+        if written := self._runs.get(fingerprint):
+            self._run_by_key[trial.key] = written
+
+    def _retire_drafts(self, keys: list[str]) -> Iterator[None]:
+        for key in keys:
+            for draft in self._live.hand_over(key):
+                self._runs.set_status(draft, "FINISHED", time.time())
+                self._runs.retire(draft)
+                yield
 
     def _tag_later_score(self, trial: Trial) -> None:
         """A search trial's scores in the race and the confirmation are tags on its run."""
         searched = self._run_by_key.get(trial_key("search", trial.number))
         if searched and (is_race(trial.stage) or trial.stage == "confirm"):
-            self._runs.set_tag(searched, trial.stage, f"{records.rounded(trial.score or 0):g}")
+            self._runs.set_tags(searched, {trial.stage: f"{records.rounded(trial.score or 0):g}"})
 
     def _add_report(self, verdict: Verdict) -> Run:
         finished = max((trial.finished for trial in self._trials.values()), default=self._manifest.created)
         run = self._runs.get_or_create(self._report_fingerprint(), "REPORT", finished, {"kind": "report"})
         if run.info.status == "RUNNING":
-            self._runs.complete(run, records.verdict_points(verdict), {}, finished, "FINISHED")
-        if winner := self._run_by_key.get(trial_key("search", verdict.best.trial)):
-            self._runs.set_tag(winner, records.COLOR, records.WINNER_COLOR)
+            self._runs.set_status(run, "FINISHED", finished)
         return run
 
-    def _add_files(self, run: Run, best_run: BestRun, missing: list[Path]) -> Iterator[None]:
-        run_id = run.info.run_id
-        if self._runs.tag(run, _FILES) and not self._client.list_artifacts(run_id):  # the database came without them
-            self._runs.set_tag(run, _MODEL, None)
-            self._runs.set_tag(run, _FILES, None)
-        if missing and self._runs.tag(run, _FILES):  # what MLflow has dates from when the folder was complete
-            return
-        files = [path for pattern in _ARTIFACTS for path in sorted(self._store.folder.glob(pattern))]
-        files = [path for path in files if path not in missing]
-        own_files = self._files_of_runs(best_run)
-        contents = records.digest([_checksum(path) for path in (*files, *own_files)])
-        if self._runs.tag(run, _FILES) == contents:
-            return
-        with tempfile.TemporaryDirectory() as scratch:
-            if best_run.key in self._trials and not self._manifest.own_trainer:
-                weights = Path(scratch, "weights.npz")
-                np.savez(weights, allow_pickle=False, **records.weights(self._store, best_run.key, best_run.seed))
-                files.append(weights)
-            for path in files:
-                self._client.log_artifact(run_id, str(path))
-                yield
-        for path in own_files:
-            self._client.log_artifact(run_id, str(path), path.parent.relative_to(self._store.folder).as_posix())
-            yield
-        if not missing:
-            self._runs.set_tag(run, _FILES, contents)
-
-    def _files_of_runs(self, best_run: BestRun) -> list[Path]:
-        """What the winner's runs wrote, at every stage. A link could lead to any file, so none is followed."""
-        number = int(best_run.key.partition("-")[2])
-        folders = (folder for folder in self._store.run_folders.glob("*") if is_key_of(folder.name, number))
-        paths = (path for folder in folders for path in folder.glob("**/*"))
-        inside = self._store.folder.resolve() / "runs"
-        return sorted(path for path in paths if path.is_file() and path.resolve().is_relative_to(inside))
-
-    def _describe_run(self, run: Run, verdict: Verdict) -> None:
-        """A run starts with at most its command as the description, and gets the verdict before its files."""
+    def _add_verdict(self, run: Run, verdict: Verdict) -> None:
+        """With the winner's params, so that one search ranks sweeps and trainings together."""
+        if not self._runs.tag(run, "objective"):
+            best, params = verdict.best, None
+            if self._is_sweep:
+                params = records.params(best.settings, best.params, self._plan.options.seed, best.seeds)
+            points = [point for point in records.verdict_points(verdict) if point.key not in run.data.metrics]
+            self._runs.log(run, [(point, run.info.start_time / 1000) for point in points], params)
+            self._runs.set_tags(run, {"objective": verdict.objective.name})
+        # A run starts with at most its command as the description, and gets the verdict before its files.
         text = descriptions.verdict_note(verdict)
-        unrecorded = text if self._runs.tag(run, _FILES) else descriptions.command_note(verdict.best.command)
-        self._runs.describe(run, text, unrecorded)
+        unrecorded = text if self._runs.tag(run, FILES) else descriptions.command_note(verdict.best.command)
+        self._runs.describe(run, descriptions.with_annotations(text, self._annotations), unrecorded)
 
-    def _describe_experiment(self, verdict: Verdict | None) -> None:
-        experiment_id = self._experiment.experiment_id
+    def _put_the_winner_on_top(self, verdict: Verdict) -> Iterator[None]:
+        winner, sign = trial_key("search", verdict.best.trial), self._manifest.sign
+        others = [trial for key, trial in self._trials.items() if trial.stage == "search" and key != winner]
+        others.sort(key=lambda trial: (trial.score is None, -sign * (trial.score or 0)))
+        for rank, trial in enumerate(others, 2):
+            layer = records.SHOWN if rank <= pages.RUNS_LOADED else records.LEFT_OUT
+            self._runs.set_tags(self._run_by_key[trial.key], {records.LAYER: layer})
+            yield
+        if run := self._run_by_key.get(winner):
+            self._runs.set_tags(run, {records.COLOR: records.WINNER_COLOR, records.LAYER: records.ON_TOP})
+
+    def _add_model(self, run: Run, verdict: Verdict) -> Iterator[None]:
+        """The winner's own runs lead to it too."""
+        try:
+            uri = self._runs.tag(run, MODEL) or log_model(self._client, self._store.folder / "model", run.info, verdict)
+        except OldServer:
+            self.lacks_model = True
+            return
+        keys = trial_key("search", verdict.best.trial), verdict.best.key
+        for each in filter(None, [run, *map(self._run_by_key.get, keys)]):
+            yield
+            if self._runs.tag(each, MODEL) != uri:
+                link(self._client, each.info, uri)
+                self._runs.set_tags(each, {MODEL: uri})
+
+    def _show_banner(self, sweeps_text: str) -> None:
+        """An experiment that the user chose keeps its own description."""
         if self._is_sweep:
-            searched = dict.fromkeys(key for arm in self._arms for key in (*arm.fixed, *arm.space))
-            view = pages.sweep_view(list(searched), self._space, self._manifest.sign, self._manifest.own_trainer)
-            banner = descriptions.sweep_banner(verdict, self.links)
+            text = descriptions.with_annotations(sweeps_text, self._annotations)
         else:
-            view = pages.trainings_view(self._manifest.own_trainer)
-            banner = descriptions.trainings_banner(self._manifest.env, pages.links(experiment_id))
-        tags = self._client.get_experiment(experiment_id).tags  # afresh: someone may have typed since the survey
+            text = descriptions.trainings_banner(self._manifest.env, self._pages.links())
+        if self._pages.guest or text == self._banner:
+            return
+        experiment_id = self._experiment.experiment_id
+        tags = self._client.get_experiment(experiment_id).tags  # afresh: someone may have typed in it
         unrecorded = notes.unrecorded_banner(tags, self._report_description)
-        changes = notes.changed_tags(tags, banner, unrecorded, MAX_EXPERIMENT_TAG_VAL_LENGTH)
-        if tags.get(pages.VIEW) != view:
-            changes[pages.VIEW] = view
-        if "Gamma" in self.links and pages.PROFILE_VIEW not in tags:
-            changes[pages.PROFILE_VIEW] = pages.profile_view()
-        for key, value in changes.items():
+        for key, value in notes.changed_tags(tags, text, unrecorded, MAX_EXPERIMENT_TAG_VAL_LENGTH).items():
             self._client.set_experiment_tag(experiment_id, key, value)
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        self._banner = text

@@ -1,70 +1,102 @@
 """What the MLflow UI opens on: the links, and the saved view of charts and columns."""
 
 import json
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from reinforce.config.schema import Role
 from reinforce.config.settings import SETTINGS
-from sweeps.config.space import Space
-from sweeps.tracking.records import PROFILE, log_axes, metric_name
+from sweeps.config.plan import Plan
+from sweeps.tracking.records import ID, LAYER, PROFILE, log_axes, metric_name
 
-VIEW = "mlflow.sharedViewState.sweep"
-PROFILE_VIEW = "mlflow.sharedViewState.gamma"
+State = dict[str, Any]  # of a view: its filter, order, columns and charts
+
 LATER_STAGES = ("race1", "race2", "confirm")  # their scores are tags on the search trial's run
+RUNS_LOADED = 100  # by the UI, at first
 _MODE = "?workflowType=machine_learning"  # without it the UI opens on its GenAI pages
+_TABLE, _CHARTS, _PROFILE = "sweep", "charts", "gamma"  # the views
 
 
-def links(experiment: str, report_run: str | None = None, *, has_profile: bool = False) -> dict[str, str]:
-    """Relative to the UI's address."""
-    runs = f"#/experiments/{experiment}/runs"
-    table = f"{runs}{_MODE}&viewStateShareKey=sweep"
-    found = {"Charts": f"{table}&compareRunsMode=CHART", "Table": table}
-    if has_profile:
-        found["Gamma"] = f"{runs}{_MODE}&viewStateShareKey=gamma&compareRunsMode=CHART"
-    if report_run:
-        found["Report"] = f"{runs}/{report_run}/artifacts/report.html{_MODE}"
-    return found
+@dataclass(frozen=True)
+class Pages:
+    """Those of one folder. In an experiment that the user chose it is a guest, with views that show only its runs."""
+
+    experiment: str
+    guest: str | None = None  # the folder's id
+
+    def links(self, report_run: str | None = None, *, has_profile: bool = False) -> dict[str, str]:
+        """Relative to the UI's address."""
+        runs = f"#/experiments/{self.experiment}/runs"
+        view = f"{runs}{_MODE}&viewStateShareKey="
+        found = {"Charts": f"{view}{self._key(_CHARTS)}&compareRunsMode=CHART", "Table": view + self._key(_TABLE)}
+        if has_profile:
+            found["Gamma"] = f"{view}{self._key(_PROFILE)}&compareRunsMode=CHART"
+        if report_run:
+            found["Report"] = f"{runs}/{report_run}/artifacts/report.html{_MODE}"
+        return found
+
+    def views(self, plan: Plan, sign: int) -> dict[str, str]:
+        """As tags of the experiment. This is the UI's own format, which MLflow does not document."""
+        states = _sweep_views(plan, sign) if plan.kind == "sweep" else _trainings_views(plan.has_own_trainer)
+        tags = {}
+        for view, (name, state) in states.items():
+            if self.guest:
+                state = state | {"searchFilter": f"{state['searchFilter']} and tags.`{ID}` = '{self.guest}'"}
+            saved = {"name": name, "createdAt": 0, "state": json.dumps(state)}
+            tags[f"mlflow.sharedViewState.{self._key(view)}"] = json.dumps(saved)
+        return tags
+
+    def _key(self, view: str) -> str:
+        return f"{view}-{self.guest}" if self.guest else view
 
 
-def sweep_view(searched: Sequence[str], space: Space, sign: int, own_trainer: bool) -> str:
-    discounts = SETTINGS.with_role(Role.DISCOUNT)
-    keys = sorted(map(metric_name, searched), key=lambda key: key not in discounts)  # the discount comes first
+def _sweep_views(plan: Plan, sign: int) -> dict[str, tuple[str, State]]:
+    space = {key: dimension for arm in plan.arms for key, dimension in arm.space.items()}
+    searched = dict.fromkeys(key for arm in plan.arms for key in (*arm.fixed, *arm.space))
+    keys = sorted(searched, key=lambda key: key not in SETTINGS.with_role(Role.DISCOUNT))  # the discount comes first
     logs = log_axes(space)
-    axes = [{"key": logs[key], "type": "METRIC"} if key in logs else {"key": key, "type": "PARAM"} for key in keys]
-    scatters = [{"type": "SCATTER", "xaxis": axis, "yaxis": {"key": "score", "type": "METRIC"}} for axis in axes]
-    charts = [*scatters[:1], _line("score" if own_trainer else "return"), *scatters[1:5]]
-    if len(keys) > 1:
-        params = [key for key in keys if key not in logs]
-        charts.append({"type": "PARALLEL", "selectedParams": params, "selectedMetrics": [*logs.values(), "score"]})
-    columns = [f"params.`{key}`" for key in keys] + ["metrics.`score`", "metrics.`score_se`"]
+    axes = {key: {"key": metric_name(logs.get(key, key)), "type": "METRIC" if key in logs else "PARAM"} for key in keys}
+    scatters = [{"type": "SCATTER", "xaxis": axes[key], "yaxis": {"key": "score", "type": "METRIC"}} for key in keys]
+    charts = [*scatters[:1], _line("score" if plan.has_own_trainer else "return"), *scatters[1:5]]
+    if len(keys) > 1 and (shared := [axes[key] for key in keys if _every_trial_has(plan, key)]):
+        params, metrics = ([axis["key"] for axis in shared if axis["type"] == kind] for kind in ("PARAM", "METRIC"))
+        charts.append({"type": "PARALLEL", "selectedParams": params, "selectedMetrics": [*metrics, "score"]})
+    columns = [f"params.`{metric_name(key)}`" for key in keys] + ["metrics.`score`", "metrics.`score_se`"]
     columns += [f"tags.`{name}`" for name in (*LATER_STAGES, "state")]
-    order = {"orderByKey": "metrics.`score`", "orderByAsc": sign < 0}
-    title = "The winner is red" if own_trainer else "Colour is gamma; the winner is red"
-    return _view("Sweep overview", title, columns, charts, order)
+    state = _state("The winner is red" if plan.has_own_trainer else "Colour is gamma; the winner is red", columns, charts)
+    return {
+        _TABLE: ("Trials by score", state | {"orderByKey": "metrics.`score`", "orderByAsc": sign < 0}),
+        _CHARTS: ("Sweep overview", state | {"orderByKey": f"tags.`{LAYER}`", "orderByAsc": True}),
+        _PROFILE: ("Gamma profile", _profile_state()),
+    }
 
 
-def profile_view() -> str:
+def _every_trial_has(plan: Plan, key: str) -> bool:
+    """Parallel coordinates leave out a run that lacks any of their axes."""
+    is_searched = all(key in arm.fixed or key in arm.space for arm in plan.arms)
+    return is_searched and (key not in SETTINGS.keys or all(key in settings.flat for settings in plan.structures()))
+
+
+def _profile_state() -> State:
     gamma, *scores = PROFILE
     chart = {"type": "LINE", "metricKey": scores[0], "selectedMetricKeys": scores, "displayName": "Gamma profile"}
     chart |= {"xAxisKey": "metric", "selectedXAxisMetricKey": gamma}
     style = {"lineSmoothness": 0, "displayPoints": True}
     title = "The best setting at each gamma, on fresh seeds, with its 95% interval"
-    return _view(
-        "Gamma profile", title, ["metrics.`best/score`"], [chart | style], {"searchFilter": "tags.kind = 'report'"}
-    )
+    return _state(title, ["metrics.`best/score`"], [chart | style]) | {"searchFilter": "tags.kind = 'report'"}
 
 
-def trainings_view(own_trainer: bool) -> str:
-    order = {"orderByKey": "attributes.start_time"}
+def _trainings_views(own_trainer: bool) -> dict[str, tuple[str, State]]:
+    columns = ["tags.`name`", "tags.`state`", "tags.`progress`", "metrics.`score`"]
     if own_trainer:
-        columns = ["tags.`name`", "metrics.`score`", "params.`seeds`"]
-        return _view("Trainings", "Learning curves", columns, [_line("score")], order)
-    params = ["algorithm", "baseline", *SETTINGS.with_role(Role.DISCOUNT, Role.LEARNING_RATE), "seeds"]
-    columns = ["tags.`name`", "metrics.`score`", "metrics.`solved_at_episode`"]
-    columns += [f"params.`{key}`" for key in params]
-    charts = [_line(name) for name in ("return", "length", "entropy", "gradient_norm")]
-    return _view("Trainings", "Learning curves", columns, charts, order)
+        title, curves = "Learning curves", ["score"]
+    else:
+        title, curves = "Learning curves, by environment steps", ["return", "length", "entropy", "gradient_norm"]
+        params = ["algorithm", "baseline", *SETTINGS.with_role(Role.DISCOUNT, Role.LEARNING_RATE)]
+        columns += ["metrics.`solved_at_episode`", *(f"params.`{key}`" for key in params)]
+    state = _state(title, [*columns, "params.`seeds`", "tags.`note`"], list(map(_line, curves)))
+    state["orderByKey"] = "attributes.start_time"
+    return {_TABLE: ("Trainings", state), _CHARTS: ("Learning curves", state)}
 
 
 def _line(curve: str) -> dict[str, Any]:
@@ -72,10 +104,9 @@ def _line(curve: str) -> dict[str, Any]:
     return {"type": "LINE", "metricKey": f"curve/{curve}", **plain}
 
 
-def _view(name: str, title: str, columns: list[str], charts: list[dict[str, Any]], changes: dict[str, Any]) -> str:
-    """This is the UI's own format, which MLflow does not document. test_browser.py notices a change."""
+def _state(title: str, columns: list[str], charts: list[dict[str, Any]]) -> State:
     section = {"uuid": "main", "name": title, "display": True, "isReordered": True, "columns": 2, "cardHeight": 330}
-    state = {
+    return {
         "searchFilter": "tags.kind = 'trial'",
         "orderByAsc": False,
         "selectedColumns": columns,
@@ -85,4 +116,3 @@ def _view(name: str, title: str, columns: list[str], charts: list[dict[str, Any]
         "compareRunSections": [section],
         "compareRunCharts": [{"uuid": f"chart{n}", "metricSectionId": "main", **c} for n, c in enumerate(charts)],
     }
-    return json.dumps({"name": name, "createdAt": 0, "state": json.dumps(state | changes)})

@@ -4,32 +4,31 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from reinforce.arrays import Arrays
-from reinforce.config.schema import Role, spell
+from reinforce.config.schema import Flat, Role, spell
 from reinforce.config.scripts import dotted
 from reinforce.config.settings import SETTINGS
+from sweeps.config.plan import Plan
 from sweeps.config.space import Space
+from sweeps.store.curve_points import Point, curve_names, curve_points, shown_curves
 from sweeps.store.folder import Store
-from sweeps.store.trial import Trial
+from sweeps.store.trial import LABEL_ROLES, Trial, split_key
 from sweeps.store.verdict import Verdict
 
+ID = "reinforce.id"  # the tag by which a folder finds its experiment and its runs
 KINDS = {"train": "trial", "search": "trial", "confirm": "confirm"}  # the stages that get runs of their own
 PROFILE = ("profile/gamma", "profile/score", "profile/score_lo", "profile/score_hi")
 COLOR = "mlflow.runColor"
 WINNER_COLOR = "#e0282e"
-_CURVE_POINTS = {"train": 100, "search": 20, "confirm": 25}  # logging points is most of what a run costs
+# The charts draw their runs in the order of this tag, and load only the first of them.
+LAYER = "mlflow.reinforce.layer"
+SHOWN, ON_TOP, LEFT_OUT = "1", "2", "3"
 _VIRIDIS = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (200, 224, 32)])
-
-
-class Point(NamedTuple):
-    key: str
-    value: float
-    step: int = 0
 
 
 def digest(*parts: Any) -> str:
@@ -41,28 +40,53 @@ def fingerprint(trial: Trial) -> str:
     return digest(trial.key, trial.settings, trial.seeds, trial.scores)
 
 
-def params(trial: Trial) -> dict[str, str]:
-    own = {f"params.{name}": value for name, value in dotted(trial.settings.get("params", {}))}
+def params(settings: Flat, searched: Flat, first_seed: int, seeds: int) -> dict[str, str]:
+    own = {f"params.{name}": value for name, value in dotted(settings.get("params", {}))}
     values = {key: value for key, value in own.items() if not isinstance(value, dict)}
-    values |= {key: value for key, value in (trial.settings | trial.params).items() if key != "params"}
-    settings = {metric_name(key): _param(value) for key, value in values.items()}
-    return settings | {"seed": str(trial.seeds[0]), "seeds": str(len(trial.seeds))}
+    values |= {key: value for key, value in (settings | searched).items() if key != "params"}
+    named = {metric_name(key): _param(value) for key, value in values.items()}
+    return named | {"seed": str(first_seed), "seeds": str(seeds)}
 
 
-def tags(trial: Trial) -> dict[str, str]:
-    found = {"kind": KINDS[trial.stage], "trial": str(trial.number), "state": trial.state}
-    if trial.stage != "train" and (run_color := color(trial.settings)):
+def trial_params(trial: Trial) -> dict[str, str]:
+    return params(trial.settings, trial.params, trial.seeds[0], len(trial.seeds))
+
+
+def tags(key: str, settings: Flat, state: str) -> dict[str, str]:
+    """Whatever trains is a `trial`, so that the charts show it."""
+    stage, number = split_key(key)
+    kind = "trial" if state == "running" else KINDS[stage]
+    found = {"kind": kind, "trial": str(number), "state": state}
+    if stage != "train":
+        found[LAYER] = SHOWN
+    if stage != "train" and (run_color := color(settings)):
         found[COLOR] = run_color
     return found
 
 
-def points(store: Store, trial: Trial, space: Space) -> list[Point]:
-    """Means over the trial's seeds. What is not finite is left out, since MLflow would rank it first."""
-    curves = ("curve.return", "curve.score", "curve.steps") if trial.stage == "search" else ("curve.",)
-    runs = store.runs(trial.key, *curves, "measure.", "solved_at")
-    found = [Point(name, value) for name, value in _final_metrics(trial, runs, space).items() if value is not None]
-    budget = trial.settings.get("steps") or trial.settings.get("episodes")
-    found += _curves(runs, budget, _CURVE_POINTS[trial.stage]) if budget else _reported_curves(runs)
+def training_name(folder: str, plan: Plan, label: str) -> str:
+    """Trainings share a table, so each goes by its name, or else by what was typed for it."""
+    if plan.options.name:
+        return folder
+    stage, *shown = label.split(" ")
+    in_the_label = tuple(f"{key}=" for key in ("env", "trainer", "script", *SETTINGS.with_role(*LABEL_ROLES)))
+    typed = [word for word in plan.arguments if not word.startswith(in_the_label)]
+    typed += [f"seed={plan.options.seed}"] * bool(plan.options.seed)
+    typed += [f"seeds={plan.options.seeds}"] * (plan.options.seeds > 1)
+    reads_files = any("=" not in word for word in typed)  # which may have been edited in between
+    return " ".join([stage, *[folder] * reads_files, *typed, *shown])
+
+
+def points(store: Store, trial: Trial, space: Space, objective: str | None, has_bar: bool) -> list[Point]:
+    """Means over the trial's seeds. `has_bar` is whether the environment can be solved."""
+    runs = store.runs(trial.key, *curve_names(trial.stage, objective), "measure.", "solved_at")
+    figures = _final_metrics(trial, runs, space, has_bar)
+    found = [Point(name, value) for name, value in figures.items() if value is not None]
+    return for_mlflow(found + curve_points(shown_curves(runs, trial.stage, objective), trial.stage, trial.settings))
+
+
+def for_mlflow(found: Iterable[Point]) -> list[Point]:
+    """What is not finite is left out, since MLflow would rank it first."""
     return [Point(metric_name(key), rounded(value), step) for key, value, step in found if math.isfinite(value)]
 
 
@@ -72,17 +96,24 @@ def verdict_points(verdict: Verdict) -> list[Point]:
     figures = {"best/score": best.score, "best/median": best.median, "best/worst": best.worst}
     figures["best/score_lo"], figures["best/score_hi"] = best.interval or (None, None)
     found = [(key, value, 0) for key, value in (figures | {"random_score": verdict.random_score}).items()]
-    for step, point in enumerate(verdict.leader.gamma_profile):
+    for step, point in enumerate(verdict.leader.gamma_profile if verdict.arms else ()):
         values = point.gamma, point.score, *(point.score_interval or (None, None))
         found += [(key, value, step) for key, value in zip(PROFILE, values, strict=True)]
-    return [Point(key, rounded(value), step) for key, value, step in found if value is not None]
+    return for_mlflow(Point(key, value, step) for key, value, step in found if value is not None)
 
 
-def _final_metrics(trial: Trial, runs: Arrays, space: Space) -> dict[str, float | None]:
+def model_points(verdict: Verdict) -> list[Point]:
+    """Of the one policy: its score in training, which chose it, and its return on fresh episodes."""
+    run = verdict.best_run
+    fresh = [Point("policy/fresh_return", run.evaluation.score)] if run.evaluation else []
+    return for_mlflow([Point("policy/score", run.score), *fresh])
+
+
+def _final_metrics(trial: Trial, runs: Arrays, space: Space, has_bar: bool) -> dict[str, float | None]:
     figures = {"score": trial.score, "mean_return": trial.mean_return}
     if len(trial.scores) > 1 and not trial.may_ignore_seeds:
         figures["score_se"] = rounded(np.std(trial.scores, ddof=1) / math.sqrt(len(trial.scores)), 3)
-    if trial.settings.get("env.solved_above") is not None:
+    if has_bar or trial.settings.get("env.solved_above") is not None:
         solved_at = runs["solved_at"][runs["solved_at"] > 0]
         figures["solved_share"] = len(solved_at) / len(trial.seeds)
         figures["solved_at_episode"] = float(np.median(solved_at)) if len(solved_at) else None
@@ -115,32 +146,6 @@ def metric_name(name: str) -> str:
 def rounded(value: float, digits: int = 6) -> float:
     """The UI shows every digit that it is given."""
     return float(f"{value:.{digits}g}")
-
-
-def _curves(runs: Arrays, budget: int, count: int) -> list[Point]:
-    """A point's step is the part of the budget, in episodes or steps, that was spent by then."""
-    found = []
-    ends = [math.ceil(budget * (part + 1) / count) for part in range(count)]
-    for name in runs:
-        if name.startswith("curve.") and name not in ("curve.steps", "curve.episodes"):
-            parts = runs[name].reshape(len(runs[name]), count, -1).astype(np.float64)
-            known = np.isfinite(parts)
-            sums = np.where(known, parts, 0).sum(axis=(0, 2))
-            counts = known.sum(axis=(0, 2))
-            # A budget below `count` gives several parts the same step, and the last of them stands.
-            by_step = {ends[part]: sums[part] / counts[part] for part in np.flatnonzero(counts)}
-            found += [Point(name.replace(".", "/", 1), value, step) for step, value in by_step.items()]
-    return found
-
-
-def _reported_curves(runs: Arrays) -> list[Point]:
-    """Of a user's trainer, at its own steps."""
-    steps, found = runs["curve.steps"][0].tolist(), []
-    for name in runs:
-        if name.startswith("curve.") and name != "curve.steps":
-            means = np.ma.masked_invalid(runs[name]).mean(axis=0).filled(np.nan)
-            found += [Point(name.replace(".", "/", 1), mean, step) for step, mean in zip(steps, means, strict=True)]
-    return found
 
 
 def _param(value: Any) -> str:

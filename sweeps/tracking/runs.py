@@ -1,21 +1,26 @@
 """One folder's runs in MLflow, by fingerprint. It remembers their tags, so that what is already true costs no call."""
 
-import getpass
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from mlflow.utils.validation import MAX_TAG_VAL_LENGTH
 
+from sweeps.store.annotations import Annotations
+from sweeps.store.curve_points import Point
 from sweeps.store.folder import Store
-from sweeps.tracking import experiments, notes
-from sweeps.tracking.model import is_registered, models_of
-from sweeps.tracking.records import Point
+from sweeps.tracking import experiments, notes, user_tags
+from sweeps.tracking.model import MODEL, is_registered, models_of
+from sweeps.tracking.records import ID
 
 FINGERPRINT = "reinforce.fingerprint"
-_SUPERSEDED = "superseded"
+FILES = "reinforce.files"  # a digest of the artifacts, set once all of them are uploaded
+NAME = "mlflow.runName"
+SUPERSEDED = "superseded"
 _PAGE = 200
 _LONGEST_NAME = 250
+
+Timed = tuple[Point, float]  # with its Unix time
 
 
 class Runs:
@@ -23,26 +28,20 @@ class Runs:
         self._client = client
         self._experiment_id = experiment_id
         self._origin = {
-            experiments.ID: experiments.folder_id(store),
+            ID: experiments.folder_id(store),
             "name": store.name,
-            "mlflow.user": _user(),
+            "mlflow.user": experiments.user(),
             "mlflow.source.name": "reinforce",
         }
         if commit := store.manifest().git_commit:
             self._origin["mlflow.source.git.commit"] = commit
+        self._annotations = Annotations()
         self._by_fingerprint: dict[str, Run] = {}
         self._tags: dict[str, dict[str, str]] = {}  # by run id
 
     def search(self) -> Iterator[list[Run]]:
         """Those that MLflow has, a page at a time."""
-        ours = f"tags.`{experiments.ID}` = '{self._origin[experiments.ID]}'"
-        token = None
-        while True:
-            page = self._client.search_runs([self._experiment_id], ours, max_results=_PAGE, page_token=token)
-            yield page
-            token = page.token
-            if not token:
-                return
+        return search_runs(self._client, [self._experiment_id], f"tags.`{ID}` = '{self._origin[ID]}'")
 
     def get(self, fingerprint: str) -> Run | None:
         return self._by_fingerprint.get(fingerprint)
@@ -51,33 +50,63 @@ class Runs:
         self._by_fingerprint[run.data.tags[FINGERPRINT]] = run
         self._tags[run.info.run_id] = dict(run.data.tags)
 
-    def get_or_create(self, fingerprint: str, name: str, started: float, tags: dict[str, str]) -> Run:
+    def fresh(self, run: Run) -> Run:
+        """As it is now, with whatever a person has done to it."""
+        self.adopt(run := self._client.get_run(run.info.run_id))
+        return run
+
+    def get_or_create(self, fingerprint: str, name: str, started: float, tags: Mapping[str, str]) -> Run:
         if fingerprint not in self._by_fingerprint:
-            tags = self._origin | tags | {FINGERPRINT: fingerprint}
+            labels = user_tags.changes({}, self._annotations)
+            tags = {key: value for key, value in {**self._origin, **labels, **tags}.items() if value is not None}
+            tags[FINGERPRINT] = fingerprint
             run = self._client.create_run(self._experiment_id, _milliseconds(started), tags, name[:_LONGEST_NAME])
             self._by_fingerprint[fingerprint] = run
             self._tags[run.info.run_id] = tags
         return self._by_fingerprint[fingerprint]
 
-    def complete(self, run: Run, points: list[Point], params: dict[str, str], finished: float, status: str) -> None:
-        self._client.log_batch(run.info.run_id, _metrics(run, points), [Param(*pair) for pair in params.items()])
-        self._client.set_terminated(run.info.run_id, status, _milliseconds(finished))
+    def annotate(self, annotations: Annotations) -> Iterator[None]:
+        """Gives every run these tags and this note, and those that are made later too."""
+        self._annotations = annotations
+        for run in list(self._by_fingerprint.values()):
+            if changes := user_tags.changes(self._tags[run.info.run_id], annotations):
+                self.set_tags(run, changes)
+                yield
 
-    def log(self, run: Run, points: list[Point]) -> None:
-        self._client.log_batch(run.info.run_id, _metrics(run, points))
+    def log(self, run: Run, points: Iterable[Timed], params: Mapping[str, str] | None = None) -> None:
+        metrics = [Metric(key, value, _milliseconds(time), step) for (key, value, step), time in points]
+        self._client.log_batch(run.info.run_id, metrics, [Param(*pair) for pair in (params or {}).items()])
+
+    def history(self, run: Run) -> Iterator[list[Timed]]:
+        """Of each metric that it had when it was read."""
+        for key in run.data.metrics:
+            logged = self._client.get_metric_history(run.info.run_id, key)
+            yield [(Point(key, metric.value, metric.step), metric.timestamp / 1000) for metric in logged]
+
+    def set_status(self, run: Run, status: str, finished: float | None = None) -> None:
+        if finished is None:
+            self._client.update_run(run.info.run_id, status)
+        else:
+            self._client.set_terminated(run.info.run_id, status, _milliseconds(finished))
 
     def retire(self, run: Run) -> None:
         """Deletes an outdated run and its model. One with a note or a registered model is only marked, and let go."""
-        run_id = run.info.run_id
-        models = models_of(self._client, run.info)
-        if notes.has_note(run.data.tags) or (models and is_registered(self._client, run.info)):
-            name = f"{_SUPERSEDED} {run.info.run_name}"[:_LONGEST_NAME]
-            marks = {"kind": _SUPERSEDED, experiments.ID: _SUPERSEDED, "mlflow.runName": name}
-            self._client.log_batch(run_id, tags=[RunTag(*pair) for pair in marks.items()])
+        tags = self._client.get_run(run.info.run_id).data.tags
+        models = models_of(self._client, run.info) if tags.keys() & {FILES, MODEL} else []
+        if notes.has_note(tags) or (models and is_registered(self._client, run.info)):
+            name = f"{SUPERSEDED} {run.info.run_name}"[:_LONGEST_NAME]
+            self._write_tags(run, {"kind": SUPERSEDED, ID: SUPERSEDED, NAME: name})
+            self._forget(run)
             return
         for model in models:
             self._client.delete_logged_model(model.model_id)
-        self._client.delete_run(run_id)
+        self.delete(run)
+
+    def delete(self, run: Run) -> None:
+        """The mark tells it from a run that a person has deleted."""
+        self._write_tags(run, {"kind": SUPERSEDED})
+        self._client.delete_run(run.info.run_id)
+        self._forget(run)
 
     def describe(self, run: Run, text: str, unrecorded: str) -> None:
         """Reads the description afresh, since someone may have typed in it while the command ran."""
@@ -88,28 +117,41 @@ class Runs:
     def tag(self, run: Run, key: str) -> str | None:
         return self._tags[run.info.run_id].get(key)
 
-    def set_tag(self, run: Run, key: str, value: str | None) -> None:
-        """None deletes it."""
-        if self.tag(run, key) == value:
-            return
-        if value is None:
+    def set_tags(self, run: Run, tags: Mapping[str, str | None]) -> None:
+        """None deletes one. The others change together."""
+        known = self._tags[run.info.run_id]
+        for key in [key for key, value in tags.items() if value is None and key in known]:
             self._client.delete_tag(run.info.run_id, key)
-            del self._tags[run.info.run_id][key]
-        else:
-            self._client.set_tag(run.info.run_id, key, value)
-            self._tags[run.info.run_id][key] = value
+            del known[key]
+        changed = {key: value for key, value in tags.items() if value is not None and known.get(key) != value}
+        if changed:
+            self._write_tags(run, changed)
+        if FINGERPRINT in changed:
+            self._by_fingerprint[changed[FINGERPRINT]] = self._by_fingerprint.pop(known[FINGERPRINT])
+        known |= changed
+
+    def rename(self, run: Run, name: str) -> None:
+        self.set_tags(run, {NAME: name[:_LONGEST_NAME]})
+
+    def _write_tags(self, run: Run, tags: Mapping[str, str]) -> None:
+        self._client.log_batch(run.info.run_id, tags=[RunTag(*pair) for pair in tags.items()])
+
+    def _forget(self, run: Run) -> None:
+        if known := self._tags.pop(run.info.run_id, None):
+            del self._by_fingerprint[known[FINGERPRINT]]
 
 
-def _metrics(run: Run, points: list[Point]) -> list[Metric]:
-    return [Metric(key, value, run.info.start_time, step) for key, value, step in points]
+def search_runs(
+    client: MlflowClient, experiment_ids: list[str], query: str, view: int = ViewType.ACTIVE_ONLY
+) -> Iterator[list[Run]]:
+    """A page at a time."""
+    token = None
+    while experiment_ids:
+        page = client.search_runs(experiment_ids, query, view, max_results=_PAGE, page_token=token)
+        yield page
+        if not (token := page.token):
+            return
 
 
 def _milliseconds(seconds: float) -> int:
     return int(seconds * 1000)
-
-
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container may run as a user with no name
-        return "unknown"

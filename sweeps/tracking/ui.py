@@ -12,7 +12,6 @@ import time
 
 from reinforce.errors import InputError, ReinforceError
 from sweeps.store.folder import Store
-from sweeps.tracking import pages
 from sweeps.tracking.address import DEFAULT_PORT, HOST, Address, environment, fail_fast
 
 _PORTS_TRIED = 50
@@ -32,7 +31,7 @@ def serve(port: int | None) -> None:
         "PATH": "",  # MLflow contacts Docker if it finds the program
     }
     print("Starting the MLflow UI.", file=sys.stderr)
-    with subprocess.Popen(
+    with address.announcing(port), subprocess.Popen(
         [*command, "--uvicorn-opts", "--log-level warning"],
         env=settings,
         stdout=subprocess.PIPE,
@@ -74,17 +73,14 @@ def _choose_port(wanted: int | None) -> int:
             reason = os.strerror(error.errno or 0)
         else:
             if not wanted and port != DEFAULT_PORT:
-                print(
-                    f"Port {DEFAULT_PORT} is in use. Put {port} in its place in links that sweeps print.",
-                    file=sys.stderr,
-                )
+                print(f"Port {DEFAULT_PORT} is in use, so the UI takes {port}.", file=sys.stderr)
             return port
     raise InputError(f"port={wanted or DEFAULT_PORT}: {reason}. Choose another, as in `reinforce ui port=8050`.")
 
 
 def _latest(address: Address) -> tuple[str | None, dict[str, str]]:
     """The name and links of the latest sweep that MLflow has; without one, of the latest training."""
-    os.environ.update(environment(**fail_fast(5)))
+    os.environ.update(environment(**fail_fast(5, retries=2)))
     from sweeps.tracking import database, experiments
 
     stores = sorted(Store.all(), key=lambda store: store.manifest().kind == "sweep")
@@ -92,7 +88,7 @@ def _latest(address: Address) -> tuple[str | None, dict[str, str]]:
         with database.connected(address) as client:
             for store in reversed(stores):
                 if experiment := experiments.find(client, store):
-                    return store.name, pages.links(experiment.experiment_id)
+                    return store.name, experiments.pages_of(experiment, store).links()
     except Exception as error:
         raise ReinforceError(f"Cannot open MLflow at {address}: {address.explain(error)}.") from None
     return None, {}

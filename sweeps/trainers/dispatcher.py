@@ -17,9 +17,9 @@ from sweeps.execution.executor import Executor
 from sweeps.execution.failures import FirstRuns
 from sweeps.execution.progress import Progress
 from sweeps.store.folder import Store
-from sweeps.store.run_results import RunResult, UnderWay, append_result, read_results, save_under_way
+from sweeps.store.run_results import RunResult, append_result, read_results
 from sweeps.store.trial import RunId
-from sweeps.trainers.job import BRIEF_SECONDS, Run, Stale, TrainerJob, failed
+from sweeps.trainers.job import BRIEF_SECONDS, Run, Stale, TrainerJob, UnderWay, failed
 from sweeps.trainers.run_folders import FilePiece, write_piece
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Dispatcher:
         self._waiting: deque[Run] = deque()
         self._in_flight: dict[TrainerJob, dict[RunId, Run]] = {}  # each job's runs that have not ended, in order
         self._submitted: dict[TrainerJob, float] = {}
-        self._under_way: dict[RunId, UnderWay] = {}
+        self.reports: dict[RunId, UnderWay] = {}  # the latest of each run under way
         self._retried: set[RunId] = set()
         self._ended: list[RunResult] = []  # since they were last handed over
         self._first_runs: FirstRuns | None = None
@@ -65,6 +65,11 @@ class Dispatcher:
             for job, event in self._executor.events() if self._in_flight else ():
                 self._edits.check()
                 self._take(job, event)
+            self._progress.tick()
+
+    def under_way(self) -> dict[RunId, float]:
+        """When each began. A job trains one run at a time."""
+        return {next(iter(runs)): self._submitted[job] for job, runs in self._in_flight.items() if runs}
 
     def _deal(self) -> None:
         slots = self._executor.slots(self._progress.seconds_left)
@@ -93,8 +98,7 @@ class Dispatcher:
             if runs.pop((event.key, event.seed), None):  # a Dask task that is run again repeats itself
                 self._end(event)
         elif isinstance(event, UnderWay):
-            self._under_way[event.key, event.seed] = event
-            save_under_way(self._store, self._under_way.values())
+            self.reports[event.key, event.seed] = event
         elif isinstance(event, FilePiece):
             write_piece(self._store.run_folder(event.key, event.seed), event)
         elif isinstance(event, Stale):
@@ -117,8 +121,7 @@ class Dispatcher:
 
     def _end(self, result: RunResult) -> None:
         run_id = result.key, result.seed
-        if self._under_way.pop(run_id, None):
-            save_under_way(self._store, self._under_way.values())
+        self.reports.pop(run_id, None)
         if result.failure and self._first_runs:
             self._first_runs.hold(run_id, result.failure)
             return

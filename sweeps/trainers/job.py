@@ -19,25 +19,33 @@ from reinforce.isolation.reach import Reach
 from reinforce.isolation.shared_state import SharedState, Unseeded
 from reinforce.isolation.supervision import supervisor
 from sweeps.store.folder import Store
-from sweeps.store.run_results import RunResult, UnderWay
+from sweeps.store.run_results import RunResult
 from sweeps.store.wave import SPANS, Pruner
 from sweeps.trainers import gpus
 from sweeps.trainers.function import Function
 from sweeps.trainers.run_folders import FilePiece, emptied, pieces_of, redact_logs, scratch_folder
-from sweeps.trainers.scores import Curve, points_by
+from sweeps.trainers.scores import Curve, Series, points_by
 from sweeps.trainers.script import Script
 
 BRIEF_SECONDS = 0.05  # a run that takes longer can afford a process of its own
-_UNDER_WAY_SECONDS = 2.0
+_UNDER_WAY_SECONDS, _UNDER_WAY_SHARE = 0.2, 0.005  # the least between reports, and the most time that they take
 
 
 class Run(NamedTuple):
     key: str
     seed: int
-    label: str
     settings: Settings
     objective: str
     pruner: Pruner | None = None
+
+
+class UnderWay(NamedTuple):
+    """A run's curves so far."""
+
+    key: str
+    seed: int
+    steps: list[int]
+    series: Series
 
 
 class Stale(NamedTuple):
@@ -121,7 +129,7 @@ def enter(working_directory: Path) -> None:
 
 def _train(trainer: Function | Script, run: Run, folder: Path) -> Iterator[RunResult | UnderWay]:
     curve, started, pruned = Curve(), time.time(), False
-    shown, silences = started, Silences()
+    report_due, silences = started + BRIEF_SECONDS, Silences()
     try:
         points = trainer.points(run.settings.params, run.seed, folder, silences.end)
         with pulse.running(run.seed), seeded(run.seed), contextlib.closing(points):
@@ -130,9 +138,9 @@ def _train(trainer: Function | Script, run: Run, folder: Path) -> Iterator[RunRe
                 curve.add(point)
                 if pruned := _is_behind(curve, run.pruner):
                     break
-                if time.time() - shown > _UNDER_WAY_SECONDS:
-                    shown = time.time()
-                    yield _under_way(run, started, curve)
+                if (now := time.time()) > report_due:
+                    yield UnderWay(run.key, run.seed, *curve.condensed())
+                    report_due = now + max(_UNDER_WAY_SECONDS, (time.time() - now) / _UNDER_WAY_SHARE)
         score = math.nan if pruned else curve.score(run.objective)
     except (Exception, SystemExit, CancelledError) as error:
         if supervisor().in_process and not isinstance(error, ContractError):  # for the debugger
@@ -170,9 +178,3 @@ def _is_behind(curve: Curve, pruner: Pruner | None) -> bool:
     if pruner is None or len(curve.scores) != points_by(pruner.span.end, pruner.points):
         return False
     return pruner.is_behind(curve.mean_over(pruner.span, pruner.points))
-
-
-def _under_way(run: Run, started: float, curve: Curve) -> UnderWay:
-    steps, series = curve.condensed()
-    known = [(step, score) for step, score in zip(steps, series["score"], strict=True) if math.isfinite(score)]
-    return UnderWay(run.key, run.seed, run.label, started, [step for step, _ in known], [score for _, score in known])
