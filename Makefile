@@ -22,7 +22,7 @@ install: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
 
-test-services: .venv/installed-dev
+test-services: .venv/installed-dev .venv/mlflow-2/mlflow
 	$(BIN)/pytest -m services $(ARGS)
 
 test-browser: .venv/installed-dev
@@ -50,6 +50,10 @@ bench: .venv/installed-dev .venv-jax/installed
 .venv/installed-dev: .venv/installed
 	@$(BIN)/python $(PIP) --constraint constraints.txt --editable ".[dev]" >&2
 	@touch $@
+
+# An older server, for one test. It borrows the other libraries.
+.venv/mlflow-2/mlflow: | .venv/installed-dev
+	@$(BIN)/python $(PIP) --no-deps --upgrade --target $(@D) mlflow==2.22.4 >&2
 
 # The JAX peer has an environment of its own, because gymnax needs an older Gymnasium.
 .venv-jax/installed: benchmarks/peers/requirements.txt

@@ -1,6 +1,7 @@
 """The built-in algorithms as an evaluator: runs of the same structure train together, as a population."""
 
 import contextlib
+import dataclasses
 import functools
 import logging
 import tempfile
@@ -85,6 +86,7 @@ class PopulationEvaluator(Evaluator):
             trainer = trainer_for(settings, self._context)
             chunk_limit(trainer)
             self.compiled &= trainer.compiled
+            self.can_be_solved = trainer.task.solved_above is not None
             needs_workers |= runs_users_code(trainer)
             self.notes = conventions(trainer)
             self.objective = find_objective(str(sweep.objective), sweep.direction, trainer.task)
@@ -140,6 +142,17 @@ class PopulationEvaluator(Evaluator):
             is_infinite = ~np.isfinite(raw_scores(self.objective, runs)) & ~runs["failed"]
             runs["diverged"] = runs["diverged"] | is_infinite
             yield from self._hand_over(proposal, runs, self._scores(proposal.settings, runs))
+
+    def under_way(self) -> dict[RunId, float]:
+        return self._scheduler.under_way()
+
+    def has_curves(self, proposal: Proposal, seeds: range) -> bool:
+        snapshots = [self._scheduler.snapshots.get((proposal.key, seed)) for seed in seeds]
+        return all(snapshots) and any(snapshot and not snapshot.failure for snapshot in snapshots)
+
+    def curves_so_far(self, proposal: Proposal, seeds: range) -> Arrays:
+        runs = self._arrays(dataclasses.replace(proposal, seeds=seeds))
+        return runs | {"progress": np.array([self._scheduler.snapshots[proposal.key, seed].progress for seed in seeds])}
 
     def seconds_per_run(self, proposal: Proposal, total_runs: int) -> float | None:
         runs = {(proposal.key, seed): Run(proposal.settings, seed) for seed in proposal.seeds}

@@ -128,9 +128,7 @@ class TrainerEvaluator(Evaluator):
         keep_only(store.run_folders, [key for key in folders if key.startswith("confirm") or is_key_of(key, number)])
 
     def _runs(self, proposal: Proposal, pruner: Pruner | None = None) -> list[Run]:
-        return [
-            Run(proposal.key, seed, proposal.settings, self.objective.name, pruner) for seed in proposal.seeds
-        ]
+        return [Run(proposal.key, seed, proposal.settings, self.objective.name, pruner) for seed in proposal.seeds]
 
     def _say_once(self, message: str) -> None:
         if message not in self._said:

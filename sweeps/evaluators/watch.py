@@ -58,7 +58,9 @@ class Watch:
             points[name] = self._curves[name].grow(runs, now, now + pause, len(seeds) <= _MOST_SEEDS) if runs else []
         self._show_score([self._curves[name] for name in watched])
         progress = self._progress
-        append_moment(self._store, Moment(now, progress.description, progress.share, progress.time_left, points, subjects))
+        append_moment(
+            self._store, Moment(now, progress.description, progress.share, progress.time_left, points, subjects)
+        )
         self._due = now + pause
 
     def _watched(self, now: float) -> dict[str, tuple[Proposal, range]]:
@@ -72,7 +74,9 @@ class Watch:
             if not started:
                 continue
             candidates = {f"{proposal.key} {proposal.seeds}": (proposal.seeds, min(started.values()))}
-            is_apart = len(proposal.seeds) > 1 and not self._evaluator.has_curves(proposal, proposal.seeds[:_MOST_SEEDS])
+            is_apart = len(proposal.seeds) > 1 and not self._evaluator.has_curves(
+                proposal, proposal.seeds[:_MOST_SEEDS]
+            )
             for seed in list(started)[:_MOST_SEEDS]:
                 is_alone = is_apart and self._evaluator.has_curves(proposal, range(seed, seed + 1))
                 if is_alone or f"{proposal.key} {seed}" in self._curves:
@@ -108,7 +112,7 @@ class _Curve:
         new = self._new(curve_points(curves, self._stage, self._settings, spent))
         if self.main == "score":
             self.latest = next((point.value for point in reversed(new) if point.key == "curve/score"), self.latest)
-        elif recent := self._recent(curves, spent):
+        elif recent := self._recent(curves, runs["progress"]):
             self._is_provisional |= not has_all_seeds or (not new and next_look - self._grew_at > _LONGEST_SILENCE)
             new = self._new(recent) if self._is_provisional else new
         if new:
@@ -119,7 +123,7 @@ class _Curve:
     def _new(self, points: list[Point]) -> list[Point]:
         return [point for point in points if point.step > self._last_steps.get(point.key, -1)]
 
-    def _recent(self, curves: Arrays, spent: float) -> list[Point]:
+    def _recent(self, curves: Arrays, progress: np.ndarray) -> list[Point]:
         episodes, steps = curves["curve.episodes"], curves["curve.steps"][:, -1]
         returns = np.nansum(curves["curve.return"].astype(float) * np.diff(episodes, prepend=0))
         totals = np.array([episodes[:, -1].sum(), returns, steps.sum()])
@@ -132,7 +136,8 @@ class _Curve:
             values["curve.length"] = float(played / count)
         if self._stage != "train":
             del values["curve.episodes"]
-        step = int(steps.min() if self._stage == "train" else spent * (budget_of(self._settings) or 0))
+        slowest, budget = progress.argmin(), budget_of(self._settings) or 0
+        step = int(steps[slowest] if self._stage == "train" else progress[slowest] * budget)
         return [Point(name.replace(".", "/", 1), value, step) for name, value in values.items() if np.isfinite(value)]
 
 

@@ -59,6 +59,7 @@ class Scheduler:
         self._returned: list[RunId] = []  # to be yielded, or dealt again
         self._ready: deque[Sequence[RunId]] = deque()
         self._in_flight: dict[Any, dict[int, RunId]] = {}  # each chunk's unfinished runs, by their place in it
+        self._submitted: dict[Any, float] = {}  # Unix time, by chunk
 
     def advance(self, runs: dict[RunId, Run], until: float, first_runs: FirstRuns | None = None) -> Iterator[RunId]:
         """Brings `snapshots` to the share `until` of each budget, and yields each run as it gets there or fails."""
@@ -79,8 +80,17 @@ class Scheduler:
             for chunk, event in self._executor.events() if self._in_flight else ():
                 self._edits.check()
                 self._take(chunk, event)
+            self._progress.tick()
             if time.perf_counter() - self._saved > CHECKPOINT_SECONDS:
                 self.save()
+
+    def under_way(self) -> dict[RunId, float]:
+        """When each began."""
+        return {
+            run_id: self.snapshots[run_id].started if run_id in self.snapshots else self._submitted[chunk]
+            for chunk, members in self._in_flight.items()
+            for run_id in members.values()
+        }
 
     def save(self) -> None:
         save_checkpoint(self._path, self.snapshots)
@@ -138,6 +148,7 @@ class Scheduler:
             runs_users_code=runs_users_code(trainer),
         )
         self._in_flight[chunk] = dict(enumerate(run_ids))
+        self._submitted[chunk] = time.time()
         self._executor.submit(chunk)
 
     def _add_info_slots(self, run_id: RunId) -> None:
@@ -173,6 +184,7 @@ class Scheduler:
             self._take_death(chunk, event)
         if event is FINISHED or isinstance(event, Died):
             self._returned += self._in_flight.pop(chunk).values()
+            del self._submitted[chunk]
 
     def _take_death(self, chunk: Chunk, death: Died) -> None:
         """Where the pulse names no run, or the process was ended from outside, each run gets another try alone.

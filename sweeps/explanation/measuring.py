@@ -21,7 +21,6 @@ from sweeps.search.bayes import Bayes
 from sweeps.search.ledger import Ledger
 from sweeps.search.selection import Evidence
 from sweeps.search.stages import ArmResult
-from sweeps.store.trial import Trial
 from sweeps.store.wave import Entry, Wave
 
 _FEWEST_SEEDS = 6  # of a variant. With fewer, all-or-nothing scores agree by chance too often.

@@ -57,7 +57,11 @@ def _lines(verdict: Verdict) -> str:
 
 def model_note(verdict: Verdict, snippet: str) -> str:
     """The model's own page."""
-    lines = [line for line in verdict.lines if line[0] in ("Best", "Score", "Best run", "Objective")]
+    lines = [
+        line
+        for line in verdict.lines
+        if line[0] in ("Best setting", "Score", "Scored by", "Best run", "Exported model")
+    ]
     facts = "\n".join(f"- **{_escape(heading)}**: {_escape(text)}" for heading, text in lines)
     origin = f"The policy of seed {verdict.best_run.seed}, the best run of:"
     return f"{origin}\n\n{command_note(verdict.best.command)}\n\n{facts}\n\n{command_note(snippet)}"[:_LONGEST_TEXT]

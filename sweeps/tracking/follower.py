@@ -3,7 +3,7 @@
 Orders and replies are JSON objects, one a line:
 
     {"follow": folder}, later {"finish": true}    gives {"started": links}, and at last {"done": links}
-    {"sync": folders, "trust_stamps": flag}       gives {"kept" or "written": [folder, links]} for each, and {"done": {}}
+    {"sync": folders, "trust_stamps": flag}       gives {"kept" or "written": [folder, links]} each, then {"done": {}}
 
 Either may give {"notice": text} or {"failed": reason}.
 """

@@ -89,7 +89,7 @@ def _describe(folder: Path, model: LoggedModel) -> str:
     from sweeps.tracking.signature import as_code, example_and_signature  # it loads Gymnasium
 
     exported = Model.from_dict(yaml.safe_load((folder / "MLmodel").read_bytes()))  # `load` takes the path for a URI
-    example, signature = example_and_signature(folder / "policy.npz", exported.signature or mlflow.models.ModelSignature())
+    example, signature = example_and_signature(folder / "policy.npz", exported.get_params_schema())
     description = Model(
         run_id=model.source_run_id, model_id=model.model_id, signature=signature, metadata=exported.metadata
     )

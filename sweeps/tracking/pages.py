@@ -63,7 +63,9 @@ def _sweep_views(plan: Plan, sign: int) -> dict[str, tuple[str, State]]:
         charts.append({"type": "PARALLEL", "selectedParams": params, "selectedMetrics": [*metrics, "score"]})
     columns = [f"params.`{metric_name(key)}`" for key in keys] + ["metrics.`score`", "metrics.`score_se`"]
     columns += [f"tags.`{name}`" for name in (*LATER_STAGES, "state")]
-    state = _state("The winner is red" if plan.has_own_trainer else "Colour is gamma; the winner is red", columns, charts)
+    state = _state(
+        "The winner is red" if plan.has_own_trainer else "Colour is gamma; the winner is red", columns, charts
+    )
     return {
         _TABLE: ("Trials by score", state | {"orderByKey": "metrics.`score`", "orderByAsc": sign < 0}),
         _CHARTS: ("Sweep overview", state | {"orderByKey": f"tags.`{LAYER}`", "orderByAsc": True}),

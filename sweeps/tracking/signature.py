@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from mlflow.models import ModelSignature, infer_signature
-from mlflow.types import ColSpec, Schema, TensorSpec
+from mlflow.types import ColSpec, ParamSchema, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
 from reinforce.export.plain_spaces import build_space
@@ -15,8 +15,8 @@ from reinforce.files import read_arrays
 Batch = np.ndarray | dict[str, np.ndarray]
 
 
-def example_and_signature(policy: Path, exported: ModelSignature) -> tuple[Batch, ModelSignature]:
-    """`exported` has the params of `predict`. The example is a batch of one."""
+def example_and_signature(policy: Path, params: ParamSchema) -> tuple[Batch, ModelSignature]:
+    """`params` are those of `predict`. The example is a batch of one."""
     header, arrays = read_arrays(policy, ("observation_space", "action_space", "factor.outputs"))
     observations, actions = (build_space(header[name], arrays) for name in ("observation_space", "action_space"))
     parts = dict(observations.items()) if isinstance(observations, spaces.Dict) else {"observation": observations}
@@ -27,7 +27,7 @@ def example_and_signature(policy: Path, exported: ModelSignature) -> tuple[Batch
         columns["action_mask"] = np.ones((1, int(arrays["factor.outputs"].sum())), np.int8)
     example: Batch = columns if header["masked"] or isinstance(observations, spaces.Dict) else columns["observation"]
     output = ColSpec(AnyType()) if actions.shape is None else TensorSpec(np.dtype(actions.dtype), (-1, *actions.shape))
-    signature = ModelSignature(infer_signature(example).inputs, Schema([output]), exported.params)
+    signature = ModelSignature(infer_signature(example).inputs, Schema([output]), params)
     # The policy checks its own input. MLflow would refuse lists, and float64 where the space has float32.
     signature._is_signature_from_type_hint = True
     return example, signature

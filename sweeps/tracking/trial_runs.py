@@ -21,7 +21,8 @@ def write_trial(runs: Runs, trial: Trial, name: str, points: list[Point], drafts
     """
     fingerprint, params = records.fingerprint(trial), records.trial_params(trial)
     drafts = [runs.fresh(run) for run in filter(None, [runs.get(fingerprint), *drafts])]
-    kept, logged, times = None, set(), []
+    kept, logged = None, set()
+    times: list[Timed] = []
     for draft in drafts:
         if draft.data.params.items() <= params.items() and (key_of_draft(draft) or not kept):
             history = yield from _history(runs, draft)

@@ -31,14 +31,17 @@ def serve(port: int | None) -> None:
         "PATH": "",  # MLflow contacts Docker if it finds the program
     }
     print("Starting the MLflow UI.", file=sys.stderr)
-    with address.announcing(port), subprocess.Popen(
-        [*command, "--uvicorn-opts", "--log-level warning"],
-        env=settings,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    ) as server:
+    with (
+        address.announcing(port),
+        subprocess.Popen(
+            [*command, "--uvicorn-opts", "--log-level warning"],
+            env=settings,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        ) as server,
+    ):
         last_lines = collections.deque[str](maxlen=30)  # its log is noisy, so it is shown only if the server stops
         reader = threading.Thread(target=last_lines.extend, args=[server.stdout], daemon=True)
         reader.start()

@@ -69,6 +69,10 @@ def written(results):
     return store
 
 
+def curve(run, name="return"):
+    return sorted(client().get_metric_history(run.info.run_id, f"curve/{name}"), key=lambda point: point.step)
+
+
 def banner(name):
     return client().get_experiment_by_name(name).tags[notes.DESCRIPTION]
 
@@ -139,17 +143,17 @@ def closed_port():
 class MlflowServer:
     """A real `mlflow server` that keeps its database and artifacts in a folder of its own."""
 
-    def __init__(self, folder):
-        self.folder, self.port = folder, free_port()
+    def __init__(self, folder, *options, **variables):
+        self.folder, self.port, self.options, self.variables = folder, free_port(), options, variables
         self.uri = f"http://127.0.0.1:{self.port}"
         folder.mkdir(exist_ok=True)
 
     def start(self):
-        options = ["--host", "127.0.0.1", "--port", str(self.port), "--workers", "1"]
+        options = ["--host", "127.0.0.1", "--port", str(self.port), "--workers", "1", *self.options]
         self.process = subprocess.Popen(
             [sys.executable, "-m", "mlflow", "server", *options, "--backend-store-uri", "sqlite:///server.db"],
             cwd=self.folder,
-            env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PATH": ""},  # no PATH, no Docker
+            env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PATH": ""} | self.variables,  # no Docker
             start_new_session=True,
         )
         wait_for(lambda: is_ready(self.port) or self.process.poll() is not None)

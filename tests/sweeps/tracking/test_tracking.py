@@ -17,8 +17,10 @@ from mlflow_support import TINY_SWEEP, assert_mirrored, banner, client, dump, ex
 from running import SMALL_SWEEP, sweep, train
 
 from sweeps.results import Results
+from sweeps.store.annotations import Annotations
 from sweeps.store.folder import Store
-from sweeps.tracking import descriptions, notes, pages, records
+from sweeps.store.progress_log import Moment
+from sweeps.tracking import descriptions, notes, records
 from sweeps.tracking.address import Address, environment
 from sweeps.tracking.tracker import sync_now
 
@@ -47,7 +49,7 @@ def test_a_training_logs_its_curves_and_when_it_was_solved():
     returns = results.to_json()["runs"][0]["returns"]
     (run,) = runs("CartPole-v1 runs", "trial")
     curve = client().get_metric_history(run.info.run_id, "curve/return")
-    assert [(point.step, point.value) for point in curve] == list(enumerate(returns, 1))
+    assert [(point.step, point.value) for point in curve] == list(zip(np.cumsum(returns), returns, strict=True))
     curves = ("length", "loss", "entropy", "gradient_norm", "gradient_variance", "explained_variance")
     assert {f"curve/{name}" for name in curves} <= set(run.data.metrics)
     assert run.data.metrics["solved_at_episode"] == 1 + np.argmax(np.array(returns) > 40)
@@ -82,7 +84,7 @@ def test_pruned_trials_have_no_score_and_nothing_infinite_is_logged():
     arrays["curve.loss"][:] = np.inf
     arrays["measure.gap (%)"] = np.array([1.0, 2.0])
     store.save_trial(pruned := dataclasses.replace(trial, state="pruned", scores=[], mean_return=None), arrays)
-    logged = {point.key: point.value for point in records.points(store, pruned, {})}
+    logged = {point.key: point.value for point in records.points(store, pruned, {}, "final", False)}
     assert {"score", "curve/loss"}.isdisjoint(logged)
     assert logged["measure/gap ___"] == 1.5
 
@@ -204,7 +206,7 @@ def test_the_view_sorts_upwards_when_lower_is_better():
     store = Store(sweep(*TINY_SWEEP, "name=s").folder)
     store.save_manifest(replace(store.manifest(), sign=-1))
     write(store)
-    view = json.loads(client().get_experiment_by_name("s").tags[pages.VIEW])
+    view = json.loads(client().get_experiment_by_name("s").tags["mlflow.sharedViewState.sweep"])
     assert json.loads(view["state"])["orderByAsc"] is True
 
 
@@ -215,6 +217,8 @@ def test_users_text_stays_text_in_markdown():
         descriptions.sweep_banner(verdict, {}),
         descriptions.verdict_note(verdict),
         descriptions.trainings_banner(text, {}),
+        descriptions.with_annotations("", Annotations({"tag": text}, text)),
+        descriptions.stopped_banner(Moment(0, text, 0, 0), text, {}),
     ):
         page = MarkdownIt().render(markdown)
         assert set(re.findall(r"<(\w+)", page)) <= {"p", "strong", "ul", "li", "pre", "code"}

@@ -12,7 +12,7 @@ from pathlib import Path
 import filelock
 import pytest
 from mlflow import MlflowClient
-from mlflow_support import GATED_SWEEP, assert_mirrored, client, closed_port, experiment_names, runs, wait_for
+from mlflow_support import GATED_SWEEP, assert_mirrored, banner, client, closed_port, experiment_names, runs, wait_for
 from running import SMALL_SWEEP, command, start_command, train
 
 from reinforce.errors import InputError, ReinforceError
@@ -57,13 +57,16 @@ def test_a_sweep_fills_in_as_it_runs_and_survives_being_stopped_twice():
         try:
             assert any(line.startswith("Charts") for line in process.stderr)
             wait_for(lambda: sum(run.info.status == "FINISHED" for run in runs("s")) == 6)
+            wait_for(lambda: banner("s").startswith("**Running**") and "searching, trials 7 to 9" in banner("s"))
             if stop == signal.SIGINT:
                 assert "Charts" in sync_now(Store("outputs/s"))  # and leaves the writing to the sweep
         finally:
             os.killpg(process.pid, stop)
         assert "Traceback" not in process.communicate(timeout=60)[1]
         with lock.acquire(timeout=60):  # the child holds it for as long as it lives
-            assert len(runs("s")) == 6
+            assert sum(run.info.status == "FINISHED" for run in runs("s")) == 6
+            assert "RUNNING" not in {run.info.status for run in runs("s")}
+            assert banner("s").startswith("**Stopped**") and "reinforce resume s" in banner("s")
     Path("open").touch()
     assert command("resume", "s").returncode == 0
     assert_mirrored(Store("outputs/s"))
@@ -138,4 +141,4 @@ def test_a_busy_default_port_gives_way_to_a_free_one(monkeypatch, capsys):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         monkeypatch.setattr(ui, "DEFAULT_PORT", busy.getsockname()[1])
         port = ui._choose_port(None)
-    assert port > ui.DEFAULT_PORT and f"Put {port} in its place" in capsys.readouterr().err
+    assert port > ui.DEFAULT_PORT and f"takes {port}" in capsys.readouterr().err

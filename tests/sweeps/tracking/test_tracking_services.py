@@ -73,7 +73,7 @@ def test_a_server_that_fails_midway_leaves_a_gap_that_sync_fills(server, fate):
     assert process.returncode == 0 and "reinforce sync s" in err
     server.kill()
     server.start()
-    assert 0 < len(runs("s")) <= 6
+    assert runs("s") and sum(run.info.status == "FINISHED" for run in runs("s")) <= 6
     for _ in range(2):
         assert command("sync", "s").returncode == 0
         assert_mirrored(Store("outputs/s"))

@@ -78,7 +78,10 @@ def test_an_extended_sweep_changes_our_text_and_keeps_the_notes(recorded):
     store.reopen()
     store.keep_only_the_search(1)
     links = write(store)
-    assert banner("s") == f"{descriptions.sweep_banner(None, links)}\n\n- **Ann**: too low?\n\n{NOTE}"
+    assert (
+        banner("s")
+        == f"{descriptions.stopped_banner(None, 'reinforce resume s', links)}\n\n- **Ann**: too low?\n\n{NOTE}"
+    )
     links = write(sweep(*LARGER_SWEEP, "sweep=tpe", "name=s").store)
     assert banner("s") == f"{descriptions.sweep_banner(store.verdict(), links)}\n\n- **Ann**: too low?\n\n{NOTE}"
     assert_mirrored(store)

@@ -45,7 +45,7 @@ def test_a_generators_curve_grows_while_it_trains():
         Path("open").touch()
     process.communicate(timeout=120)
     (run,) = runs("own_trainers:gated_curve runs")
-    assert run.data.tags["state"] == "complete" and not Path("outputs/a/under-way.json").exists()
+    assert run.data.tags["state"] == "complete" and not Path("outputs/a/progress.jsonl").exists()
 
 
 def test_a_secret_reaches_the_trainer_and_no_file(project):
