@@ -5,7 +5,18 @@ import sys
 
 from benchmarks.timing import print_rows
 
-SECTIONS = ("engine", "command", "breadth", "gymnasium", "worked", "successors", "losses", "scaling", "trainers")
+SECTIONS = (
+    "engine",
+    "command",
+    "breadth",
+    "gymnasium",
+    "worked",
+    "successors",
+    "losses",
+    "scaling",
+    "trainers",
+    "tracking",
+)
 OTHER_TABLES = ("memory", "driver_costs")
 
 if __name__ == "__main__":

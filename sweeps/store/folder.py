@@ -166,7 +166,7 @@ class Store:
         return typed(header, Trial, self.earlier_seeds), arrays
 
     def runs(self, key: str, *prefixes: str) -> Arrays:
-        """A trial's arrays: all, or those whose names start with these. docs/tracking.md lists them."""
+        """A trial's arrays: all, or those whose names start with these. docs/stored-files.md lists them."""
         return read_arrays(self.trial_path(key), prefixes or ("",))[1]
 
     def policy(self, key: str, seed: int) -> "SavedPolicy":

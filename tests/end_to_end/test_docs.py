@@ -50,7 +50,7 @@ def test_a_pages_examples_run_in_order(page, project, small_budgets):
             exec(code, namespace)
         elif language == "sh":
             for line in code.replace("\\\n", " ").splitlines():
-                if re.match(r"(reinforce|make) (train|sweep|resume|evaluate|report|sync)", line):
+                if re.match(r"(reinforce|make) (train|sweep|resume|list|tag|evaluate|report|sync)", line):
                     assert main(shlex.split(line, comments=True)[1:]) == 0, line
 
 

@@ -3,6 +3,7 @@
 Set REINFORCE_SCREENSHOTS to a folder to keep a picture of each page.
 """
 
+import json
 import os
 import re
 import shutil
@@ -84,6 +85,7 @@ def test_the_charts_show_every_trial_and_the_winner(site, page):
     plots = page.locator(".js-plotly-plot")
     expect(plots.nth(0).locator(".scatterlayer .point")).to_have_count(TRIALS)
     expect(plots.nth(0).locator('.scatterlayer .point[style*="fill: rgb(224, 40, 46)"]')).to_have_count(1)
+    expect(plots.nth(0).locator(".scatterlayer .point").last).to_have_css("fill", "rgb(224, 40, 46)")  # so it is on top
     expect(plots.nth(1).locator(".scatterlayer .js-line")).to_have_count(2 * TRIALS)  # each smoothed, and as it is
 
 
@@ -104,3 +106,28 @@ def test_a_newcomer_gets_from_the_experiment_to_the_report(site, page):
     report = opened.value.frame_locator("iframe")
     expect(report.get_by_text(dict(site.store.verdict().lines)["Score"]).first).to_be_visible()
     expect(report.locator(".js-plotly-plot .main-svg").first).to_be_visible()
+
+
+def test_three_trainings_are_told_apart_by_their_labels(site, page):
+    folder = site.store.folder.parents[1]
+    for words in (["name=first try"], ["name=second try"], ["baseline=mean"]):
+        link = json.loads(command("train", "report=false", "--json", *words, cwd=folder).stdout)["links"]["Charts"]
+    assert link.startswith(site.address)
+    page.goto(link)
+    for label in ("first try", "second try", "train baseline=mean γ=0.99 lr=0.004"):
+        expect(page.get_by_text(label, exact=True).first).to_be_visible()
+    expect(page.locator(".js-plotly-plot").first.locator(".scatterlayer .js-line")).to_have_count(2 * 3)
+
+
+def test_a_curve_grows_under_the_link_that_a_running_training_prints(site, page):
+    folder = site.store.folder.parents[1]
+    process = start_command("train", "env=paced_env:Paced", "episodes=1000000", "name=slow", cwd=folder)
+    try:
+        page.goto(next(line for line in process.stderr if line.startswith("Charts: ")).split()[1])
+        expect(page.get_by_text("slow", exact=True).first).to_be_visible(timeout=2 * PATIENCE)
+        points = "Math.max(0, ...(document.querySelector('.js-plotly-plot')?.data ?? []).map(trace => trace.x.length))"
+        first = page.wait_for_function(points, timeout=2 * PATIENCE).json_value()
+        page.wait_for_function(f"{points} > {first}", timeout=2 * PATIENCE)
+    finally:
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=60)
