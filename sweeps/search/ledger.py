@@ -115,7 +115,7 @@ class Ledger:
         sign = self.evaluator.objective.sign
         scores = [sign * trial.score for trial in trials if trial.stage == "search" and trial.score is not None]
         self._top_score = max([self._top_score, *scores])
-        self.progress.top_score = f"top trial {sign * self._top_score:.4g}" if scores else ""
+        self.progress.top_score = f"top trial so far {sign * self._top_score:.4g}" if scores else ""
 
     def _save(self, outcome: Outcome) -> Trial:
         proposal, scores = outcome.proposal, self._scores(outcome)

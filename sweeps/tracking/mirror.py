@@ -112,7 +112,8 @@ class Mirror:
         yield from self._put_the_winner_on_top(verdict)
         if (self._store.folder / "model").is_dir() and self._store.folder / "model" not in missing:
             yield from self._add_model(run, verdict)
-        if not missing and not self.lacks_model:
+        has_all_trials = all(key in self._trials or key.startswith(EXPLAINING) for key in self._judged_scores)
+        if has_all_trials and not missing and not self.lacks_model:
             self._runs.set_tags(run, {STAMP: stamped})
 
     def _annotate(self) -> Iterator[None]:
