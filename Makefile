@@ -53,7 +53,7 @@ bench: .venv/installed-dev .venv-jax/installed
 
 # An older server, for one test. It borrows the other libraries.
 .venv/mlflow-2/mlflow: | .venv/installed-dev
-	@$(BIN)/python $(PIP) --no-deps --upgrade --target $(@D) mlflow==2.22.4 sqlalchemy==2.0.44 >&2
+	@$(BIN)/python $(PIP) --no-deps --upgrade --target $(@D) mlflow==2.22.4 protobuf==5.29.5 sqlalchemy==2.0.44 >&2
 
 # The JAX peer has an environment of its own, because gymnax needs an older Gymnasium.
 .venv-jax/installed: benchmarks/peers/requirements.txt

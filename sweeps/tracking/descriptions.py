@@ -6,8 +6,8 @@ import time
 from sweeps.store.annotations import Annotations
 from sweeps.store.progress_log import Moment
 from sweeps.store.verdict import Verdict
-from sweeps.tracking.pages import RUNS_LOADED
 
+_RUNS_LOADED = 100  # by the UI, at first
 _LONGEST_TEXT = 3900  # two of these fit in a run's tag
 _LONGEST_ANNOTATIONS = 900
 
@@ -35,9 +35,9 @@ def sweep_banner(verdict: Verdict, targets: dict[str, str]) -> str:
     trials = sum(arm.trials for arm in verdict.arms)
     lead, separator, rest = verdict.headline.partition("; ")
     headline = f"**{_escape(lead)}**{separator}{_escape(rest)}."
-    if trials > RUNS_LOADED:
-        headline += f" Charts show the top {RUNS_LOADED} of {trials:,} trials."
-    order = "The table is sorted by the search's score, which is noisy. The winner is red."
+    if trials > _RUNS_LOADED:
+        headline += f" Charts show the top {_RUNS_LOADED} of {trials:,} trials."
+    order = "The winner is red, and first. The others are sorted by the search's score, which is noisy."
     first = {name: link for name, link in targets.items() if name != "Gamma"}  # a longer line would wrap, and hide
     profile = f" The gamma profile has [a chart]({targets['Gamma']})." if "Gamma" in targets else ""
     return f"{headline} {_anchors(first)}\n\n{_lines(verdict)}\n\n{order}{profile}"[:_LONGEST_TEXT]

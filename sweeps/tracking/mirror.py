@@ -60,9 +60,8 @@ class Mirror:
         for run in found:
             if run.data.tags.get("kind") == "report":
                 self._report_description = run.data.tags.get(notes.DESCRIPTION, "")
-        for key, view in self._pages.views(self._plan, self._manifest.sign).items():
-            if self._experiment.tags.get(key) != view:
-                self._client.set_experiment_tag(self._experiment.experiment_id, key, view)
+        if verdict is None:
+            self._save_views(winner=None)
         lacks_files = bool(found and missing_files(self._store))
         for run in sorted(found, key=lambda run: run.info.status == "RUNNING"):  # of two alike, the complete one stays
             if not self._is_current(run, verdict):
@@ -109,7 +108,9 @@ class Mirror:
         report_run = run.info.run_id if (self._store.folder / "report.html").is_file() else None
         self.links = self._pages.links(report_run, has_profile=self._is_sweep and bool(verdict.leader.gamma_profile))
         self._show_banner(descriptions.sweep_banner(verdict, self.links) if self._is_sweep else "")
-        yield from self._put_the_winner_on_top(verdict)
+        if winner := self._run_by_key.get(trial_key("search", verdict.best.trial)):
+            self._runs.set_tags(winner, {records.COLOR: records.WINNER_COLOR})
+        self._save_views(winner)
         if (self._store.folder / "model").is_dir() and self._store.folder / "model" not in missing:
             yield from self._add_model(run, verdict)
         has_all_trials = all(key in self._trials or key.startswith(EXPLAINING) for key in self._judged_scores)
@@ -236,16 +237,10 @@ class Mirror:
         unrecorded = text if self._runs.tag(run, FILES) else descriptions.command_note(verdict.best.command)
         self._runs.describe(run, descriptions.with_annotations(text, self._annotations), unrecorded)
 
-    def _put_the_winner_on_top(self, verdict: Verdict) -> Iterator[None]:
-        winner, sign = trial_key("search", verdict.best.trial), self._manifest.sign
-        others = [trial for key, trial in self._trials.items() if trial.stage == "search" and key != winner]
-        others.sort(key=lambda trial: (trial.score is None, -sign * (trial.score or 0)))
-        for rank, trial in enumerate(others, 2):
-            layer = records.SHOWN if rank <= pages.RUNS_LOADED else records.LEFT_OUT
-            self._runs.set_tags(self._run_by_key[trial.key], {records.LAYER: layer})
-            yield
-        if run := self._run_by_key.get(winner):
-            self._runs.set_tags(run, {records.COLOR: records.WINNER_COLOR, records.LAYER: records.ON_TOP})
+    def _save_views(self, winner: Run | None) -> None:
+        for key, view in self._pages.views(self._plan, self._manifest.sign, winner and winner.info.run_id).items():
+            if self._experiment.tags.get(key) != view:
+                self._client.set_experiment_tag(self._experiment.experiment_id, key, view)
 
     def _add_model(self, run: Run, verdict: Verdict) -> Iterator[None]:
         """The winner's own runs lead to it too."""

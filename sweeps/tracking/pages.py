@@ -7,14 +7,13 @@ from typing import Any
 from reinforce.config.schema import Role
 from reinforce.config.settings import SETTINGS
 from sweeps.config.plan import Plan
-from sweeps.tracking.records import ID, LAYER, PROFILE, log_axes, metric_name
+from sweeps.tracking.records import ID, PROFILE, log_axes, metric_name
 
 State = dict[str, Any]  # of a view: its filter, order, columns and charts
 
 LATER_STAGES = ("race1", "race2", "confirm")  # their scores are tags on the search trial's run
-RUNS_LOADED = 100  # by the UI, at first
 _MODE = "?workflowType=machine_learning"  # without it the UI opens on its GenAI pages
-_TABLE, _CHARTS, _PROFILE = "sweep", "charts", "gamma"  # the views
+_RUNS, _PROFILE = "sweep", "gamma"  # the views
 
 
 @dataclass(frozen=True)
@@ -28,16 +27,18 @@ class Pages:
         """Relative to the UI's address."""
         runs = f"#/experiments/{self.experiment}/runs"
         view = f"{runs}{_MODE}&viewStateShareKey="
-        found = {"Charts": f"{view}{self._key(_CHARTS)}&compareRunsMode=CHART", "Table": view + self._key(_TABLE)}
+        found = {"Charts": f"{view}{self._key(_RUNS)}&compareRunsMode=CHART", "Table": view + self._key(_RUNS)}
         if has_profile:
             found["Gamma"] = f"{view}{self._key(_PROFILE)}&compareRunsMode=CHART"
         if report_run:
             found["Report"] = f"{runs}/{report_run}/artifacts/report.html{_MODE}"
         return found
 
-    def views(self, plan: Plan, sign: int) -> dict[str, str]:
+    def views(self, plan: Plan, sign: int, winner_run: str | None) -> dict[str, str]:
         """As tags of the experiment. This is the UI's own format, which MLflow does not document."""
-        states = _sweep_views(plan, sign) if plan.kind == "sweep" else _trainings_views(plan.has_own_trainer)
+        states = (
+            _sweep_views(plan, sign, winner_run) if plan.kind == "sweep" else _trainings_views(plan.has_own_trainer)
+        )
         tags = {}
         for view, (name, state) in states.items():
             if self.guest:
@@ -50,7 +51,7 @@ class Pages:
         return f"{view}-{self.guest}" if self.guest else view
 
 
-def _sweep_views(plan: Plan, sign: int) -> dict[str, tuple[str, State]]:
+def _sweep_views(plan: Plan, sign: int, winner_run: str | None) -> dict[str, tuple[str, State]]:
     space = {key: dimension for arm in plan.arms for key, dimension in arm.space.items()}
     searched = dict.fromkeys(key for arm in plan.arms for key in (*arm.fixed, *arm.space))
     keys = sorted(searched, key=lambda key: key not in SETTINGS.with_role(Role.DISCOUNT))  # the discount comes first
@@ -66,11 +67,9 @@ def _sweep_views(plan: Plan, sign: int) -> dict[str, tuple[str, State]]:
     state = _state(
         "The winner is red" if plan.has_own_trainer else "Colour is gamma; the winner is red", columns, charts
     )
-    return {
-        _TABLE: ("Trials by score", state | {"orderByKey": "metrics.`score`", "orderByAsc": sign < 0}),
-        _CHARTS: ("Sweep overview", state | {"orderByKey": f"tags.`{LAYER}`", "orderByAsc": True}),
-        _PROFILE: ("Gamma profile", _profile_state()),
-    }
+    state |= {"orderByKey": "metrics.`score`", "orderByAsc": sign < 0}
+    state["runsPinned"] = [winner_run] if winner_run else []  # it is then the first row, which a scatter draws on top
+    return {_RUNS: ("Sweep overview", state), _PROFILE: ("Gamma profile", _profile_state())}
 
 
 def _every_trial_has(plan: Plan, key: str) -> bool:
@@ -98,7 +97,7 @@ def _trainings_views(own_trainer: bool) -> dict[str, tuple[str, State]]:
         columns += ["metrics.`solved_at_episode`", *(f"params.`{key}`" for key in params)]
     state = _state(title, [*columns, "params.`seeds`", "tags.`note`"], list(map(_line, curves)))
     state["orderByKey"] = "attributes.start_time"
-    return {_TABLE: ("Trainings", state), _CHARTS: ("Learning curves", state)}
+    return {_RUNS: ("Trainings", state)}
 
 
 def _line(curve: str) -> dict[str, Any]:

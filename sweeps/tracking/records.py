@@ -25,9 +25,7 @@ KINDS = {"train": "trial", "search": "trial", "confirm": "confirm"}  # the stage
 PROFILE = ("profile/gamma", "profile/score", "profile/score_lo", "profile/score_hi")
 COLOR = "mlflow.runColor"
 WINNER_COLOR = "#e0282e"
-# The charts draw their runs in the order of this tag, and load only the first of them.
-LAYER = "mlflow.reinforce.layer"
-SHOWN, ON_TOP, LEFT_OUT = "1", "2", "3"
+_OPACITY = 128  # of 255. Line charts draw the winner first, so the others let it show through.
 _VIRIDIS = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (200, 224, 32)])
 
 
@@ -57,8 +55,6 @@ def tags(key: str, settings: Flat, state: str) -> dict[str, str]:
     stage, number = split_key(key)
     kind = "trial" if state == "running" else KINDS[stage]
     found = {"kind": kind, "trial": str(number), "state": state}
-    if stage != "train":
-        found[LAYER] = SHOWN
     if stage != "train" and (run_color := color(settings)):
         found[COLOR] = run_color
     return found
@@ -163,4 +159,4 @@ def color(settings: Mapping[str, Any]) -> str | None:
     brightness = math.log(max(1 - discounts[0], 0.01)) / math.log(0.01)
     stops = np.linspace(0, 1, len(_VIRIDIS))
     red, green, blue = (round(np.interp(brightness, stops, channel)) for channel in _VIRIDIS.T)
-    return f"#{red:02x}{green:02x}{blue:02x}"
+    return f"#{red:02x}{green:02x}{blue:02x}{_OPACITY:02x}"

@@ -72,7 +72,9 @@ def test_the_table_is_sorted_under_the_verdict(site, page):
     page.goto(site.links["Table"])
     expect(page.get_by_text(site.store.verdict().headline).first).to_be_visible()
     expect(page.get_by_text(f"{TRIALS} matching runs")).to_be_visible()
-    for row, trial in enumerate(sorted(site.store.trials("search"), key=lambda trial: -trial.score)[:5]):
+    winner = site.store.verdict().best.trial
+    ranked = sorted(site.store.trials("search"), key=lambda trial: (trial.number != winner, -trial.score))
+    for row, trial in enumerate(ranked[:5]):
         cells = page.locator(f'.ag-row[row-index="{row}"] [col-id]')
         for text in (trial.label, f"{trial.params['gamma']:g}", f"{trial.score:g}"):
             expect(cells.get_by_text(text, exact=True).first).to_be_visible()

@@ -67,7 +67,7 @@ def test_tags_and_the_note_follow_the_folder_and_leave_what_people_set():
 def test_parallel_coordinates_use_only_what_every_trial_has():
     sizes = ("sweep.trials=4", "sweep.seeds=1", "sweep.finalists=0", "sweep.confirm_seeds=0")
     written(sweep("algorithm=reinforce,ppo", "steps=300", *sizes, "name=s"))
-    view = json.loads(client().get_experiment_by_name("s").tags["mlflow.sharedViewState.charts"])
+    view = json.loads(client().get_experiment_by_name("s").tags["mlflow.sharedViewState.sweep"])
     (chart,) = [chart for chart in json.loads(view["state"])["compareRunCharts"] if chart["type"] == "PARALLEL"]
     assert {"algorithm", "gamma"} <= set(chart["selectedParams"])
     for run in runs("s", "trial"):
