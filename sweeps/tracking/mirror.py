@@ -60,8 +60,9 @@ class Mirror:
         for run in found:
             if run.data.tags.get("kind") == "report":
                 self._report_description = run.data.tags.get(notes.DESCRIPTION, "")
-        if verdict is None:
-            self._save_views(winner=None)
+        for key, view in self._pages.views(self._plan).items():
+            if self._experiment.tags.get(key) != view:
+                self._client.set_experiment_tag(self._experiment.experiment_id, key, view)
         lacks_files = bool(found and missing_files(self._store))
         for run in sorted(found, key=lambda run: run.info.status == "RUNNING"):  # of two alike, the complete one stays
             if not self._is_current(run, verdict):
@@ -109,8 +110,7 @@ class Mirror:
         self.links = self._pages.links(report_run, has_profile=self._is_sweep and bool(verdict.leader.gamma_profile))
         self._show_banner(descriptions.sweep_banner(verdict, self.links) if self._is_sweep else "")
         if winner := self._run_by_key.get(trial_key("search", verdict.best.trial)):
-            self._runs.set_tags(winner, {records.COLOR: records.WINNER_COLOR})
-        self._save_views(winner)
+            self._runs.set_tags(winner, {records.COLOR: records.WINNER_COLOR, records.RANK: records.WINNER_RANK})
         if (self._store.folder / "model").is_dir() and self._store.folder / "model" not in missing:
             yield from self._add_model(run, verdict)
         has_all_trials = all(key in self._trials or key.startswith(EXPLAINING) for key in self._judged_scores)
@@ -168,7 +168,7 @@ class Mirror:
         number = int(run.data.tags["trial"])
         is_winner = verdict is not None and verdict.best.trial == number
         if self._runs.tag(run, records.COLOR) == records.WINNER_COLOR and not is_winner:
-            self._runs.set_tags(run, {records.COLOR: records.color(run.data.params), MODEL: None})
+            self._runs.set_tags(run, {records.COLOR: records.color(run.data.params), records.RANK: None, MODEL: None})
         if not lacks_files:
             gone = [stage for stage in pages.LATER_STAGES if not self._store.has(trial_key(stage, number))]
             self._runs.set_tags(run, dict.fromkeys(gone))
@@ -193,13 +193,16 @@ class Mirror:
         run, earlier = self._runs.get(fingerprint), self._run_by_key.get(trial.key)
         if earlier is not None and earlier is not run:  # it has more seeds now, or was lost and came out differently
             self._runs.retire(earlier)
+        rank = {records.RANK: records.rank(trial.score, self._manifest.sign)}
         if run is None or run.info.status == "RUNNING":
             verdict = None if self._manifest.can_be_solved is not None else self._store.verdict()
             has_bar = bool(self._manifest.can_be_solved or (verdict and verdict.solved_above is not None))
             points = records.points(self._store, trial, self._space, self._plan.options.sweep.objective, has_bar)
-            yield from write_trial(self._runs, trial, name, points, self._live.hand_over(trial.key))
+            yield from write_trial(self._runs, trial, name, rank, points, self._live.hand_over(trial.key))
         elif run.info.run_name == trial.label != name:  # as version 0.1.0 named it
             self._runs.rename(run, name)
+        elif not self._runs.tag(run, records.RANK):
+            self._runs.set_tags(run, rank)
         if written := self._runs.get(fingerprint):
             self._run_by_key[trial.key] = written
 
@@ -236,11 +239,6 @@ class Mirror:
         text = descriptions.verdict_note(verdict)
         unrecorded = text if self._runs.tag(run, FILES) else descriptions.command_note(verdict.best.command)
         self._runs.describe(run, descriptions.with_annotations(text, self._annotations), unrecorded)
-
-    def _save_views(self, winner: Run | None) -> None:
-        for key, view in self._pages.views(self._plan, self._manifest.sign, winner and winner.info.run_id).items():
-            if self._experiment.tags.get(key) != view:
-                self._client.set_experiment_tag(self._experiment.experiment_id, key, view)
 
     def _add_model(self, run: Run, verdict: Verdict) -> Iterator[None]:
         """The winner's own runs lead to it too."""

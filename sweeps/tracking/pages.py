@@ -7,7 +7,7 @@ from typing import Any
 from reinforce.config.schema import Role
 from reinforce.config.settings import SETTINGS
 from sweeps.config.plan import Plan
-from sweeps.tracking.records import ID, PROFILE, log_axes, metric_name
+from sweeps.tracking.records import ID, PROFILE, RANK, log_axes, metric_name
 
 State = dict[str, Any]  # of a view: its filter, order, columns and charts
 
@@ -34,11 +34,9 @@ class Pages:
             found["Report"] = f"{runs}/{report_run}/artifacts/report.html{_MODE}"
         return found
 
-    def views(self, plan: Plan, sign: int, winner_run: str | None) -> dict[str, str]:
+    def views(self, plan: Plan) -> dict[str, str]:
         """As tags of the experiment. This is the UI's own format, which MLflow does not document."""
-        states = (
-            _sweep_views(plan, sign, winner_run) if plan.kind == "sweep" else _trainings_views(plan.has_own_trainer)
-        )
+        states = _sweep_views(plan) if plan.kind == "sweep" else _trainings_views(plan.has_own_trainer)
         tags = {}
         for view, (name, state) in states.items():
             if self.guest:
@@ -51,7 +49,7 @@ class Pages:
         return f"{view}-{self.guest}" if self.guest else view
 
 
-def _sweep_views(plan: Plan, sign: int, winner_run: str | None) -> dict[str, tuple[str, State]]:
+def _sweep_views(plan: Plan) -> dict[str, tuple[str, State]]:
     space = {key: dimension for arm in plan.arms for key, dimension in arm.space.items()}
     searched = dict.fromkeys(key for arm in plan.arms for key in (*arm.fixed, *arm.space))
     keys = sorted(searched, key=lambda key: key not in SETTINGS.with_role(Role.DISCOUNT))  # the discount comes first
@@ -67,8 +65,7 @@ def _sweep_views(plan: Plan, sign: int, winner_run: str | None) -> dict[str, tup
     state = _state(
         "The winner is red" if plan.has_own_trainer else "Colour is gamma; the winner is red", columns, charts
     )
-    state |= {"orderByKey": "metrics.`score`", "orderByAsc": sign < 0}
-    state["runsPinned"] = [winner_run] if winner_run else []  # it is then the first row, which a scatter draws on top
+    state |= {"orderByKey": f"tags.`{RANK}`", "orderByAsc": True}
     return {_RUNS: ("Sweep overview", state), _PROFILE: ("Gamma profile", _profile_state())}
 
 

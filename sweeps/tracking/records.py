@@ -25,7 +25,9 @@ KINDS = {"train": "trial", "search": "trial", "confirm": "confirm"}  # the stage
 PROFILE = ("profile/gamma", "profile/score", "profile/score_lo", "profile/score_hi")
 COLOR = "mlflow.runColor"
 WINNER_COLOR = "#e0282e"
-_OPACITY = 128  # of 255. Line charts draw the winner first, so the others let it show through.
+# A sweep's rows are in the order of this tag, since a scatter draws its first row on top.
+RANK = "mlflow.reinforce.rank"
+WINNER_RANK, _RUNNING_RANK = "0", "1"
 _VIRIDIS = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (200, 224, 32)])
 
 
@@ -55,9 +57,19 @@ def tags(key: str, settings: Flat, state: str) -> dict[str, str]:
     stage, number = split_key(key)
     kind = "trial" if state == "running" else KINDS[stage]
     found = {"kind": kind, "trial": str(number), "state": state}
+    if state == "running":
+        found[RANK] = _RUNNING_RANK
     if stage != "train" and (run_color := color(settings)):
         found[COLOR] = run_color
     return found
+
+
+def rank(score: float | None, sign: int) -> str:
+    """Digits that sort as text from the best score to the worst, after the winner and what is running."""
+    if score is None:
+        return "3"
+    bits = int(np.float64(-sign * score).view(np.int64))
+    return f"2{(bits + 2**63 if bits >= 0 else -1 - bits):020d}"
 
 
 def training_name(folder: str, plan: Plan, label: str) -> str:
@@ -159,4 +171,4 @@ def color(settings: Mapping[str, Any]) -> str | None:
     brightness = math.log(max(1 - discounts[0], 0.01)) / math.log(0.01)
     stops = np.linspace(0, 1, len(_VIRIDIS))
     red, green, blue = (round(np.interp(brightness, stops, channel)) for channel in _VIRIDIS.T)
-    return f"#{red:02x}{green:02x}{blue:02x}{_OPACITY:02x}"
+    return f"#{red:02x}{green:02x}{blue:02x}"

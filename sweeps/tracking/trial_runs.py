@@ -14,7 +14,9 @@ from sweeps.tracking.runs import FINGERPRINT, Runs, Timed
 _STATUS = {"pruned": "KILLED", "failed": "FAILED"}
 
 
-def write_trial(runs: Runs, trial: Trial, name: str, points: list[Point], drafts: list[Run]) -> Iterator[None]:
+def write_trial(
+    runs: Runs, trial: Trial, name: str, tags: dict[str, str], points: list[Point], drafts: list[Run]
+) -> Iterator[None]:
     """A draft becomes the trial's run if all that it shows has come true.
 
     MLflow cannot take a point back, so any other gives way to a new run, which takes its notes, tags and times.
@@ -29,7 +31,7 @@ def write_trial(runs: Runs, trial: Trial, name: str, points: list[Point], drafts
             times = times or history
             if not kept and {point for point, _ in history} <= set(points):
                 kept, logged = draft, {point for point, _ in history}
-    tags = records.tags(trial.key, trial.settings, trial.state)
+    tags = tags | records.tags(trial.key, trial.settings, trial.state)
     if kept is None or key_of_draft(kept):
         tags |= _from_people(trial, drafts)
     if unfit := None if kept and not key_of_draft(kept) else runs.get(fingerprint):

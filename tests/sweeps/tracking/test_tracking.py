@@ -202,12 +202,19 @@ def test_a_project_works_in_another_place(how, project, monkeypatch):
     assert sorted(old.rglob("*")) == before
 
 
-def test_the_view_sorts_upwards_when_lower_is_better():
-    store = Store(sweep(*TINY_SWEEP, "name=s").folder)
-    store.save_manifest(replace(store.manifest(), sign=-1))
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_view_has_the_winner_first_and_the_others_from_best_to_worst(sign):
+    store = Store(sweep(*SMALL_SWEEP, "name=s").folder)
+    store.save_manifest(replace(store.manifest(), sign=sign))
     write(store)
-    view = json.loads(client().get_experiment_by_name("s").tags["mlflow.sharedViewState.sweep"])
-    assert json.loads(view["state"])["orderByAsc"] is True
+    experiment = client().get_experiment_by_name("s")
+    state = json.loads(json.loads(experiment.tags["mlflow.sharedViewState.sweep"])["state"])
+    order = f"{state['orderByKey']} {'ASC' if state['orderByAsc'] else 'DESC'}"
+    first, *others = client().search_runs([experiment.experiment_id], state["searchFilter"], order_by=[order])
+    scores = [sign * run.data.metrics.get("score", -sign * np.inf) for run in others]
+    assert int(first.data.tags["trial"]) == store.verdict().best.trial and scores == sorted(scores, reverse=True)
+    mixed = [1e30, 2, 1e-9, 0, -1e-9, -2, -1e30]
+    assert sorted(mixed, key=lambda score: records.rank(score, sign)) == mixed[::sign]
 
 
 def test_users_text_stays_text_in_markdown():
