@@ -1,46 +1,30 @@
 """Convolutions under an MLP. Every layer is one matrix product, which BLAS computes for one run at a time.
 
-Pictures have their channels last. A convolution's matrix has a row for each (y, x, channel) of its kernel, and
-multiplies the picture's patches. A picture's bytes become float32 only here, a tile of rows at a time.
+A convolution's matrix multiplies the picture's patches. A picture's bytes become float32 only here, a tile of rows at a time.
 """
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from reinforce.arrays import aligned_empty, aligned_zeros
-from reinforce.compiled.jit import kernel
-from reinforce.compiled.simd import LANES, load, padded, store, view
+from reinforce.compiled.simd import LANES, padded
 from reinforce.compiled.streams import Purpose, generator
 from reinforce.envs.observations import row_type
 from reinforce.errors import InputError
-from reinforce.policies.activations import ACTIVATIONS, IDENTITY, activate, multiply_by_derivative
-from reinforce.policies.network import MOST_PARAMETERS, Network, orthogonal
+from reinforce.policies import convolution
+from reinforce.policies.activations import ACTIVATIONS, IDENTITY
+from reinforce.policies.convolution import Layer
+from reinforce.policies.network import MOST_PARAMETERS, Actor, Network, orthogonal
 from reinforce.policies.pictures import Picture
 
 _TILE_NUMBERS = 2**23  # the most in one layer's patches or values
 _MOST_TILE_ROWS = 512
 _KEPT_NUMBERS = 2**24  # of values that `forward` keeps for `backward`
-
-
-class _Layer(NamedTuple):
-    name: str
-    source: tuple[int, int, int]  # the height, width and channels that it reads
-    kernel: int  # 0 for a dense layer
-    stride: int
-    places: int  # at which the kernel is applied
-    inputs: int  # of its matrix
-    outputs: int
-    activation: int
-    at: int  # in a run's weights: its matrix, and then its biases
-
-    def parameters(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        end = self.at + self.inputs * self.outputs
-        return weights[self.at : end].reshape(self.inputs, self.outputs), weights[end : end + self.outputs]
 
 
 class Cnn(Network):
@@ -59,7 +43,7 @@ class Cnn(Network):
         reserved: int = 0,
         head_gain: float = 1.0,
     ) -> None:
-        self.picture = picture
+        self.picture, self._convolutions = picture, len(picture.convolutions)
         self.row_type, self.standardises = row_type(space), np.dtype(space.dtype).kind == "f"
         self._init, self._head_gain = init, head_gain
         self._layers, self.size = _lay_out(picture, sizes, ACTIVATIONS[activation], reserved)
@@ -80,6 +64,9 @@ class Cnn(Network):
         self._biases = aligned_zeros(1, max(layer.outputs for layer in self._layers) + LANES)
         self._ones = np.ones(self._tile * self._layers[0].places, np.float32)
         self._gradient = aligned_zeros(0, 0)
+        self._table = np.array(self._layers, convolution.LAYER)
+        self._acting_scratch = aligned_zeros(3, padded(widest) + LANES)
+        self._nonzero = np.empty(max(layer.inputs for layer in self._layers), np.uint32)
 
     def init(self, seeds: np.ndarray, purpose: Purpose) -> np.ndarray:
         weights = aligned_zeros(len(seeds), self.size)
@@ -94,6 +81,18 @@ class Cnn(Network):
                 else:
                     matrix[:] = gain * orthogonal(random, *matrix.shape)
         return weights
+
+    def actor(self, weights: np.ndarray) -> Actor:
+        """One row takes as long as its weights take to fetch, which BLAS does not help with."""
+        all_pictures = aligned_zeros(len(weights) * self._widths[0] + LANES)[:-LANES].reshape(len(weights), -1)
+
+        def act(inputs: np.ndarray, runs: np.ndarray, memory: np.ndarray) -> np.ndarray:
+            pictures, outputs = all_pictures[: len(runs)], np.empty((len(runs), self._widths[-1]), np.float32)
+            self._convert(inputs, pictures)
+            convolution.act(self._table, weights, runs, pictures, outputs, self._acting_scratch, self._nonzero)
+            return outputs
+
+        return act
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """It keeps what values it has room for, in case the next call is `backward` on the same arrays."""
@@ -129,12 +128,21 @@ class Cnn(Network):
             array[:] = named[name]
 
     def _as_in_torch(self, weights: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-        for layer in self._layers:
+        """Views, named as in an nn.Sequential whose odd places are activations."""
+        for index, layer in enumerate(self._layers):
             matrix, bias = layer.parameters(weights)
-            if layer.kernel:
-                matrix = matrix.reshape(layer.kernel, layer.kernel, -1, layer.outputs).swapaxes(0, 1)
-            yield f"{layer.name}.weight", matrix.T
-            yield f"{layer.name}.bias", bias
+            if index < self._convolutions:
+                name = f"convolutions.{2 * index}"
+                matrix = matrix.reshape(layer.kernel, layer.kernel, layer.channels, layer.outputs).swapaxes(0, 1)
+            else:
+                name = f"head.{2 * (index - self._convolutions)}"
+            yield f"{name}.weight", matrix.T
+            yield f"{name}.bias", bias
+
+    def _convert(self, rows: np.ndarray, out: np.ndarray) -> None:
+        """Flat observations to scaled pictures."""
+        pictures = rows.reshape(len(rows), *self.picture.shape).transpose(0, *(axis + 1 for axis in self.picture.axes))
+        np.multiply(pictures, np.float32(self.picture.scale), out=out.reshape(pictures.shape))
 
     def _tiles(self, offsets: np.ndarray) -> Iterator[tuple[int, slice]]:
         for run, (first, end) in enumerate(pairwise(offsets.tolist())):
@@ -150,19 +158,19 @@ class Cnn(Network):
         for width in self._widths:
             values.append(memory[at : at + count * width].reshape(count, width))
             at += padded(count * width)
-        pictures = rows.reshape(count, *self.picture.shape).transpose(0, *(axis + 1 for axis in self.picture.axes))
-        np.multiply(pictures, np.float32(self.picture.scale), out=values[0].reshape(pictures.shape))
-        for layer, below, above in zip(self._layers, values, values[1:], strict=False):
+        self._convert(rows, values[0])
+        for index, (layer, below, above) in enumerate(zip(self._layers, values, values[1:], strict=False)):
             matrix, bias = layer.parameters(weights)
-            np.matmul(self._read(layer, below), matrix, out=above.reshape(-1, layer.outputs))
-            _add_bias_and_activate(above, bias, layer.activation, self._biases)
+            np.matmul(self._read(index, below), matrix, out=above.reshape(-1, layer.outputs))
+            convolution.add_bias_and_activate(above, bias, layer.activation, self._biases)
         return values
 
-    def _read(self, layer: _Layer, below: np.ndarray) -> np.ndarray:
-        """The rows that its matrix multiplies."""
-        if not layer.kernel:
+    def _read(self, index: int, below: np.ndarray) -> np.ndarray:
+        """The rows that this layer's matrix multiplies."""
+        if index >= self._convolutions:
             return below
-        _unfold(below, *layer.source, layer.kernel, layer.stride, self._patches)
+        layer = self._layers[index]
+        convolution.unfold(self._table, index, below, self._patches)
         return self._patches[: len(below) * layer.places * layer.inputs].reshape(-1, layer.inputs)
 
     def _backpropagate(
@@ -171,7 +179,7 @@ class Cnn(Network):
         errors = errors.astype(np.float32)
         for index, layer in reversed(list(enumerate(self._layers))):
             below, errors = values[index], errors.reshape(-1, layer.outputs)
-            inputs = self._read(layer, below)
+            inputs = self._read(index, below)
             for part, factor in zip(layer.parameters(gradient), (inputs.T, self._ones[: len(errors)]), strict=True):
                 if adds:
                     part += factor @ errors
@@ -179,78 +187,27 @@ class Cnn(Network):
                     np.matmul(factor, errors, out=part)
             if index:
                 errors_below = self._errors[index % 2][: below.size].reshape(below.shape)
-                np.matmul(errors, layer.parameters(weights)[0].T, out=inputs if layer.kernel else errors_below)
-                if layer.kernel:
-                    _fold(self._patches, *layer.source, layer.kernel, layer.stride, errors_below)
-                _through_activation(self._layers[index - 1].activation, below, errors_below)
+                is_dense = index >= self._convolutions
+                np.matmul(errors, layer.parameters(weights)[0].T, out=errors_below if is_dense else inputs)
+                if not is_dense:
+                    convolution.fold(self._table, index, self._patches, errors_below)
+                convolution.through_activation(self._layers[index - 1].activation, below, errors_below)
                 errors = errors_below
 
 
-def _lay_out(picture: Picture, sizes: Sequence[int], activation: int, reserved: int) -> tuple[list[_Layer], int]:
-    """The layers, named as in an nn.Sequential whose odd places are activations, and the length of a run's weights."""
-    layers: list[_Layer] = []
-    end = padded(reserved)
+def _lay_out(picture: Picture, sizes: Sequence[int], activation: int, reserved: int) -> tuple[list[Layer], int]:
+    """The layers, and the length of a run's weights."""
     sources = picture.sizes()
-    for index, (outputs, size, stride) in enumerate(picture.convolutions):
-        source, places = sources[index], math.prod(sources[index + 1][:2])
-        inputs = size * size * source[2]
+    shapes = [
+        (*sources[index], size, stride, channels) for index, (channels, size, stride) in enumerate(picture.convolutions)
+    ]
+    shapes += [(1, 1, inputs, 1, 1, outputs) for inputs, outputs in pairwise([math.prod(sources[-1]), *sizes])]
+    layers, end = [], padded(reserved)
+    for index, (height, width, channels, size, stride, outputs) in enumerate(shapes):
+        places = math.prod(sources[index + 1][:2]) if index < len(picture.convolutions) else 1
+        inputs, kind = size * size * channels, IDENTITY if index == len(shapes) - 1 else activation
         layers.append(
-            _Layer(f"convolutions.{2 * index}", source, size, stride, places, inputs, outputs, activation, end)
+            Layer(height, width, channels, size, stride, places, inputs, outputs, kind, end, end + inputs * outputs)
         )
         end += padded((inputs + 1) * outputs)
-    for index, (inputs, outputs) in enumerate(pairwise([math.prod(sources[-1]), *sizes])):
-        kind = IDENTITY if index == len(sizes) - 1 else activation
-        layers.append(_Layer(f"head.{2 * index}", (1, 1, inputs), 0, 1, 1, inputs, outputs, kind, end))
-        end += padded((inputs + 1) * outputs)
-    return layers, end
-
-
-@kernel
-def _unfold(
-    pictures: np.ndarray, height: int, width: int, channels: int, size: int, stride: int, patches: np.ndarray
-) -> None:
-    """Copies whole vectors. What one writes past a line of a patch, the next overwrites."""
-    line, at = size * channels, 0
-    target = view(patches, 0, 1, len(patches))
-    for i in range(len(pictures)):
-        for top in range(0, height - size + 1, stride):
-            for left in range(0, width - size + 1, stride):
-                for y in range(top, top + size):
-                    for j in range(0, line, LANES):
-                        store(target, 0, at + j, load(pictures, i, (y * width + left) * channels + j))
-                    at += line
-
-
-@kernel
-def _fold(
-    patches: np.ndarray, height: int, width: int, channels: int, size: int, stride: int, pictures: np.ndarray
-) -> None:
-    """The transpose of `_unfold`: each pixel gets the sum of its copies."""
-    line, at = size * channels, 0
-    pictures[:] = 0
-    for i in range(len(pictures)):
-        for top in range(0, height - size + 1, stride):
-            for left in range(0, width - size + 1, stride):
-                for y in range(top, top + size):
-                    target, source = pictures[i, (y * width + left) * channels :], patches[at:]
-                    for j in range(line):
-                        target[j] += source[j]
-                    at += line
-
-
-@kernel
-def _add_bias_and_activate(values: np.ndarray, bias: np.ndarray, kind: int, repeated: np.ndarray) -> None:
-    """A vector may span several places, so it takes its biases from a row that repeats them."""
-    for j in range(len(bias) + LANES):
-        repeated[0, j] = bias[j] if j < len(bias) else repeated[0, j - len(bias)]
-    channel, step = 0, LANES % len(bias)
-    for j in range(0, values.size, LANES):
-        store(values, 0, j, activate(kind, load(values, 0, j) + load(repeated, 0, channel)))
-        channel += step
-        if channel >= len(bias):
-            channel -= len(bias)
-
-
-@kernel
-def _through_activation(kind: int, values: np.ndarray, errors: np.ndarray) -> None:
-    multiply_by_derivative(kind, view(values, 0, 1, values.size), view(errors, 0, 1, errors.size))
+    return layers, end + LANES

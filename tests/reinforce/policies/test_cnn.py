@@ -65,6 +65,8 @@ def test_outputs_and_gradients_are_autograds(
             network.unpack(gradient[run]), torch.autograd.grad(expected, parameters, torch.tensor(errors[own]))
         )
     np.testing.assert_array_equal(network.backward(weights, rows, offsets, errors), gradient)  # with nothing kept
+    acted = network.actor(weights)(rows[[3, 12]], np.array([0, 2]), np.zeros((3, 0)))
+    np.testing.assert_allclose(acted, outputs[[3, 12]], atol=1e-5)
 
 
 @pytest.mark.parametrize(
