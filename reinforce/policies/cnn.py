@@ -1,6 +1,6 @@
 """Convolutions under an MLP. Every layer is one matrix product, which BLAS computes for one run at a time.
 
-A convolution's matrix multiplies the picture's patches. A picture's bytes become float32 only here, a tile of rows at a time.
+A convolution's matrix multiplies the picture's patches. Bytes become float32 only here, a tile of rows at a time.
 """
 
 import math
@@ -22,9 +22,12 @@ from reinforce.policies.convolution import Layer
 from reinforce.policies.network import MOST_PARAMETERS, Actor, Network, orthogonal
 from reinforce.policies.pictures import Picture
 
-_TILE_NUMBERS = 2**23  # the most in one layer's patches or values
+_TILE_NUMBERS = 2**23  # the most in one layer's values
 _MOST_TILE_ROWS = 512
+_BLOCK_NUMBERS = 2**17  # of patches that are multiplied at once
 _KEPT_NUMBERS = 2**24  # of values that `forward` keeps for `backward`
+# The weights and the inputs of the last `forward`, and by its first row each tile's values.
+_NOTHING_KEPT: tuple[Any, Any, dict[int, list[np.ndarray]]] = None, None, {}
 
 
 class Cnn(Network):
@@ -53,19 +56,19 @@ class Cnn(Network):
                 "limit. Use larger strides in policy.convolutions, or smaller pictures."
             )
         self._widths = [math.prod(picture.shape), *(layer.places * layer.outputs for layer in self._layers)]
-        widest = max(*self._widths, *(layer.places * layer.inputs for layer in self._layers))
+        widest, patches = max(self._widths), max(layer.places * layer.inputs for layer in self._layers)
         self._tile = min(max(_TILE_NUMBERS // widest, 1), _MOST_TILE_ROWS)
         # Memory that is used again costs no page faults. Kernels may read and write a vector past the end.
-        self._patches = aligned_empty(self._tile * widest + LANES)
+        self._patches = aligned_empty(max(patches, _BLOCK_NUMBERS) + LANES)
         self._errors = [aligned_zeros(self._tile * widest + LANES) for _ in range(2)]
         self._spare = aligned_zeros(self._room(self._tile))
         self._keep = aligned_zeros(_KEPT_NUMBERS)
-        self._kept: tuple[np.ndarray, np.ndarray, dict[int, list[np.ndarray]]] | None = None
+        self._kept = _NOTHING_KEPT
         self._biases = aligned_zeros(1, max(layer.outputs for layer in self._layers) + LANES)
         self._ones = np.ones(self._tile * self._layers[0].places, np.float32)
         self._gradient = aligned_zeros(0, 0)
         self._table = np.array(self._layers, convolution.LAYER)
-        self._acting_scratch = aligned_zeros(3, padded(widest) + LANES)
+        self._acting_scratch = aligned_zeros(3, padded(max(widest, patches)) + LANES)
         self._nonzero = np.empty(max(layer.inputs for layer in self._layers), np.uint32)
 
     def init(self, seeds: np.ndarray, purpose: Purpose) -> np.ndarray:
@@ -110,8 +113,10 @@ class Cnn(Network):
     def backward(
         self, weights: np.ndarray, inputs: np.ndarray, offsets: np.ndarray, output_gradient: np.ndarray
     ) -> np.ndarray:
-        is_kept = self._kept is not None and self._kept[0] is weights and self._kept[1] is inputs
-        kept, self._kept = self._kept[2] if self._kept and is_kept else {}, None
+        kept_weights, kept_inputs, kept = self._kept
+        self._kept = _NOTHING_KEPT
+        if kept_weights is not weights or kept_inputs is not inputs:
+            kept = {}
         if self._gradient.shape != weights.shape:
             self._gradient = aligned_zeros(*weights.shape)
         for run, rows in self._tiles(offsets):
@@ -161,38 +166,53 @@ class Cnn(Network):
         self._convert(rows, values[0])
         for index, (layer, below, above) in enumerate(zip(self._layers, values, values[1:], strict=False)):
             matrix, bias = layer.parameters(weights)
-            np.matmul(self._read(index, below), matrix, out=above.reshape(-1, layer.outputs))
+            for block, patches in self._blocks(index, below):
+                np.matmul(patches, matrix, out=above[block].reshape(-1, layer.outputs))
             convolution.add_bias_and_activate(above, bias, layer.activation, self._biases)
         return values
 
-    def _read(self, index: int, below: np.ndarray) -> np.ndarray:
-        """The rows that this layer's matrix multiplies."""
+    def _blocks(self, index: int, below: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """The rows that this layer's matrix multiplies, for as many pictures at a time as the cache holds."""
         if index >= self._convolutions:
-            return below
+            yield slice(None), below
+            return
         layer = self._layers[index]
-        convolution.unfold(self._table, index, below, self._patches)
-        return self._patches[: len(below) * layer.places * layer.inputs].reshape(-1, layer.inputs)
+        per_picture = layer.places * layer.inputs
+        count = max(_BLOCK_NUMBERS // per_picture, 1)
+        for start in range(0, len(below), count):
+            pictures = below[start : start + count]
+            convolution.unfold(self._table, index, pictures, self._patches)
+            yield slice(start, start + count), self._patches[: len(pictures) * per_picture].reshape(-1, layer.inputs)
 
     def _backpropagate(
         self, weights: np.ndarray, values: list[np.ndarray], errors: np.ndarray, gradient: np.ndarray, adds: bool
     ) -> None:
+        """Writes to one run's gradient, or `adds` to it."""
         errors = errors.astype(np.float32)
         for index, layer in reversed(list(enumerate(self._layers))):
-            below, errors = values[index], errors.reshape(-1, layer.outputs)
-            inputs = self._read(index, below)
-            for part, factor in zip(layer.parameters(gradient), (inputs.T, self._ones[: len(errors)]), strict=True):
-                if adds:
-                    part += factor @ errors
-                else:
-                    np.matmul(factor, errors, out=part)
+            below, (matrix, _) = values[index], layer.parameters(weights)
+            errors_below = self._errors[index % 2][: below.size].reshape(below.shape)
+            matrix_gradient, bias_gradient = layer.parameters(gradient)
+            by_place = errors.reshape(-1, layer.outputs)
+            _product(self._ones[: len(by_place)], by_place, bias_gradient, adds)
+            for block, patches in self._blocks(index, below):
+                own = errors[block].reshape(-1, layer.outputs)
+                _product(patches.T, own, matrix_gradient, adds or bool(block.start))
+                if index >= self._convolutions and index:
+                    np.matmul(own, matrix.T, out=errors_below)
+                elif index:
+                    np.matmul(own, matrix.T, out=patches)
+                    convolution.fold(self._table, index, self._patches, errors_below[block])
             if index:
-                errors_below = self._errors[index % 2][: below.size].reshape(below.shape)
-                is_dense = index >= self._convolutions
-                np.matmul(errors, layer.parameters(weights)[0].T, out=errors_below if is_dense else inputs)
-                if not is_dense:
-                    convolution.fold(self._table, index, self._patches, errors_below)
                 convolution.through_activation(self._layers[index - 1].activation, below, errors_below)
-                errors = errors_below
+            errors = errors_below
+
+
+def _product(a: np.ndarray, b: np.ndarray, out: np.ndarray, adds: bool) -> None:
+    if adds:
+        out += a @ b
+    else:
+        np.matmul(a, b, out=out)
 
 
 def _lay_out(picture: Picture, sizes: Sequence[int], activation: int, reserved: int) -> tuple[list[Layer], int]:

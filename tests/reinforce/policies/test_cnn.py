@@ -46,6 +46,7 @@ def test_outputs_and_gradients_are_autograds(
 ):
     if small_memory:  # several tiles a run, and values that must be computed again
         monkeypatch.setattr(cnn, "_MOST_TILE_ROWS", 4)
+        monkeypatch.setattr(cnn, "_BLOCK_NUMBERS", 2000)
         monkeypatch.setattr(cnn, "_KEPT_NUMBERS", 12_000)
     network = cnn.Cnn(space, Picture.of(space, "auto", convolutions), [9, 3], activation, "uniform", reserved=2)
     weights, offsets = network.init(np.arange(3), 1), np.array([0, 9, 9, 15])
