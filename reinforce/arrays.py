@@ -40,3 +40,9 @@ def join(groups: Sequence[dict[Name, np.ndarray]]) -> dict[Name, np.ndarray]:
         out = aligned_empty(sum(map(len, parts)), *first.shape[1:]) if first.dtype == np.float32 else None
         joined[name] = np.concatenate(parts, out=out)
     return joined
+
+
+def join_shared(groups: Sequence[Arrays]) -> Arrays:
+    """The same, of the arrays that all the groups have."""
+    shared = set.intersection(*map(set, groups))
+    return join([{name: array for name, array in group.items() if name in shared} for group in groups])

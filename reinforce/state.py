@@ -42,6 +42,10 @@ class Field(str):
         return array
 
 
+class Statistic(Field):
+    """A running statistic. It is saved with the final policy, so that a later run can start from it."""
+
+
 # The keys are typed as fields, so mypy refuses a lookup by a bare string.
 State = dict[Field, np.ndarray]
 

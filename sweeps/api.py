@@ -89,6 +89,10 @@ def _arguments(overrides: tuple[str, ...], values: dict[str, Any]) -> list[str]:
 
 
 def _spelled(key: str, value: Any) -> str:
+    if key == "init" and isinstance(value, Results):
+        return value.store.address
+    if key == "init" and isinstance(value, Path):
+        return str(value)
     if key == "script" and isinstance(value, list | tuple):
         return shlex.join(map(str, value))
     return value if is_verbatim(key) and isinstance(value, str) else spell(_written(key, value))

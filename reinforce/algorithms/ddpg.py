@@ -26,6 +26,7 @@ from reinforce.learning.hyperparameters import (
 )
 from reinforce.learning.optimizers import Optimizer, polyak_update
 from reinforce.learning.replay import Replay, Transitions
+from reinforce.learning.weights import CriticWeights, TargetWeights
 from reinforce.policies.moments import run_moments
 from reinforce.policies.network import Mlp
 from reinforce.policies.policy import Policy
@@ -33,7 +34,6 @@ from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.quota import Quota
 from reinforce.state import (
     SEED,
-    Field,
     State,
     hyperparameter,
 )
@@ -62,9 +62,9 @@ class Ddpg:
             )
         self.replay = Replay(settings.algorithm.replay_size, observations, actions)
 
-        self._critic_weights = Field("critic", (self.critic.size,), np.float32)
-        self._target_actor = Field("target.policy", self.policy.weights.shape, np.float32)
-        self._target_critic = Field("target.critic", self._critic_weights.shape, np.float32)
+        self._critic_weights = CriticWeights.of("critic", self.critic)
+        self._target_actor = TargetWeights.of(self.policy.weights)
+        self._target_critic = TargetWeights.of(self._critic_weights)
         self.optimizer = Optimizer(settings.optimizer.name, self.policy.weights)
         self.critic_optimizer = Optimizer(settings.optimizer.name, self._critic_weights)
         self.fields = (

@@ -5,27 +5,23 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 PREFIX = "info."
 LONGEST_NAME = 64
-
-_NUMBERS = (float, int, np.floating, np.integer, np.bool_)  # a bool is an int
 
 
 def numbers_in(info: Mapping[Any, Any]) -> dict[str, float]:
     """By their names, in the order of `info`. A flag is 0 or 1. Text, arrays and nested mappings are left out."""
     found: dict[str, float] = {}
     for key, value in info.items():
-        if isinstance(value, np.ndarray) and not value.ndim:
-            value = value[()]
-        if not isinstance(value, _NUMBERS) or not isinstance(key, str):
+        if getattr(value, "shape", None) == () and hasattr(value, "item"):  # a scalar of NumPy, torch or JAX
+            value = value.item()
+        if not isinstance(value, float | int) or not isinstance(key, str):
             continue
         name = name_of(key)
         if name == key or name not in found:  # where two keys come to one name, the one that is spelled so has it
             try:
                 found[name] = float(value)
-            except (OverflowError, TypeError):  # an int such as a long hash, or a timedelta64
+            except OverflowError:  # an int such as a long hash
                 continue
     return found
 

@@ -7,6 +7,7 @@ import numpy as np
 from reinforce.compiled.streams import Purpose
 from reinforce.config.settings import ENCODED, Settings
 from reinforce.learning.optimizers import Optimizer
+from reinforce.learning.weights import CriticWeights
 from reinforce.policies.encoders import with_encoder
 from reinforce.policies.memory import Inputs, Sequences
 from reinforce.policies.moments import RunningMean, run_moments
@@ -15,7 +16,6 @@ from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
 from reinforce.state import (
     SEED,
-    Field,
     State,
 )
 
@@ -27,7 +27,7 @@ class ValueNetwork:
 
     def __init__(self, settings: Settings, policy: Policy, hidden: Sequence[int], init: str = "uniform") -> None:
         self.network = _network(settings, policy, hidden, init)
-        self._weights = Field("value", (self.network.size,), np.float32)
+        self._weights = CriticWeights.of("value", self.network)
         self._optimizer = Optimizer(settings.optimizer.name, self._weights)
         self._moments = RunningMean("value.returns", columns=2)  # the mean of the targets, and of their squares
         self.fields = (self._weights, *self._optimizer.fields, *self._moments.fields)

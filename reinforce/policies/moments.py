@@ -4,8 +4,8 @@ import numpy as np
 
 from reinforce.compiled.jit import kernel
 from reinforce.state import (
-    Field,
     State,
+    Statistic,
 )
 
 
@@ -20,8 +20,8 @@ class RunningMean:
     """An exponential mean over updates, corrected for its empty start as Adam's moments are."""
 
     def __init__(self, name: str, columns: int = 1) -> None:
-        self._mean = Field(name, (columns,))
-        self._weight = Field(f"{name}.weight")  # of all updates so far; it grows from 0 towards 1
+        self._mean = Statistic(name, (columns,))
+        self._weight = Statistic(f"{name}.weight")  # of all updates so far; it grows from 0 towards 1
         self.fields = (self._mean, self._weight)
 
     def value(self, state: State) -> np.ndarray:

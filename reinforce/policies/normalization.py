@@ -7,6 +7,7 @@ from reinforce.policies.moments import RunningMean, run_moments
 from reinforce.state import (
     Field,
     State,
+    Statistic,
 )
 
 OBSERVATION_LIMIT = 5.0  # in standard deviations; a feature that has hardly varied so far must not swamp the rest
@@ -22,8 +23,8 @@ class ObservationNormalizer:
         self._size, self._copies = size, copies
         self.mean = Field("observation.mean", (size,))
         self.scale = Field("observation.scale", (size,), fill=1)  # 1 / std
-        self._variance = Field("observation.variance", (size,))
-        self._count = Field("observation.count", (1,))
+        self._variance = Statistic("observation.variance", (size,))
+        self._count = Statistic("observation.count", (1,))
         self.fields = (self.mean, self.scale, self._variance, self._count)
 
     def apply(self, state: State, observations: np.ndarray, offsets: np.ndarray) -> np.ndarray:

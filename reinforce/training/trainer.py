@@ -37,6 +37,7 @@ from reinforce.training.history import BINS, LONGEST_EPISODE, SOLVED_AT, History
 from reinforce.training.info_curves import InfoCurves
 from reinforce.training.measures import Measures
 from reinforce.training.stand_in import StandIn
+from reinforce.training.warm_start import WarmStart, export_learned
 
 _KEPT = (*COUNTERS, LONGEST_EPISODE, SOLVED_AT)  # in an outcome, under the same names
 
@@ -92,13 +93,15 @@ class Trainer:
         """One run's memory with long episodes, and an update's temporary arrays."""
         return 3 * (self.state_bytes + self.rollout.bytes_per_run)
 
-    def start(self, runs: Sequence[Run]) -> Arrays:
+    def start(self, runs: Sequence[Run], warm_start: WarmStart | None = None) -> Arrays:
         """The state of these runs before their first episode."""
         state = self.layout.new(len(runs))
         state[SEED][:] = [run.seed for run in runs]
         for key in runs[0].settings.batchable:
             state[hyperparameter(key)][:] = [run.settings.batchable[key] for run in runs]
         self.algorithm.init(state)
+        if warm_start:
+            warm_start.apply(state, self.algorithm, runs[0].settings)
         return as_arrays(state) | self.info_curves.blank(len(runs))
 
     def advance(
@@ -139,10 +142,11 @@ class Trainer:
     def outcome(
         self, arrays: Arrays, evaluation_episodes: int = 0, instances: Sequence[Instance] | None = None
     ) -> Arrays:
-        """What is worth keeping of runs that have stopped: counters, `score.*`, `curve.*` and `policy.*`."""
+        """What is kept of runs that have stopped: counters, `score.*`, `curve.*`, `policy.*` and `learned.*`."""
         state = self.layout.checked(arrays)
         outcome = as_arrays({field: state[field] for field in (*_KEPT, *self.info_curves.fields)})
         outcome |= self.policy.export(state)
+        outcome |= export_learned(self.algorithm.fields, state)
         outcome |= self._history.summary(state)
         outcome |= self._measures.summary(state)
         if evaluation_episodes:

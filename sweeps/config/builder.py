@@ -15,6 +15,7 @@ from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError, suggest
 from sweeps.config.budget import DEFAULT_RUNS, shape_for
 from sweeps.config.hydra_keys import check_hydra_keys
+from sweeps.config.inheritance import require_usable
 from sweeps.config.interpolation import resolve
 from sweeps.config.keys import KEYS, SPACE, is_hydras
 from sweeps.config.options import BUDGETS, OPTIONS, Options, SweepOptions
@@ -49,6 +50,9 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
         raise InputError(f"sweep.start has no effect with sweep={given.sweep.name}. Only sweep=bayes tries it.")
     arms = [dataclasses.replace(arm, start=_start(request, arm, given.sweep.start)) for arm in arms]
     structures = [settings for arm in arms for settings in arm.structures()]
+    if request.origin:
+        own_words = [request.composer.file_values(), request.pinned]
+        require_usable(request.origin, structures, own_words, given.trust)
     require_use(request, structures)
     _require_one_environment(request, structures)
     objective = given.sweep.objective or _default_objective(structures)
@@ -57,9 +61,12 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
     _check_direction(options, structures[0])
 
     arguments = _pinning_arguments(request, arms)
+    if request.origin or "init" in request.pinned:  # null too, which overrides a file's
+        arguments.append(f"init={options.init or 'null'}")
     if "sweep.objective" in request.pinned or objective != (given.sweep.objective or "final"):
         arguments.append(f"sweep.objective={spell(objective)}")
-    if given.sweep.direction != "maximize" and (structures[0].is_own_trainer or objective.startswith("info.")):
+    has_direction = given.sweep.direction != "maximize" or request.origin  # which may have the other
+    if has_direction and (structures[0].is_own_trainer or objective.startswith("info.")):
         arguments.append(f"sweep.direction={given.sweep.direction}")
     if "sweep.evaluation_episodes" in request.pinned:
         arguments.append(request.overrides["sweep.evaluation_episodes"].text)
@@ -104,6 +111,8 @@ def _options(request: Request, kind: str) -> Options:
         options["sweep.seeds"] = KEYS["sweep.seeds"].rule.check("seeds", options["seeds"])
     in_configs = KEYS["tags"].rule.check("tags", options.get("tags"))
     options |= request.annotations | {"tags": in_configs | request.annotations["tags"]}
+    if request.origin:
+        options["init"] = request.origin.reference
     built: Options = OPTIONS.build(options | dict.fromkeys(set(BUDGETS) - {_budget_key(request, values)}))
     return built
 

@@ -2,6 +2,7 @@
 
     - conf/config.yaml, with its groups and the environment's preset
     - config.yaml in the folder of --config-dir
+    - the settings of the result that `init` names
     - the experiment
     - the user's config file
     - the presets named on the command line, except that one whose group a config lists goes in front of that config
@@ -26,6 +27,7 @@ from omegaconf.errors import OmegaConfBaseException
 from reinforce.config.schema import Flat
 from reinforce.errors import InputError
 from sweeps.config.config_file import GLOBAL, ConfigFile
+from sweeps.config.inheritance import NETWORK_KEYS
 from sweeps.config.interpolation import Freezer
 from sweeps.config.keys import GROUPS, TUNING_GROUPS
 from sweeps.config.overlay import overlay
@@ -33,7 +35,7 @@ from sweeps.config.presets import SHIPPED, Presets, find_config
 
 log = logging.getLogger(__name__)
 
-_PRIMARY, _SHIPPED, _PROJECT, _FILE = "_primary_", "_shipped_", "_project_", "_file_"
+_PRIMARY, _SHIPPED, _PROJECT, _INIT, _FILE = "_primary_", "_shipped_", "_project_", "_init_", "_file_"
 
 
 class Composer:
@@ -52,6 +54,11 @@ class Composer:
         self._files = {name: _read(path, self.presets) for name, path in roots.items() if path}
         self._composed: dict[str, Flat] = {}
         self._warnings: set[str] = set()
+
+    def inherit(self, config: ConfigFile) -> None:
+        """Adds the settings of the result that `init` names."""
+        self._files[_INIT] = config
+        self._composed.clear()
 
     def file_values(self) -> Flat:
         """What the user's config file itself holds."""
@@ -75,8 +82,15 @@ class Composer:
         for config in configs:
             path = str(config.config_path)
             own = repository.values(path, config.package or "", env)
+            label = self._files[path].label
             if repository.is_for_another_env(path, env):
-                own = self._for_env(env, own, self._files[path].label, replaces_env=replaces_env)
+                if path == _INIT:
+                    own = self._inherited_for_env(env, own, keeps_env="env" in chosen and not replaces_env)
+                else:
+                    own = self._for_env(env, own, label, replaces_env=replaces_env)
+            if _INIT in self._files and Path(label).is_relative_to(SHIPPED):
+                saved = self._files[_INIT].values("")
+                own = {key: value for key, value in own.items() if key not in NETWORK_KEYS or key not in saved}
             values = overlay(values, own)
         return values
 
@@ -84,12 +98,14 @@ class Composer:
         """As in Hydra, a config's own values win over the preset that replaces an entry of its defaults list."""
         in_project = repository.listed_groups(_PROJECT) - set(GROUPS)  # ours must also win over an experiment
         in_file = repository.listed_groups(_FILE) - in_project
-        on_top = set(chosen) - in_project - in_file
+        inherited = self._files[_INIT].named_presets() if _INIT in self._files else {}
+        repeated = {group for group in chosen if chosen[group] == inherited.get(group)}  # they undo no tuning
+        on_top = set(chosen) - in_project - in_file - repeated
 
         def presets(groups: set[str]) -> list[Flat]:
             return [{group: chosen[group]} for group in _laid_on_top(chosen) if group in groups]
 
-        entries = [_SHIPPED, *presets(in_project), _PROJECT, {"experiment": None}]
+        entries = [_SHIPPED, *presets(in_project), _PROJECT, _INIT, {"experiment": None}]
         entries += [*presets(in_file), _FILE, *presets(on_top)]
         return [entry for entry in entries if isinstance(entry, dict) or entry in self._files]
 
@@ -100,11 +116,23 @@ class Composer:
         if is_users and not replaces_env:
             return kept
         dropped = [key for key in kept if key.startswith("env.")]
-        warning = f"env={env} replaces the environment of {label}, so these keys are not used: {', '.join(dropped)}."
-        if is_users and dropped and warning not in self._warnings:
+        if is_users:
+            self._warn_of_dropping(env, label, dropped)
+        return {key: value for key, value in kept.items() if key not in dropped}
+
+    def _inherited_for_env(self, env: str, values: Flat, *, keeps_env: bool) -> Flat:
+        """What remains of the settings of `init` in another environment, which may also have other measures."""
+        if keeps_env:
+            return {key: value for key, value in values.items() if key != "env.id"}
+        arguments = [key for key in ("env.kwargs", "env.wrappers") if values.get(key)]
+        self._warn_of_dropping(env, self._files[_INIT].label, arguments)
+        return {key: value for key, value in values.items() if not key.startswith(("env.", "sweep."))}
+
+    def _warn_of_dropping(self, env: str, label: str, keys: list[str]) -> None:
+        warning = f"env={env} replaces the environment of {label}, so these keys are not used: {', '.join(keys)}."
+        if keys and warning not in self._warnings:
             self._warnings.add(warning)
             log.warning("%s To keep them, write env.id=ID.", warning)
-        return {key: value for key, value in kept.items() if key not in dropped}
 
 
 def _read(path: Path, presets: Presets) -> ConfigFile:
@@ -206,7 +234,7 @@ class _Repository(ConfigRepository):
         return groups
 
     def with_labels(self, message: str) -> str:
-        for name in self._files.keys() & {_PRIMARY, _SHIPPED, _PROJECT, _FILE}:
+        for name in self._files.keys() & {_PRIMARY, _SHIPPED, _PROJECT, _INIT, _FILE}:
             message = message.replace(name, self._files[name].label)
         return message
 

@@ -66,6 +66,7 @@ class Options:
     name: str | None = setting(None, optional(NAME), "folder in outputs/; giving it again resumes")
     tags: dict[str, str | None] = setting({}, TAGS, "labels to find the result by, as tags.KEY=value")
     note: str | None = setting(None, optional(NOTE), "any text to keep with the result")
+    init: str | None = setting(None, optional(TEXT), "result whose best policy and settings each run starts from")
     workers: int | None = setting(
         None, optional(whole(0, 1024)), "local processes; null: all allowed cores; 0: none, for a debugger"
     )
@@ -76,7 +77,7 @@ class Options:
     track: bool = setting(True, FLAG, "write MLflow now; `reinforce sync` can do it later")
     report: bool = setting(True, FLAG, "write the report now; `reinforce report` can do it later")
     progress: bool = setting(True, FLAG, "show progress on standard error")
-    trust: bool = setting(False, FLAG, "let `resume` import code that lies inside the result's folder")
+    trust: bool = setting(False, FLAG, "let `resume` and `init` import code inside the result's folder")
     code_changed: str = setting("refuse", one_of("refuse", "harmless"), "harmless continues a result after an edit")
     sweep: SweepOptions = field(default_factory=SweepOptions)
 

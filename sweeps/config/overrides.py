@@ -34,7 +34,9 @@ class Override:
 
 def is_verbatim(key: str) -> bool:
     """Whether its value is text, whatever it looks like."""
-    return key.lower() in ("name", "note", "cluster", "script", "script_score") or key.lower().startswith("tags.")
+    return key.lower() in ("name", "init", "note", "cluster", "script", "script_score") or key.lower().startswith(
+        "tags."
+    )
 
 
 def parse_override(text: str) -> Override:

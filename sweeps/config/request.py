@@ -11,12 +11,15 @@ from reinforce.errors import InputError
 from sweeps.config.annotations import annotations_in, is_annotation
 from sweeps.config.composer import Composer
 from sweeps.config.hydra_keys import PARAMS, is_multirun, sweeper_overrides
+from sweeps.config.inheritance import inherited_config
 from sweeps.config.keys import KEYS, SPACE, canonical
 from sweeps.config.overlay import DELETED, overlay
 from sweeps.config.overrides import Override, parse_override
 from sweeps.config.space import Choice, Interval, Space
 from sweeps.config.validation import is_preset, validated
 from sweeps.config.yaml_files import SUFFIXES
+from sweeps.store.folder import OUTPUTS, Store
+from sweeps.store.origin import Origin, find_origin
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,7 @@ class Request:
         self.typed = {key: override for key, override in typed.items() if not is_annotation(key)}
         self.annotations = annotations_in((key, typed[key].given) for key in typed if is_annotation(key))
         self._read(self.typed)
+        self.origin = self._inherit()
         values = self.composed(self.first_presets())
         self.sweeper_params = self._parse(sweeper_overrides(values))
         if kind == "train" and not is_multirun(values):  # Hydra too reads them only then
@@ -71,6 +75,17 @@ class Request:
         """With the calls resolved that read no key, and with numbers that were given as text read."""
         frozen = {key: self.composer.freezer.freeze(key, value) for key, value in values.items()}
         return {key: number_in(value) if KEYS[key].rule.kind else value for key, value in frozen.items()}
+
+    def _inherit(self) -> Origin | None:
+        """Finds the result that `init` names, and lays its settings beneath the user's."""
+        values = self.composed(self.first_presets())
+        given = self.frozen({key: values.get(key) for key in ("init", "name")})
+        if given["init"] is None:
+            return None
+        continued = None if given["name"] is None else Store(OUTPUTS / str(given["name"]))
+        origin = find_origin(KEYS["init"].rule.check("init", given["init"]), continued)
+        self.composer.inherit(inherited_config(origin, with_objective=values.get("sweep.objective") is None))
+        return origin
 
     def _read(self, overrides: dict[str, Override]) -> None:
         given = {key: validated(override, self.composer) for key, override in overrides.items()}

@@ -83,7 +83,7 @@ def _is_empty_section(key: yaml.Node, value: yaml.Node) -> bool:
 def _keep_name_as_text(root: yaml.MappingNode) -> None:
     """As a number, `name: 1.10` would lose its last digit."""
     for key, value in root.value:
-        if key.value == "name" and value.tag.endswith((":int", ":float")):
+        if key.value in ("name", "init") and value.tag.endswith((":int", ":float")):
             value.tag = "tag:yaml.org,2002:str"
 
 

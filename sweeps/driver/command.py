@@ -15,6 +15,7 @@ from sweeps.evaluators.interface import Evaluator
 from sweeps.execution.progress import Progress
 from sweeps.store.completeness import missing_files
 from sweeps.store.folder import OUTPUTS, Store
+from sweeps.store.origin import Origin, find_origin
 from sweeps.store.verdict import Verdict
 from sweeps.tracking.tracker import Tracker
 
@@ -44,8 +45,11 @@ def carry_out(
         code = current_code(plan)
         stack.enter_context(supervised_by(Supervisor(plan.options.workers == 0, plan.options.sweep.timeout)))
         stack.enter_context(threadpool_limits(1))  # the matrices are small, and sums must not depend on the cores
-        evaluator = stack.enter_context(contextlib.closing(make_evaluator(plan, client)))
+        origin = origin_of(plan, store)
+        evaluator = stack.enter_context(contextlib.closing(make_evaluator(plan, client, origin)))
         store = stack.enter_context(claim(plan, command, evaluator, code, store))
+        if origin:
+            origin.keep_in(store)
         if verdict := store.verdict():
             _rebuild_lost_files(plan, store, evaluator, verdict)
             tracker.follow(store)
@@ -55,14 +59,21 @@ def carry_out(
         return store, _write_views(plan, store, tracker)
 
 
-def make_evaluator(plan: Plan, client: Any) -> Evaluator:
+def origin_of(plan: Plan, store: Store | None = None) -> Origin | None:
+    """What `init` names. The command's own folder is asked first."""
+    options = plan.options
+    continued = store or (Store(OUTPUTS / options.name) if options.name else None)
+    return find_origin(options.init, continued) if options.init else None
+
+
+def make_evaluator(plan: Plan, client: Any, origin: Origin | None) -> Evaluator:
     if plan.has_own_trainer:
         from sweeps.evaluators.trainer import TrainerEvaluator
 
         return TrainerEvaluator(plan, client)
     from sweeps.evaluators.population import PopulationEvaluator
 
-    return PopulationEvaluator(plan, client)
+    return PopulationEvaluator(plan, client, origin)
 
 
 def _finish(plan: Plan, store: Store, evaluator: Evaluator) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from reinforce.isolation.supervision import Supervisor, supervised_by
 from sweeps.config.plan import Arm, Plan
-from sweeps.driver.command import make_evaluator
+from sweeps.driver.command import make_evaluator, origin_of
 from sweeps.evaluators.interface import Proposal
 from sweeps.search.clock import OVERHEAD_SECONDS
 
@@ -32,7 +32,7 @@ def _seconds_per_run(plan: Plan, arm: Arm) -> float | None:
     params = arm.applicable({key: dimension.value(0.5) for key, dimension in arm.space.items()} | arm.start)
     seeds = range(plan.options.seeds if plan.kind == "train" else _TIMED_SEEDS)[:_TIMED_SEEDS]
     supervisor = Supervisor(plan.options.workers == 0, plan.options.sweep.timeout)
-    with supervised_by(supervisor), contextlib.closing(make_evaluator(plan, None)) as evaluator:
+    with supervised_by(supervisor), contextlib.closing(make_evaluator(plan, None, origin_of(plan))) as evaluator:
         return evaluator.seconds_per_run(Proposal("search", 0, params, arm.settings(params), seeds), plan.total_runs())
 
 

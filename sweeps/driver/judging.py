@@ -38,4 +38,6 @@ def write_best_setting(plan: Plan, store: Store, verdict: Verdict) -> None:
     config = SETTINGS.nest(verdict.best.settings) | {"sweep": {"objective": plan.options.sweep.objective}}
     if plan.has_own_trainer or verdict.objective.is_info:
         config["sweep"]["direction"] = plan.options.sweep.direction
+    if plan.options.init:
+        config["init"] = plan.options.init
     write_text(store.folder / "best.yaml", to_yaml(config))

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from reinforce.arrays import Arrays, join, select
+from reinforce.arrays import Arrays, join_shared, select
 from reinforce.config.settings import Settings
 from reinforce.envs.inspection import forget_inspections
 from reinforce.envs.task import Task
@@ -27,6 +27,7 @@ from reinforce.sources.trust import foreign_names
 from reinforce.training.evaluation import random_info, random_measure, random_returns
 from reinforce.training.info_curves import MOST_KEYS, by_name, has_too_many_keys
 from reinforce.training.trainer import Run, Trainer
+from reinforce.training.warm_start import LEARNED, WarmStart
 from sweeps.config.plan import Plan
 from sweeps.evaluators.conventions import conventions
 from sweeps.evaluators.greedy import why_to_sample
@@ -47,6 +48,7 @@ from sweeps.evaluators.scoring import (
     require_info,
     scored_info,
 )
+from sweeps.evaluators.starting import checked_start
 from sweeps.execution.checkpoint import Snapshot, episode_arrays
 from sweeps.execution.chunks import Context, runs_users_code, trainer_for
 from sweeps.execution.executor import Executor
@@ -56,6 +58,7 @@ from sweeps.execution.progress import Progress, Stopwatch
 from sweeps.execution.scheduler import Scheduler
 from sweeps.execution.sizing import chunk_limit
 from sweeps.store.folder import Store
+from sweeps.store.origin import Origin
 from sweeps.store.playback import record_playback
 from sweeps.store.trial import EXPLAINING, RunId, Trial, split_key
 from sweeps.store.verdict import BestRun
@@ -64,6 +67,7 @@ from sweeps.store.wave import SPANS, Pruner
 log = logging.getLogger(__name__)
 
 _STAGES_THAT_KEEP_EVERY_POLICY = ("train", "confirm")
+_OF_A_POLICY = ("policy.", LEARNED)
 _MOST_PROBLEMS = 40
 _COLLAPSED_ENTROPY = 0.01  # nats
 
@@ -71,13 +75,14 @@ _COLLAPSED_ENTROPY = 0.01  # nats
 class PopulationEvaluator(Evaluator):
     """Making one refuses what cannot be trained, and writes nothing. `client` is a Dask Client to train on."""
 
-    def __init__(self, plan: Plan, client: Any = None) -> None:
+    def __init__(self, plan: Plan, client: Any = None, origin: Origin | None = None) -> None:
         self._plan = plan
         structures = plan.structures()
         sweep = plan.options.sweep
         evaluation_episodes = sweep.evaluation_episodes if sweep.objective == "evaluation" else 0
         info = scored_info(str(sweep.objective))
-        self._context = Context(uuid.uuid4().hex, evaluation_episodes, plan.kind == "train", info)
+        start = WarmStart(Settings.of(origin.run.settings), origin.arrays) if origin else None
+        self._context = Context(uuid.uuid4().hex, evaluation_episodes, plan.kind == "train", info, start)
         self._has_named_the_limit = False
         forget_inspections()
         needs_workers = False
@@ -96,6 +101,9 @@ class PopulationEvaluator(Evaluator):
                 raise InputError(
                     "Algorithms are compared at equal environment steps. Give a budget such as steps=100000."
                 )
+        if origin and start:
+            trainers = ((each, self._trainer(each)) for each in structures)
+            self.notes = [checked_start(origin, start, trainers), *self.notes]
         if info:
             for task, run in {self._trainer(each).task: each for each in structures}.items():
                 require_info(info, task, run)
@@ -248,8 +256,7 @@ class PopulationEvaluator(Evaluator):
         outcomes = [
             self._outcome(proposal, seed, snapshot) for seed, snapshot in zip(proposal.seeds, snapshots, strict=True)
         ]
-        shared = set.intersection(*map(set, outcomes))  # only runs that stopped were evaluated
-        runs = join([{name: array for name, array in outcome.items() if name in shared} for outcome in outcomes])
+        runs = join_shared(outcomes)  # only runs that stopped were evaluated
         if has_too_many_keys(runs) and not self._has_named_the_limit:
             self._has_named_the_limit = True
             log.warning("`info` holds more than %s numbers, so only the first %s become curves.", MOST_KEYS, MOST_KEYS)
@@ -259,8 +266,8 @@ class PopulationEvaluator(Evaluator):
         if snapshot.stopped and not snapshot.failure:
             return snapshot.state
         trainer = self._trainer(proposal.settings)
-        if not snapshot.failure:
-            return trainer.outcome(snapshot.state)
+        if not snapshot.failure:  # it may come straight from a checkpoint of format 1, which has no slots for `info`
+            return trainer.outcome(trainer.info_curves.blank(1) | snapshot.state)
         unplayed = trainer.outcome(trainer.start([Run(proposal.settings, seed)]))
         return unplayed | {"score.evaluation": np.full(1, np.nan)} if self._context.evaluation_episodes else unplayed
 
@@ -279,7 +286,7 @@ class PopulationEvaluator(Evaluator):
     ) -> Iterator[Outcome]:
         """Yields the outcome, and forgets the runs only once the caller has stored it."""
         snapshots = [self._scheduler.snapshots[run_id] for run_id in _run_ids(proposal)]
-        arrays = {name: array for name, array in runs.items() if not name.startswith("policy.")}
+        arrays = {name: array for name, array in runs.items() if not name.startswith(_OF_A_POLICY)}
         arrays |= self._policies_to_keep(proposal, runs, scores)
         if self._context.logs_episodes:
             arrays |= episode_arrays(snapshots)
@@ -301,7 +308,7 @@ class PopulationEvaluator(Evaluator):
             del self._scheduler.snapshots[run_id]
 
     def _policies_to_keep(self, proposal: Proposal, runs: Arrays, scores: np.ndarray | None) -> Arrays:
-        policies = {name: array for name, array in runs.items() if name.startswith("policy.")}
+        policies = {name: array for name, array in runs.items() if name.startswith(_OF_A_POLICY)}
         policies["policy.seed"] = runs["seed"]
         has_policy = ~runs["failed"]
         if proposal.stage in _STAGES_THAT_KEEP_EVERY_POLICY:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from reinforce.arrays import Arrays, join, select
+from reinforce.arrays import Arrays, join_shared, select
 from reinforce.compiled.simd import LANES
 from reinforce.errors import ReinforceError
 from reinforce.files import read_arrays, write_arrays
@@ -96,7 +96,8 @@ def save_checkpoint(path: Path, snapshots: dict[RunId, Snapshot]) -> None:
                 "bookmarks": [each and (len(each.actions), each.fingerprint) for each in bookmarks],
             }
         )
-        shared = join([member.state for member in members]) | episode_arrays(members)
+        # The outcomes that format 1 saved have fewer arrays.
+        shared = join_shared([member.state for member in members]) | episode_arrays(members)
         if any(bookmarks):
             shared[_ACTIONS] = np.concatenate([bookmark.actions for bookmark in bookmarks if bookmark])
         arrays |= {f"{index}/{name}": array for name, array in shared.items()}

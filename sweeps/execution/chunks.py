@@ -22,6 +22,7 @@ from reinforce.training.bookmarks import Bookmark, go_to, make_bookmark
 from reinforce.training.evaluation import new_instances
 from reinforce.training.history import LONGEST_EPISODE
 from reinforce.training.trainer import Played, Run, Trainer
+from reinforce.training.warm_start import WarmStart
 
 _MOST_CACHED_TRAINERS = 8
 _BOOKKEEPING_SECONDS = 0.008  # where a report costs more than this, reports come that much more rarely
@@ -35,6 +36,7 @@ class Context:
     evaluation_episodes: int
     logs_episodes: bool
     scored_info: str | None = None  # the name of the number in `info` that is the objective
+    warm_start: WarmStart | None = None
 
 
 class Report(NamedTuple):
@@ -177,7 +179,8 @@ class _Training:
         log: list[Played] | None = [] if chunk.context.logs_episodes else None
         began, compiling = time.perf_counter(), [0.0]
         with event.install_timer("numba:compiler_lock", compiling.append):
-            state = trainer.advance(state or trainer.start(chunk.runs), chunk.until, seconds, log, instances)
+            state = state or trainer.start(chunk.runs, chunk.context.warm_start)
+            state = trainer.advance(state, chunk.until, seconds, log, instances)
             stopped = state[DIVERGED] | (state[PROGRESS] == 1)
             ended = [instance for instance, has_stopped in zip(instances, stopped, strict=True) if has_stopped]
             outcome = trainer.outcome(select(state, stopped), chunk.context.evaluation_episodes, ended) if ended else {}

@@ -3,6 +3,7 @@
     manifest.json            what was asked, by which command, with which versions
     waves/<arm>-<n>.json     each decision of a sweep: trials and their seeds, written before they train
     trials/<stage>-<n>.npz   one setting's seeds at one stage: a JSON header, and arrays with the seed as first axis
+    init.npz                 the policy and critic that `init` named, if any
     checkpoint.npz           unfinished runs; gone at the end
     ended-runs.jsonl         the same for a user's trainer
     earlier-seeds.npz        a training's trial, while seeds are added to it
@@ -91,10 +92,14 @@ class Store:
         """Whether a command trains in it now."""
         return is_locked(self.lock)
 
+    @property
+    def address(self) -> str:
+        """Its name if it lies in outputs/, and otherwise its path."""
+        return self.name if Store(OUTPUTS / self.name).folder == self.folder else str(self.folder)
+
     def command(self, verb: str) -> str:
         """How to type a command that takes these results."""
-        is_here = Store(OUTPUTS / self.name).folder == self.folder
-        return shlex.join(["reinforce", verb, self.name if is_here else str(self.folder)])
+        return shlex.join(["reinforce", verb, self.address])
 
     def manifest(self) -> Manifest:
         manifest = read_json(self.folder / "manifest.json")

@@ -4,6 +4,8 @@ import json
 import math
 from typing import Any
 
+import numpy as np
+
 from reinforce.arrays import Arrays
 from reinforce.config.schema import Flat
 from sweeps.store.verdict import Verdict
@@ -29,6 +31,12 @@ def upgrade_state(state: Arrays, version: str) -> Arrays:
     if version == _FORMAT_1_STATE:
         return {_FORMAT_1_NAMES.get(name, name): array for name, array in state.items()}
     return state
+
+
+def observation_statistics(policies: Arrays, played_steps: np.ndarray) -> Arrays:
+    """Format 1 saved only the mean and 1 / sqrt(variance + 1e-8) of observations, of which each step gave one."""
+    variance = np.maximum(policies["policy.observation.scale"] ** -2 - 1e-8, 0)
+    return {"learned.observation.variance": variance, "learned.observation.count": played_steps[:, None].astype(float)}
 
 
 def infer_trial_keys(plan: dict[str, Any], verdict: Verdict, present: list[str], scored: dict[str, Flat]) -> list[str]:

@@ -9,6 +9,7 @@ from running import SMALL_SWEEP, answer, interrupt_after, population, sweep, tra
 
 import sweeps
 from reinforce.errors import InputError
+from reinforce.files import read_arrays, write_arrays
 from reinforce.training import measures
 from sweeps.tracking import records
 
@@ -32,7 +33,7 @@ def test_numbers_at_an_episodes_end_are_curves_and_measures_in_every_view():
     assert results.runs["info.is_success"].tolist() == results.runs.score.tolist()
     assert pd.read_csv(results.folder / "curves.csv")["info.cost"].tolist() == results.curves["info.cost"].tolist()
     assert "info.is_success" in (results.folder / "report.html").read_text()
-    logged = {point.key for point in records.points(results.store, results.records[0], {})}
+    logged = {point.key for point in records.points(results.store, results.records[0], {}, None, False)}
     assert {"curve/info.is_success", "measure/info.is_success"} <= logged
 
 
@@ -67,6 +68,16 @@ def test_a_resumed_run_keeps_its_numbers(monkeypatch, caplog):
     resumed = sweeps.resume("cut")
     assert answer(resumed) == answer(whole) and "start again" not in caplog.text
     pd.testing.assert_frame_equal(resumed.curves, whole.curves)
+
+
+def test_a_checkpoint_from_before_numbers_were_recorded_resumes(monkeypatch):
+    job = ("env.compiled=false", "episodes=10", "seeds=2")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        interrupt_after(4, patch)
+        train(*job, "name=cut")
+    header, arrays = read_arrays(path := Path("outputs/cut/checkpoint.npz"))
+    write_arrays(path, header, {name: array for name, array in arrays.items() if "info" not in name})
+    assert answer(sweeps.resume("cut")) == answer(train(*job))
 
 
 def test_keys_past_the_limit_are_left_out_with_a_warning_but_never_the_objective(caplog):

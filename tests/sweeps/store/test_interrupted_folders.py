@@ -24,9 +24,9 @@ def started_seeds(monkeypatch):
     """The seeds of the runs that are trained from their beginning."""
     seeds, start = [], Trainer.start
 
-    def spy(self, runs):
+    def spy(self, runs, *more):
         seeds.extend(run.seed for run in runs)
-        return start(self, runs)
+        return start(self, runs, *more)
 
     monkeypatch.setattr(Trainer, "start", spy)
     return seeds
