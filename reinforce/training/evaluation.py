@@ -9,9 +9,11 @@ import numpy as np
 from reinforce.compiled.streams import Purpose
 from reinforce.config.settings import Settings
 from reinforce.envs.instance import Instance
+from reinforce.envs.observations import row_type
 from reinforce.envs.spaces import GAUSSIAN, UNIFORM, is_bounded
 from reinforce.envs.task import Task
 from reinforce.errors import RunFailure
+from reinforce.policies.network import Mlp
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.engines import rollout_type
 from reinforce.rollouts.episodes import Episodes
@@ -116,6 +118,8 @@ def _random_play(
         most_steps = math.ceil(share * min(most_steps, run.steps or UNLIMITED))
         batch = 1  # its observations may be large
     policy, state = _random_policy(task)
+    if run.policy.name == "cnn" and not task.compiled_as:
+        policy.network = _Blind(task)
     state[SEED][:] = seed
     rollout = rollout_type(policy)(policy, Quota(episodes=batch), Purpose.EVALUATION)
     with new_instances(task, [seed]) as instances, contextlib.suppress(RunFailure):
@@ -144,3 +148,14 @@ def _random_policy(task: Task) -> tuple[Policy, State]:
     state = Layout([*COUNTERS, *policy.fields]).new(1)
     policy.init(state)
     return policy, state
+
+
+class _Blind(Mlp):
+    """Gives the zeros of that policy, without multiplying each picture by them or storing it as floats."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__((1, task.outputs))
+        self.row_type = row_type(task.observation_space)
+
+    def forward(self, weights: np.ndarray, inputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        return np.zeros((len(inputs), self.sizes[-1]), np.float32)

@@ -9,9 +9,11 @@ from running import population
 
 from reinforce.arrays import select
 from reinforce.config.settings import Settings
+from reinforce.envs.inspection import inspect
 from reinforce.errors import InputError
 from reinforce.policies import cnn
 from reinforce.policies.pictures import Picture
+from reinforce.training.evaluation import random_returns
 from reinforce.training.trainer import Run, Trainer
 
 SPOT = {"env.id": "picture_envs:Spot", "policy": "cnn", "policy.hidden": [16], "episodes": 6}
@@ -105,6 +107,12 @@ def test_bytes_stay_bytes(dtype, kept_as):
     trainer, state = population(SPOT | {"env.kwargs": {"dtype": dtype}, "normalize_observations": True}, [0])
     observations = collect(trainer, state, 1).observations
     assert observations.dtype == trainer.policy.normalizer.apply(state, observations, np.array([0, 8])).dtype == kept_as
+
+
+def test_the_random_policy_plays_pictures_as_it_does_for_an_mlp():
+    with_cnn, with_mlp = (Settings.of(SPOT | {"policy": policy}) for policy in ("cnn", "mlp"))
+    returns = [np.concatenate(list(random_returns(inspect(each.env), each))) for each in (with_cnn, with_mlp)]
+    assert returns[0].tolist() == returns[1].tolist() and returns[0].std() > 0
 
 
 @pytest.mark.parametrize(
