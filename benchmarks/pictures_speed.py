@@ -6,7 +6,17 @@ It needs `pip install minatar ale-py`. `python -m benchmarks.pictures_speed` com
 import json
 from functools import partial
 
-from benchmarks.commands import NO_VIEWS, REINFORCE, ROOT, empty_folder, our_rate, output, peak_megabytes, peer, peer_rate
+from benchmarks.commands import (
+    NO_VIEWS,
+    REINFORCE,
+    ROOT,
+    empty_folder,
+    our_rate,
+    output,
+    peak_megabytes,
+    peer,
+    peer_rate,
+)
 from benchmarks.timing import Row, alternate, one_core
 
 BREAKOUT = (

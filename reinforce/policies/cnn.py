@@ -67,6 +67,7 @@ class Cnn(Network):
         self._biases = aligned_zeros(1, max(layer.outputs for layer in self._layers) + LANES)
         self._ones = np.ones(self._tile * self._layers[0].places, np.float32)
         self._gradient = aligned_zeros(0, 0)
+        self._order = np.arange(self._widths[0], dtype=np.uint32).reshape(picture.shape).transpose(picture.axes).ravel()
         self._table = np.array(self._layers, convolution.LAYER)
         self._acting_scratch = aligned_zeros(3, padded(max(widest, patches)) + LANES)
         self._nonzero = np.empty(max(layer.inputs for layer in self._layers), np.uint32)
@@ -87,11 +88,11 @@ class Cnn(Network):
 
     def actor(self, weights: np.ndarray) -> Actor:
         """One row takes as long as its weights take to fetch, which BLAS does not help with."""
-        all_pictures = aligned_zeros(len(weights) * self._widths[0] + LANES)[:-LANES].reshape(len(weights), -1)
+        pictures = aligned_zeros(len(weights) * self._widths[0] + LANES)[:-LANES].reshape(len(weights), -1)
 
         def act(inputs: np.ndarray, runs: np.ndarray, memory: np.ndarray) -> np.ndarray:
-            pictures, outputs = all_pictures[: len(runs)], np.empty((len(runs), self._widths[-1]), np.float32)
-            self._convert(inputs, pictures)
+            outputs = np.empty((len(runs), self._widths[-1]), np.float32)
+            convolution.convert(inputs, self._order, self.picture.scale, pictures)
             convolution.act(self._table, weights, runs, pictures, outputs, self._acting_scratch, self._nonzero)
             return outputs
 
@@ -144,11 +145,6 @@ class Cnn(Network):
             yield f"{name}.weight", matrix.T
             yield f"{name}.bias", bias
 
-    def _convert(self, rows: np.ndarray, out: np.ndarray) -> None:
-        """Flat observations to scaled pictures."""
-        pictures = rows.reshape(len(rows), *self.picture.shape).transpose(0, *(axis + 1 for axis in self.picture.axes))
-        np.multiply(pictures, np.float32(self.picture.scale), out=out.reshape(pictures.shape))
-
     def _tiles(self, offsets: np.ndarray) -> Iterator[tuple[int, slice]]:
         for run, (first, end) in enumerate(pairwise(offsets.tolist())):
             for start in range(first, end, self._tile):
@@ -163,7 +159,7 @@ class Cnn(Network):
         for width in self._widths:
             values.append(memory[at : at + count * width].reshape(count, width))
             at += padded(count * width)
-        self._convert(rows, values[0])
+        convolution.convert(rows, self._order, self.picture.scale, values[0])
         for index, (layer, below, above) in enumerate(zip(self._layers, values, values[1:], strict=False)):
             matrix, bias = layer.parameters(weights)
             for block, patches in self._blocks(index, below):

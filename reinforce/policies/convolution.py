@@ -36,6 +36,15 @@ LAYER = np.dtype([(name, np.int64) for name in Layer._fields])  # as kernels tak
 
 
 @kernel
+def convert(observations: np.ndarray, order: np.ndarray, scale: float, pictures: np.ndarray) -> None:
+    """`order` holds the place in a flat observation of each number of its picture."""
+    factor = np.float32(scale)
+    for i in range(len(observations)):
+        for j in range(len(order)):
+            pictures[i, j] = observations[i, order[j]] * factor
+
+
+@kernel
 def unfold(layers: np.ndarray, index: int, pictures: np.ndarray, patches: np.ndarray) -> None:
     """Copies whole vectors. What one writes past a line of a patch, the next overwrites."""
     layer = layers[index]
