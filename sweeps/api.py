@@ -95,7 +95,9 @@ def _spelled(key: str, value: Any) -> str:
         return str(value)
     if key == "script" and isinstance(value, list | tuple):
         return shlex.join(map(str, value))
-    return value if is_verbatim(key) and isinstance(value, str) else spell(_written(key, value))
+    if is_verbatim(key) and isinstance(value, str):
+        return '"null"' if value == "null" else value
+    return spell(_written(key, value))
 
 
 def _written(key: str, value: Any) -> Any:

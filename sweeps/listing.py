@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reinforce.config.schema import Flat, number_in, read_word, spell
+from reinforce.config.schema import Flat, number, number_in, read_word, spell
 from reinforce.config.scripts import dotted
 from reinforce.config.settings import SETTINGS
 from reinforce.errors import InputError, ReinforceError
-from sweeps.config.keys import canonical
+from sweeps.config.keys import GROUPS, KEYS, canonical
 from sweeps.config.space import Choice, Interval
 from sweeps.store.annotations import read_annotations
 from sweeps.store.folder import Store
@@ -20,7 +20,7 @@ from sweeps.store.manifest import Manifest
 log = logging.getLogger(__name__)
 
 _CHOICES = {"kind": ("train", "sweep"), "state": ("finished", "running", "stopped")}
-_PATTERNS = ("name", "note")  # with * and ?
+_TEXTS = ("name", "note", "env", "objective", "init")
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,8 @@ def _read(store: Store) -> tuple[Listed, Flat]:
         verdict.best.settings if verdict else _pinned_settings(manifest),
         manifest.plan["arguments"],
     )
-    own = {key: getattr(listed, key) for key in ("name", "kind", "state", "score", "note")}
+    own = {key: getattr(listed, key) for key in ("name", "kind", "env", "state", "score", "objective", "note")}
+    own["init"] = (manifest.plan["options"].get("init") or "").rpartition("@")[0]
     return listed, dict(dotted(manifest.plan["options"] | listed.settings | {"tags": listed.tags})) | own
 
 
@@ -86,11 +87,9 @@ def _test(word: str) -> Callable[[Flat, Listed], bool]:
     key, has_value, text = word.partition("=")
     if not has_value:
         raise InputError(f"{word}: `reinforce list` takes filters such as env=cartpole, tags.KEY=value or 'name=lr*'.")
-    key = key.lower() if key.lower() in (*_CHOICES, "score") else canonical(key)
-    if key in _PATTERNS:
-        return lambda values, _: values[key] == text or fnmatch.fnmatchcase(values[key], text)
-    if key.startswith("tags."):
-        return lambda values, _: values.get(key) in (text, *text.split(",")) or (text == "*" and key in values)
+    key = key.lower() if key.lower() in (*_CHOICES, *_TEXTS, "score") else canonical(key)
+    if key in _TEXTS or key.startswith("tags."):
+        return lambda values, listed: _has_text(values, listed, key, text)
     wanted = _wanted(key, word)
     if isinstance(wanted, Interval):
         return lambda values, _: type(values.get(key)) in (int, float) and wanted.low <= values[key] <= wanted.high
@@ -106,28 +105,35 @@ def _wanted(key: str, word: str) -> Interval | tuple[Any, ...]:
 
         wanted = parse_override(word).value
     if isinstance(wanted, Interval):
+        if not wanted.low <= wanted.high:
+            raise InputError(f"{word}: the lower bound must come first.")
         return wanted
     values = wanted.values if isinstance(wanted, Choice) else (wanted,)
     if key in _CHOICES and not set(map(str, values)) <= set(_CHOICES[key]):
         raise InputError(f"{word}: {key} is one of {', '.join(_CHOICES[key])}.")
-    return values
+    if key == "score" or (key in KEYS and key not in GROUPS):  # a preset may have any name
+        return tuple((number() if key == "score" else KEYS[key].rule).check(key, value) for value in values)
+    return tuple(map(number_in, values))
+
+
+def _has_text(values: Flat, listed: Listed, key: str, text: str) -> bool:
+    """An environment also goes by its preset, and by its id without the version, in either case."""
+    known_as = [values[key]] if values.get(key) else []
+    if key == "env":
+        known_as = [name.lower() for name in (listed.env, re.sub(r"-v\d+$", "", listed.env), *_typed(listed, key))]
+        text = text.lower()
+    patterns = text.split(",")
+    if not known_as:
+        return "null" in patterns or text == ""
+    return any(name == text or fnmatch.fnmatchcase(name, each) for name in known_as for each in patterns)
 
 
 def _has(values: Flat, listed: Listed, key: str, wanted: Any) -> bool:
-    """A preset is known by the word that chose it, and an environment also by its id, with or without the version."""
-    word = spell(wanted).strip('"').lower()
-    if key == "env":
-        known_as = [listed.env, re.sub(r"-v\d+$", "", listed.env)]
-    elif key in values:
-        known_as = [spell(values[key]).strip('"')]
-        if spell(number_in(wanted)) == spell(values[key]) or _is_same_number(number_in(wanted), values[key]):
-            return True
-    else:
-        known_as = []
-    if key not in values or key == "gamma":
-        known_as += [typed.partition("=")[2] for typed in listed.typed if typed.lstrip("+").startswith(f"{key}=")]
-    return word in map(str.lower, known_as)
+    """A preset is known by the word that chose it."""
+    if key in values and (values[key] == wanted or spell(values[key]).lower() == spell(wanted).lower()):
+        return True
+    return (key not in values or key == "gamma") and wanted in _typed(listed, key)
 
 
-def _is_same_number(wanted: Any, value: Any) -> bool:
-    return {type(wanted), type(value)} <= {int, float} and wanted == value
+def _typed(listed: Listed, key: str) -> list[str]:
+    return [word.partition("=")[2] for word in listed.typed if word.lstrip("+").startswith(f"{key}=")]

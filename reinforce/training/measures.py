@@ -32,8 +32,11 @@ _CHEAP_SECONDS = 0.002  # a measure that is this fast is never skipped, so that 
 _WARM_UP_SECONDS = 0.1  # of measuring in one process, before its cost is judged
 
 
-def measure(policy: Policy, state: State, run: int, instance: Instance) -> list[float]:
-    """One run's measures, in the order of `task.measures`. If measuring fails they are NaN, and the instance fails."""
+def measure(policy: Policy, state: State, run: int, instance: Instance, *, is_final: bool = True) -> list[float]:
+    """One run's measures, in the order of `task.measures`. NaN if measuring fails.
+
+    Only a final measure then fails the instance, since the clock decides whether another is taken at all.
+    """
     task = policy.task
     function = policy.as_function(select(state, slice(run, run + 1)))
     # What a measure draws must not change the run's episodes. Ours draw nothing, and are too many to pay for this.
@@ -43,7 +46,8 @@ def measure(policy: Policy, state: State, run: int, instance: Instance) -> list[
             values = instance.spare.measure(function)
         return [float(values[name]) for name in task.measures]
     except FAILURES as error:
-        instance.fail(error, "failed to measure a policy")
+        if is_final:
+            instance.fail(error, "failed to measure a policy")
         return [np.nan] * len(task.measures)
 
 
@@ -80,12 +84,13 @@ class Measures:
             instance = instances[run]
             if not np.isfinite(state[self._policy.weights][run]).all():
                 continue
-            if completed[run] == self._bins:
+            if is_final := completed[run] == self._bins:
                 instance.close_spare()
             elif not (is_stock or self._allowance.covers(instance)):
                 continue
             with nullcontext() if is_stock else self._allowance.paying(instance):
-                state[self._values][run, completed[run] - 1] = measure(self._policy, state, run, instance)
+                values = measure(self._policy, state, run, instance, is_final=is_final)
+            state[self._values][run, completed[run] - 1] = values
             state[DIVERGED][run] |= instance.failure is not None
 
     def summary(self, state: State) -> Arrays:

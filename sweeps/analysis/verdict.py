@@ -70,7 +70,17 @@ def _concluded(ledger: Ledger, verdict: Verdict, scored: Trial, trials: list[Tri
         verdict = dataclasses.replace(verdict, best=best, arms=arms, equal_scores=True)
     if verdict.best.learned is False:
         verdict = dataclasses.replace(verdict, symptom=_symptom(ledger, scored))
+    if verdict.objective.is_info:
+        verdict = dataclasses.replace(verdict, runs_without_a_value=_runs_without_a_value(ledger, trials))
     return with_words(verdict, ledger.evaluator.notes)
+
+
+def _runs_without_a_value(ledger: Ledger, trials: list[Trial]) -> int:
+    name, count = f"measure.{ledger.evaluator.objective.name}", 0
+    for trial in trials:
+        if trial.state != "pruned":
+            count += int(np.sum(~np.isfinite(ledger.store.runs(trial.key, name)[name]) & np.logical_not(trial.lost)))
+    return count
 
 
 def _symptom(ledger: Ledger, trial: Trial) -> Literal["collapsed", "rising"] | None:

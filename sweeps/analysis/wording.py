@@ -21,6 +21,10 @@ def with_words(verdict: Verdict, notes: Iterable[Line]) -> Verdict:
 
 def _lines(verdict: Verdict) -> Iterator[Line]:
     best, is_sweep = verdict.best, verdict.kind == "sweep"
+    if verdict.runs_without_a_value:
+        lacking = f"{counted(verdict.runs_without_a_value, 'run')} gave no {verdict.objective.name} in the last tenth"
+        advice = "If giving none is good, this verdict is wrong: give a number, such as 0, in every episode."
+        yield "No value", f"{lacking}, and got the random policy's score. {advice}"
     if verdict.best_run.diverged:
         yield "Diverged", "Every seed of this setting diverged. Lower lr, or set clip_norm."
     elif best.learned is False:

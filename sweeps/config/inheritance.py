@@ -23,12 +23,13 @@ NETWORK_KEYS = (
 )
 
 
-def inherited_config(origin: Origin, *, with_objective: bool) -> ConfigFile:
+def inherited_config(origin: Origin, own_objective: str | None) -> ConfigFile:
     """It names its presets as `algorithm: ppo` does, and so a sweep has their spaces."""
     config = dict(Settings.of(origin.run.settings).flat)
     objective = origin.run.objective
-    if with_objective and objective.name != "final":  # or else the default follows the algorithm
+    if own_objective in (None, objective.name) and objective.name != "final":  # or else it follows the algorithm
         config["sweep.objective"] = objective.name
+        config["sweep.evaluation_episodes"] = origin.run.evaluation_episodes
         if objective.is_info and objective.sign < 0:
             config["sweep.direction"] = "minimize"
     return ConfigFile(f"init={origin.run.name}", None, [], readable(config))

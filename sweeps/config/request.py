@@ -84,7 +84,7 @@ class Request:
             return None
         continued = None if given["name"] is None else Store(OUTPUTS / str(given["name"]))
         origin = find_origin(KEYS["init"].rule.check("init", given["init"]), continued)
-        self.composer.inherit(inherited_config(origin, with_objective=values.get("sweep.objective") is None))
+        self.composer.inherit(inherited_config(origin, values.get("sweep.objective")))
         return origin
 
     def _read(self, overrides: dict[str, Override]) -> None:

@@ -6,6 +6,7 @@ import re
 from reinforce.errors import InputError
 from sweeps.config.options import BUDGETS, OPTIONS, SIZES
 from sweeps.config.plan import Plan
+from sweeps.store.completeness import is_whole
 from sweeps.store.folder import Store
 from sweeps.store.manifest import Manifest
 from sweeps.store.trial import is_race
@@ -62,8 +63,9 @@ def extended(store: Store, manifest: Manifest, plan: Plan) -> Manifest:
 
 
 def _require_all_seeds(store: Store, plan: Plan) -> None:
-    aside = store.seeds_set_aside()
-    trials = store.trials() or ([aside[0]] if aside else [])
+    aside = store.seeds_set_aside() if is_whole(store.earlier_seeds) else None
+    trials = [store.trial(key) for key in store.keys() if is_whole(store.trial_path(key))]  # noqa: SIM118
+    trials = trials or ([aside[0]] if aside else [])
     has = max((len(trial.seeds) for trial in trials), default=0)
     if plan.options.seeds < has:
         raise InputError(

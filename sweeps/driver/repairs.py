@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 def set_aside_damaged_files(store: Store) -> None:
     """They then count as lost, and are made again."""
     damaged = [path for path in map(store.trial_path, store.keys()) if not is_whole(path)]
+    if store.earlier_seeds.exists() and not is_whole(store.earlier_seeds):
+        damaged.append(store.earlier_seeds)
     try:
         store.verdict()
     except ReinforceError:

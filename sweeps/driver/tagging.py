@@ -25,3 +25,5 @@ def tag(store: Store, overrides: Sequence[str]) -> None:
             sync_now(store)
         except TrackingError as error:
             log.warning("%s The change is safe on disk, and `%s` shows it there.", error, store.command("sync"))
+    else:
+        log.info("%s was made with track=false, so only `%s` shows this in MLflow.", store.name, store.command("sync"))

@@ -147,8 +147,8 @@ class PopulationEvaluator(Evaluator):
                     self._progress.skip(sum(1 - snapshots[run_id].progress for run_id in _run_ids(proposal)))
                     yield from self._hand_over(proposal, runs, scores=None, share=share)
         for proposal, runs in self._train(list(survivors.values()), until=1.0):
-            is_infinite = ~np.isfinite(raw_scores(self.objective, runs)) & ~runs["failed"]
-            runs["diverged"] = runs["diverged"] | is_infinite
+            if not self.objective.is_info:  # a healthy run may never give its number
+                runs["diverged"] = runs["diverged"] | (~np.isfinite(raw_scores(self.objective, runs)) & ~runs["failed"])
             yield from self._hand_over(proposal, runs, self._scores(proposal.settings, runs))
 
     def under_way(self) -> dict[RunId, float]:
@@ -245,7 +245,7 @@ class PopulationEvaluator(Evaluator):
         if any(self._scheduler.snapshots[run_id].stopped for run_id in runs.keys() & self._scheduler.snapshots.keys()):
             return True
         if proposal.stage != "search":
-            return proposal.stage != "train"
+            return proposal.stage != "train" or self._store.earlier_seeds.exists()
         arm = next(arm for arm in self._plan.arms if arm.fixed.items() <= proposal.params.items())
         numbers = self._plan.trial_numbers(arm)
         stored = (split_key(path.stem)[1] for path in self._store.folder.glob("trials/search-*[0-9].npz"))
@@ -274,12 +274,12 @@ class PopulationEvaluator(Evaluator):
     def _scores(self, settings: Settings, runs: Arrays) -> np.ndarray:
         """NaN for a failed run, and for a diverged one that has neither a last score nor a reference."""
         scores = raw_scores(self.objective, runs)
-        diverged = runs["diverged"] & ~runs["failed"]
-        if not diverged.any():
+        is_penalised = (runs["diverged"] | ~np.isfinite(scores)) & ~runs["failed"]
+        if not is_penalised.any():
             return scores
         reference = self.reference(settings)
         penalised = penalised_scores(self.objective, runs, reference.random_score if reference else np.nan)
-        return np.where(diverged, penalised, scores)
+        return np.where(is_penalised, penalised, scores)
 
     def _hand_over(
         self, proposal: Proposal, runs: Arrays, scores: np.ndarray | None, share: float = 1.0

@@ -64,7 +64,7 @@ def require_info(name: str, task: Task, settings: Settings) -> None:
         others = f"It gave {', '.join(seen[:MOST_KEYS])}.{suggest(name, seen)}" if seen else "It gave no other either."
         raise InputError(
             f"{where} gave no such number or flag in `info` at the end of {len(episodes):,} episodes of random play. "
-            f"{others} Give it at the end of every episode, as NaN where it has no value."
+            f"{others} Give it at the end of every episode."
         )
 
 

@@ -15,7 +15,7 @@ def checked_start(origin: Origin, start: WarmStart, trainers: Iterable[tuple[Set
     """The verdict's line."""
     run, critics = origin.run, set()
     for settings, trainer in trainers:
-        if misfit := _other_actions(origin, trainer) or start.misfit(settings, trainer.policy):
+        if misfit := _other_space(origin, trainer) or start.misfit(settings, trainer.policy):
             raise InputError(f"init={run.name} does not fit: {misfit}")
         critics.add(start.has_critic_for(trainer.algorithm))
     critic = "critic where that fits" if False in critics else "critic"
@@ -30,13 +30,15 @@ def checked_start(origin: Origin, start: WarmStart, trainers: Iterable[tuple[Set
     return "Started from", text
 
 
-def _other_actions(origin: Origin, trainer: Trainer) -> str | None:
-    """Outputs of one size can mean other actions. Bounds may change, since a policy acts between -1 and 1."""
-    then, now = origin.run.action_space, spaces_of(trainer.task)["action space"]
-    if then is None or _without_bounds(now) in map(_without_bounds, then.split(" or ")):
-        return None
-    return f"its action space is {then}, and that of {trainer.task.settings.id} is {now}."
+def _other_space(origin: Origin, trainer: Trainer) -> str | None:
+    """Inputs or outputs of one size can mean other things."""
+    for part, now in spaces_of(trainer.task).items():
+        then = origin.run.shapes.get(part)
+        if then and _without_bounds(now) not in map(_without_bounds, then.split(" or ")):
+            return f"its {part} is {then}, and that of {trainer.task.settings.id} is {now}."
+    return None
 
 
 def _without_bounds(space: str) -> str:
-    return re.sub(r", from [^)]*", "", space)
+    """Those of a Box may change, since a policy acts between -1 and 1."""
+    return re.sub(r"(Box\(\[[^]]*\]), from [^)]*", r"\1", space)

@@ -138,7 +138,8 @@ class TrainerEvaluator(Evaluator):
     def _first_runs(self, by_key: dict[str, Proposal]) -> FirstRuns | None:
         """None once a run has ended well."""
         is_first = any(proposal.stage in ("train", "search") for proposal in by_key.values())
-        if not is_first or self._dispatcher.results or next(self._store.folder.glob("trials/*.npz"), None):
+        has_stored_runs = self._store.earlier_seeds.exists() or any(self._store.folder.glob("trials/*.npz"))
+        if not is_first or self._dispatcher.results or has_stored_runs:
             return None
         run_ids = [(key, seed) for key, proposal in by_key.items() for seed in proposal.seeds]
         return FirstRuns(run_ids, lambda run_id: how_to_debug(self._plan, by_key[run_id[0]], run_id[1]))

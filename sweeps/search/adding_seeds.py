@@ -37,13 +37,14 @@ def joined(proposal: Proposal, stored: Trial, arrays: Arrays, added: Outcome) ->
 
 
 def _joined_arrays(parts: list[Arrays]) -> Arrays:
-    """A curve or a measure that only some seeds have is NaN for the others."""
+    """What only some seeds have is NaN for the others, as a number in `info` or the critic that format 1 lacks."""
     arrays = {}
     for name, array in (parts[1] | parts[0]).items():
         if all(name in part for part in parts):
             arrays[name] = np.concatenate([part[name] for part in parts])
-        elif name.startswith(("curve.", "measure.")):
-            blanks = [np.full((len(part["seed"]), *array.shape[1:]), np.nan, array.dtype) for part in parts]
+        elif name.startswith(("curve.", "measure.", "learned.")):
+            rows = [len(part["policy.seed" if name.startswith("learned.") else "seed"]) for part in parts]
+            blanks = [np.full((count, *array.shape[1:]), np.nan, array.dtype) for count in rows]
             arrays[name] = np.concatenate([part.get(name, blank) for part, blank in zip(parts, blanks, strict=True)])
     return arrays
 

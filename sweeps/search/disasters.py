@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 _POOLED_RUNS = 100
+_CLEAN_RUNS = 40  # so many of the nearest runs with no disaster clear a setting, whatever lies beyond them
 _BY_CHANCE = 0.01
 
 
@@ -27,11 +28,15 @@ def expected_losses(
     places = _with_choices_apart(points, categories)
     nearest = KDTree(places[tells]).query(places, k=range(1, min(_POOLED_RUNS, tells.sum()) + 1))[1]
     near_runs = runs[tells][nearest]
-    is_pooled = near_runs.cumsum(axis=1) - near_runs < _POOLED_RUNS
+    nearer_runs = near_runs.cumsum(axis=1) - near_runs
+    is_pooled, is_cleared = (
+        nearer_runs < _POOLED_RUNS,
+        ~disasters[tells][nearest].any(1, where=nearer_runs < _CLEAN_RUNS),
+    )
     runs, disasters, losses = ((each[tells][nearest] * is_pooled).sum(axis=1) for each in (runs, disasters, losses))
     safest = np.argmin(disasters / runs)
     chance = hypergeom.sf(disasters - 1, runs + runs[safest], disasters + disasters[safest], runs)  # Fisher's test
-    return np.where(chance < _BY_CHANCE, losses / runs, 0)
+    return np.where((chance < _BY_CHANCE) & ~is_cleared, losses / runs, 0)
 
 
 def _with_choices_apart(points: np.ndarray, categories: Sequence[int]) -> np.ndarray:

@@ -173,7 +173,7 @@ def _prior(keys: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
         return np.linalg.cholesky(variance * np.where(np.eye(outputs), 1, correlation))[lower]
 
     parts = [
-        (np.full(keys, np.log(0.6 * keys**0.5)), 1.2),
+        (np.full(keys, np.log(0.6 * max(keys, 1) ** 0.5)), 1.2),
         (np.full(keys, np.log(0.1)), 1.5),
         (np.full(1, np.log(0.003)), 1.0),
         (root(0.7, 0.93), 0.4),

@@ -16,6 +16,7 @@ Everything is plain data, and every file appears whole or not at all.
 """
 
 import dataclasses
+import logging
 import re
 import shlex
 import shutil
@@ -38,6 +39,8 @@ from sweeps.store.wave import Wave
 
 if TYPE_CHECKING:
     from reinforce.export.saved import SavedPolicy
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -65,15 +68,14 @@ class Store:
     @staticmethod
     def find(name: str | Path | None = None) -> "Store":
         """By its name in outputs/ or by its path; the latest when there is no name."""
-        stores = Store.all()
         if name is None:
-            if not stores:
+            if not (stores := Store.all()):
                 raise InputError(f"There are no results in {OUTPUTS.absolute()}. Run `reinforce sweep` first.")
             return stores[-1]
         for store in (Store(OUTPUTS / name), Store(name)):
             if store.exists():
                 return store
-        hint = suggest(str(name), [store.name for store in stores])
+        hint = suggest(str(name), [store.name for store in Store.all()])
         raise InputError(f"There are no results named {name} in {OUTPUTS.absolute()}.{hint}")
 
     @staticmethod
@@ -81,8 +83,11 @@ class Store:
         """Oldest first. Other tools also write to outputs/, so what cannot be read is passed over."""
         created = {}
         for path in OUTPUTS.glob("*/manifest.json"):
-            with suppress(ReinforceError, KeyError, TypeError):
+            try:
                 created[Store(path.parent)] = float(read_json(path)["created"])
+            except (ReinforceError, KeyError, TypeError):
+                if (path.parent / "trials").is_dir():
+                    log.warning("%s is damaged, so %s is left out.", path, path.parent.name)
         return sorted(created, key=created.__getitem__)
 
     def exists(self) -> bool:

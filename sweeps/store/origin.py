@@ -38,7 +38,8 @@ class OriginRun:
     score: float
     objective: Objective
     settings: Flat
-    action_space: str | None  # as `spaces_of` spells it; None where the result has no record
+    evaluation_episodes: int
+    shapes: dict[str, str]  # as the manifest has them; format 1 has none
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,11 +118,13 @@ def _best_run(name: str) -> Origin:
         raise InputError(f"{path} is missing or damaged. `{store.command('resume')}` rebuilds it.")
     policies = store.runs(best.key, "policy.", "learned.")
     arrays = select(policies, np.flatnonzero(policies.pop("policy.seed") == best.seed))
+    # Where seeds were added to a training of format 1, the earlier ones have NaN for what it did not keep.
+    arrays = {name: each for name, each in arrays.items() if not (each.size and np.isnan(each).all())}
     if not len(arrays.get("policy.observation.scale", ())):
         raise InputError(f"{path} holds no policy of its best run, seed {best.seed}.")
     if "learned.observation.count" not in arrays:
         runs = store.runs(best.key, "seed", "played.steps")
         arrays |= observation_statistics(arrays, runs["played.steps"][runs["seed"] == best.seed])
-    action_space = (manifest.shapes or {}).get("action space")
-    run = OriginRun(name, best.seed, best.score, verdict.objective, store.trial(best.key).settings, action_space)
+    settings, episodes = store.trial(best.key).settings, manifest.plan["options"]["sweep.evaluation_episodes"]
+    run = OriginRun(name, best.seed, best.score, verdict.objective, settings, episodes, manifest.shapes or {})
     return Origin(run, arrays, store.folder)

@@ -199,6 +199,7 @@ class Verdict:
     arms: list[Findings] = field(default_factory=list)  # none for a training
     failures: Failures | None = None
     equal_scores: bool = False  # every seed of the winner gave the same, as where a trainer ignores its seed
+    runs_without_a_value: int = 0  # of a number in `info` that is the objective
     lines: list[tuple[str, str]] = field(default_factory=list)  # all this in words: a heading and a sentence each
     headline: str = ""  # the same in one line
     symptom: Literal["collapsed", "rising"] | None = None  # of a best setting that learned nothing

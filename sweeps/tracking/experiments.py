@@ -1,6 +1,6 @@
 """Finds a folder's experiment, or makes one. Each sweep has its own; trainings share one for each environment.
 
-Where MLflow's own variables name an experiment, every folder is a guest in that.
+Where MLflow's own variables name an experiment, a folder is a guest in that, and remembers it for later commands.
 """
 
 import getpass
@@ -12,24 +12,30 @@ from mlflow.entities import Experiment
 from mlflow.exceptions import MlflowException
 
 from reinforce.errors import ReinforceError
+from reinforce.files import read_json, write_json
 from sweeps.store.folder import Store
+from sweeps.tracking.address import Address
 from sweeps.tracking.pages import Pages
 from sweeps.tracking.records import ID, digest
 
 _FOLDER = "reinforce.folder"
+_HOST = ".mlflow-experiment.json"
 _KIND = {"mlflow.experimentKind": "custom_model_development"}
 _NAME_VARIABLE, _ID_VARIABLE = "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"
 
 
 def find(client: MlflowClient, store: Store) -> Experiment | None:
-    return next(iter(_named(client) if _is_named() else _own(client, store)), None)
+    return next(iter(_named(client) if _is_named() else _remembered(client, [store]) or _own(client, store)), None)
 
 
 def find_or_create(client: MlflowClient, store: Store, artifact_location: str | None) -> Experiment:
     if _is_named():
         while not (named := _named(client)):
             _create(client, os.environ[_NAME_VARIABLE], artifact_location, _KIND)
+        write_json(store.folder / _HOST, {"place": _place(), "experiment": [named[0].experiment_id, named[0].name]})
         return named[0]
+    if remembered := _remembered(client, [store]):
+        return remembered[0]
     manifest = store.manifest()
     is_sweep = manifest.kind == "sweep"
     stem = (store.name if is_sweep else f"{manifest.env} runs").replace("/", " ")  # the UI cuts names at a slash
@@ -49,7 +55,7 @@ def holding(client: MlflowClient, stores: list[Store]) -> list[Experiment]:
     """All that `find` could give for any of these folders."""
     if _is_named():
         return _named(client)
-    identities, found, token = set(map(_identity, stores)), [], None
+    identities, found, token = set(map(_identity, stores)), _remembered(client, stores), None
     while True:
         page = client.search_experiments(filter_string=f"tags.`{ID}` != ''", page_token=token)
         found += [experiment for experiment in page if experiment.tags[ID] in identities]
@@ -64,6 +70,12 @@ def pages_of(experiment: Experiment, store: Store) -> Pages:
 def folder_id(store: Store) -> str:
     """A digest of the id, which needs no quoting in a query."""
     return digest(store.manifest().id)
+
+
+def is_copy(name: str, store: Store) -> bool:
+    """Whether another folder of this name lies beside it, and has the same id."""
+    other = Store(store.folder.parent / name)
+    return other.name != store.name and other.exists() and folder_id(other) == folder_id(store)
 
 
 def user() -> str:
@@ -91,11 +103,24 @@ def _named(client: MlflowClient) -> list[Experiment]:
     return [experiment]
 
 
+def _remembered(client: MlflowClient, stores: list[Store]) -> list[Experiment]:
+    """Those that these folders are guests in, unless they have been deleted or renamed."""
+    hosts = [read_json(store.folder / _HOST) for store in stores if (store.folder / _HOST).is_file()]
+    known = {tuple(host["experiment"]) for host in hosts if host["place"] == _place()}
+    found = filter(None, (client.get_experiment_by_name(name) for _, name in known))
+    return [each for each in found if (each.experiment_id, each.name) in known and each.lifecycle_stage == "active"]
+
+
+def _place() -> str:
+    address = Address.current()
+    return digest(address.file.name if address.file else str(address), user())  # a file moves with its project
+
+
 def _own(client: MlflowClient, store: Store) -> list[Experiment]:
     """A deleted experiment stays deleted. A renamed folder keeps its experiment, and a copy beside it does not."""
     found = client.search_experiments(filter_string=f"tags.`{ID}` = '{_identity(store)}'", order_by=["creation_time"])
     found.sort(key=lambda experiment: experiment.tags.get(_FOLDER) != store.name)
-    return [experiment for experiment in found if not _belongs_to_copy(experiment, store)]
+    return [experiment for experiment in found if not is_copy(experiment.tags.get(_FOLDER, store.name), store)]
 
 
 def _create(client: MlflowClient, name: str, location: str | None, tags: dict[str, str]) -> Experiment | None:
@@ -123,9 +148,3 @@ def _claim(client: MlflowClient, experiment: Experiment, tags: dict[str, str]) -
 def _identity(store: Store) -> str:
     manifest = store.manifest()
     return folder_id(store) if manifest.kind == "sweep" else digest("trainings", manifest.env)
-
-
-def _belongs_to_copy(experiment: Experiment, store: Store) -> bool:
-    """Whether another folder with the same id still exists, and is the one that this experiment shows."""
-    owner = Store(store.folder.parent / experiment.tags.get(_FOLDER, store.name))
-    return owner.name != store.name and owner.exists() and folder_id(owner) == folder_id(store)

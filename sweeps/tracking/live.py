@@ -35,7 +35,7 @@ class Live:
         self._progress_shown = -_PROGRESS_SECONDS
 
     def adopt(self, run: Run) -> None:
-        self._runs.adopt(run)
+        self._runs.claim(run)
         self._drafts.setdefault(str(key_of_draft(run)), {})[run.data.tags[FINGERPRINT]] = run
 
     def read(self) -> bool:

@@ -19,7 +19,7 @@ from sweeps.store.trial import EXPLAINING, Trial, is_race, trial_key
 from sweeps.store.verdict import Verdict
 from sweeps.tracking import artifacts, descriptions, experiments, notes, pages, records
 from sweeps.tracking.live import Live, key_of_draft
-from sweeps.tracking.model import MODEL, OldServer, link, log_model
+from sweeps.tracking.model import MODEL, OldServer, link, log_model, models_of
 from sweeps.tracking.runs import FILES, FINGERPRINT, Runs
 from sweeps.tracking.stamps import STAMP, stamp
 from sweeps.tracking.trial_runs import write_trial
@@ -57,10 +57,14 @@ class Mirror:
         for page in self._runs.search():
             found += page
             yield
+        if self._pages.guest or not self._is_sweep:  # a copy of the folder has its runs in this experiment too
+            owners = {run.data.tags.get("name", "") for run in found}
+            copies = {name for name in owners if experiments.is_copy(name, self._store)}
+            found = [run for run in found if run.data.tags.get("name") not in copies]
         for run in found:
             if run.data.tags.get("kind") == "report":
                 self._report_description = run.data.tags.get(notes.DESCRIPTION, "")
-        for key, view in self._pages.views(self._plan).items():
+        for key, view in self._pages.views(self._plan, self._manifest.own_trainer).items():
             if self._experiment.tags.get(key) != view:
                 self._client.set_experiment_tag(self._experiment.experiment_id, key, view)
         lacks_files = bool(found and missing_files(self._store))
@@ -92,12 +96,11 @@ class Mirror:
     def conclude(self) -> Iterator[None]:
         """Adds the rest of the trials; then, if the folder is finished, its verdict, files and model."""
         stamped, verdict = stamp(self._store), self._store.verdict()
-        if verdict is None:
-            yield from self.follow()
-            yield from () if self._store.is_running() else self.stop()
-            return
         yield from self._annotate()
         yield from self._add_trials()
+        if verdict is None:
+            yield from self.follow() if self._store.is_running() else self.stop()
+            return
         yield from self._retire_drafts(self._live.keys())
         run = self._add_report(verdict) if self._is_sweep else self._run_by_key.get(verdict.best.key)
         if run is None:  # the training's only trial is missing
@@ -160,7 +163,7 @@ class Mirror:
 
     def _adopt(self, run: Run, verdict: Verdict | None, lacks_files: bool) -> None:
         """A sweep that was extended has lost its race and its winner, or has new ones."""
-        self._runs.adopt(run)
+        self._runs.claim(run)
         key = self._key_of(run)
         if key is None:
             return
@@ -210,6 +213,7 @@ class Mirror:
         for key in keys:
             for draft in self._live.hand_over(key):
                 self._runs.set_status(draft, "FINISHED", time.time())
+                self._runs.set_tags(draft, {"state": "ended", "progress": None})
                 self._runs.retire(draft)
                 yield
 
@@ -242,8 +246,11 @@ class Mirror:
 
     def _add_model(self, run: Run, verdict: Verdict) -> Iterator[None]:
         """The winner's own runs lead to it too."""
+        uri = self._runs.tag(run, MODEL)
+        if uri and uri not in [model.model_uri for model in models_of(self._client, run.info)]:  # it was deleted
+            uri = None
         try:
-            uri = self._runs.tag(run, MODEL) or log_model(self._client, self._store.folder / "model", run.info, verdict)
+            uri = uri or log_model(self._client, self._store.folder / "model", run.info, verdict)
         except OldServer:
             self.lacks_model = True
             return

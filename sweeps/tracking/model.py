@@ -18,6 +18,7 @@ from sweeps.tracking import descriptions, notes, records
 
 MODEL = "model_uri"  # a tag of the runs that lead to it
 _NAME = "policy"
+_OUR_NOTE = "mlflow.reinforce.description"  # a digest of what we wrote
 _VIRTUALENV, _CONDA = "python_env.yaml", "conda.yaml"
 _SNIPPET = """\
 import mlflow
@@ -43,7 +44,7 @@ def log_model(client: MlflowClient, source: Path, run: RunInfo, verdict: Verdict
         Path(folder, "README.md").write_text(note, encoding="utf-8")
         client.log_model_artifacts(model.model_id, folder)
     if notes.DESCRIPTION not in model.tags:
-        client.set_logged_model_tags(model.model_id, {notes.DESCRIPTION: note})
+        client.set_logged_model_tags(model.model_id, {notes.DESCRIPTION: note, _OUR_NOTE: records.digest(note)})
     scores = [
         Metric(key, value, run.start_time, step, model_id=model.model_id)
         for key, value, step in records.model_points(verdict)
@@ -65,6 +66,13 @@ def models_of(client: MlflowClient, run: RunInfo) -> list[LoggedModel]:
         return _search(client, run)
     except OldServer:
         return []
+
+
+def has_edits(model: LoggedModel) -> bool:
+    """Whether a person has tagged it, or written on its page."""
+    note = model.tags.get(notes.DESCRIPTION)
+    has_note = note and records.digest(note) != model.tags.get(_OUR_NOTE)
+    return bool(has_note) or any(not name.startswith("mlflow.") for name in model.tags)
 
 
 def is_registered(client: MlflowClient, run: RunInfo) -> bool:

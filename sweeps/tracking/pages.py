@@ -34,9 +34,9 @@ class Pages:
             found["Report"] = f"{runs}/{report_run}/artifacts/report.html{_MODE}"
         return found
 
-    def views(self, plan: Plan) -> dict[str, str]:
+    def views(self, plan: Plan, own_trainer: bool) -> dict[str, str]:
         """As tags of the experiment. This is the UI's own format, which MLflow does not document."""
-        states = _sweep_views(plan) if plan.kind == "sweep" else _trainings_views(plan.has_own_trainer)
+        states = _sweep_views(plan, own_trainer) if plan.kind == "sweep" else _trainings_views(own_trainer)
         tags = {}
         for view, (name, state) in states.items():
             if self.guest:
@@ -49,22 +49,20 @@ class Pages:
         return f"{view}-{self.guest}" if self.guest else view
 
 
-def _sweep_views(plan: Plan) -> dict[str, tuple[str, State]]:
+def _sweep_views(plan: Plan, own_trainer: bool) -> dict[str, tuple[str, State]]:
     space = {key: dimension for arm in plan.arms for key, dimension in arm.space.items()}
     searched = dict.fromkeys(key for arm in plan.arms for key in (*arm.fixed, *arm.space))
     keys = sorted(searched, key=lambda key: key not in SETTINGS.with_role(Role.DISCOUNT))  # the discount comes first
     logs = log_axes(space)
     axes = {key: {"key": metric_name(logs.get(key, key)), "type": "METRIC" if key in logs else "PARAM"} for key in keys}
     scatters = [{"type": "SCATTER", "xaxis": axes[key], "yaxis": {"key": "score", "type": "METRIC"}} for key in keys]
-    charts = [*scatters[:1], _line("score" if plan.has_own_trainer else "return"), *scatters[1:5]]
+    charts = [*scatters[:1], _line("score" if own_trainer else "return"), *scatters[1:5]]
     if len(keys) > 1 and (shared := [axes[key] for key in keys if _every_trial_has(plan, key)]):
         params, metrics = ([axis["key"] for axis in shared if axis["type"] == kind] for kind in ("PARAM", "METRIC"))
         charts.append({"type": "PARALLEL", "selectedParams": params, "selectedMetrics": [*metrics, "score"]})
     columns = [f"params.`{metric_name(key)}`" for key in keys] + ["metrics.`score`", "metrics.`score_se`"]
     columns += [f"tags.`{name}`" for name in (*LATER_STAGES, "state")]
-    state = _state(
-        "The winner is red" if plan.has_own_trainer else "Colour is gamma; the winner is red", columns, charts
-    )
+    state = _state("The winner is red" if own_trainer else "Colour is gamma; the winner is red", columns, charts)
     state |= {"orderByKey": f"tags.`{RANK}`", "orderByAsc": True}
     return {_RUNS: ("Sweep overview", state), _PROFILE: ("Gamma profile", _profile_state())}
 
@@ -72,7 +70,8 @@ def _sweep_views(plan: Plan) -> dict[str, tuple[str, State]]:
 def _every_trial_has(plan: Plan, key: str) -> bool:
     """Parallel coordinates leave out a run that lacks any of their axes."""
     is_searched = all(key in arm.fixed or key in arm.space for arm in plan.arms)
-    return is_searched and (key not in SETTINGS.keys or all(key in settings.flat for settings in plan.structures()))
+    variants = (SETTINGS.defaults | variant.values for arm in plan.arms for variant in arm.variants)
+    return is_searched and not (key in SETTINGS.keys and any(map(SETTINGS.keys[key].obstacle, variants)))
 
 
 def _profile_state() -> State:

@@ -126,8 +126,8 @@ def _final_metrics(trial: Trial, runs: Arrays, space: Space, has_bar: bool) -> d
         figures["solved_share"] = len(solved_at) / len(trial.seeds)
         figures["solved_at_episode"] = float(np.median(solved_at)) if len(solved_at) else None
     for name in runs:
-        if name.startswith("measure."):
-            figures[name.replace(".", "/", 1)] = runs[name].mean()
+        if name.startswith("measure.") and len(known := runs[name][np.isfinite(runs[name])]):
+            figures[name.replace(".", "/", 1)] = known.mean()
     for key, axis in log_axes(space).items():
         if trial.params.get(key):
             figures[axis] = math.log10(trial.params[key])

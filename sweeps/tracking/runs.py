@@ -10,15 +10,13 @@ from sweeps.store.annotations import Annotations
 from sweeps.store.curve_points import Point
 from sweeps.store.folder import Store
 from sweeps.tracking import experiments, notes, user_tags
-from sweeps.tracking.model import MODEL, is_registered, models_of
+from sweeps.tracking.model import MODEL, has_edits, is_registered, models_of
 from sweeps.tracking.records import ID
 
 FINGERPRINT = "reinforce.fingerprint"
 FILES = "reinforce.files"  # a digest of the artifacts, set once all of them are uploaded
-NAME = "mlflow.runName"
 SUPERSEDED = "superseded"
 _PAGE = 200
-_LONGEST_NAME = 250
 
 Timed = tuple[Point, float]  # with its Unix time
 
@@ -50,6 +48,13 @@ class Runs:
         self._by_fingerprint[run.data.tags[FINGERPRINT]] = run
         self._tags[run.info.run_id] = dict(run.data.tags)
 
+    def claim(self, run: Run) -> None:
+        """Adopts it, under the name that the folder has now."""
+        self.adopt(run)
+        if run.info.run_name == run.data.tags.get("name") != self._origin["name"]:
+            self.rename(run, self._origin["name"])
+        self.set_tags(run, {"name": self._origin["name"]})
+
     def fresh(self, run: Run) -> Run:
         """As it is now, with whatever a person has done to it."""
         self.adopt(run := self._client.get_run(run.info.run_id))
@@ -57,10 +62,10 @@ class Runs:
 
     def get_or_create(self, fingerprint: str, name: str, started: float, tags: Mapping[str, str]) -> Run:
         if fingerprint not in self._by_fingerprint:
-            labels = user_tags.changes({}, self._annotations)
+            labels = user_tags.changes({}, self._annotations) | user_tags.naming(name)
             tags = {key: value for key, value in {**self._origin, **labels, **tags}.items() if value is not None}
             tags[FINGERPRINT] = fingerprint
-            run = self._client.create_run(self._experiment_id, _milliseconds(started), tags, name[:_LONGEST_NAME])
+            run = self._client.create_run(self._experiment_id, _milliseconds(started), tags)
             self._by_fingerprint[fingerprint] = run
             self._tags[run.info.run_id] = tags
         return self._by_fingerprint[fingerprint]
@@ -90,12 +95,13 @@ class Runs:
             self._client.set_terminated(run.info.run_id, status, _milliseconds(finished))
 
     def retire(self, run: Run) -> None:
-        """Deletes an outdated run and its model. One with a note or a registered model is only marked, and let go."""
+        """Deletes an outdated run and its model. One that a person has added to is only marked, and let go."""
         tags = self._client.get_run(run.info.run_id).data.tags
         models = models_of(self._client, run.info) if tags.keys() & {FILES, MODEL} else []
-        if notes.has_note(tags) or (models and is_registered(self._client, run.info)):
-            name = f"{SUPERSEDED} {run.info.run_name}"[:_LONGEST_NAME]
-            self._write_tags(run, {"kind": SUPERSEDED, ID: SUPERSEDED, NAME: name})
+        is_edited = notes.has_note(tags) or user_tags.set_by_people(tags) or any(map(has_edits, models))
+        if is_edited or (models and is_registered(self._client, run.info)):
+            name = user_tags.naming(f"{SUPERSEDED} {tags[user_tags.NAME]}")
+            self._write_tags(run, {"kind": SUPERSEDED, ID: SUPERSEDED} | name)
             self._forget(run)
             return
         for model in models:
@@ -131,7 +137,7 @@ class Runs:
         known |= changed
 
     def rename(self, run: Run, name: str) -> None:
-        self.set_tags(run, {NAME: name[:_LONGEST_NAME]})
+        self.set_tags(run, user_tags.naming(name))
 
     def _write_tags(self, run: Run, tags: Mapping[str, str]) -> None:
         self._client.log_batch(run.info.run_id, tags=[RunTag(*pair) for pair in tags.items()])

@@ -46,6 +46,7 @@ def write_trial(
         if draft is not kept:
             yield
             runs.set_status(draft, "FINISHED", trial.finished)
+            runs.set_tags(draft, {"state": "ended", "progress": None})
             runs.delete(draft)
     runs.set_status(run, _STATUS.get(trial.state, "FINISHED"), trial.finished)
 
@@ -62,7 +63,7 @@ def _from_people(trial: Trial, drafts: list[Run]) -> dict[str, str]:
     """We write no description on a draft, so any is a note."""
     command = descriptions.command_note(trial.command)
     typed = [draft.data.tags.get(notes.DESCRIPTION, "").replace(command, "").strip() for draft in drafts]
-    tags = {key: value for draft in drafts for key, value in user_tags.set_by_people(draft.data.tags).items()}
+    tags = {key: value for draft in drafts[::-1] for key, value in user_tags.set_by_people(draft.data.tags).items()}
     return tags | {notes.DESCRIPTION: "\n\n".join(filter(None, [command, *dict.fromkeys(typed)]))}
 
 

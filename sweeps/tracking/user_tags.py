@@ -1,4 +1,4 @@
-"""A folder's tags and note as tags of its runs. A tag that a person sets or edits in MLflow is left alone."""
+"""A folder's tags and note as tags of its runs. What a person sets in MLflow stays until the folder's changes."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from sweeps.store.annotations import Annotations
 from sweeps.tracking.records import digest
 
 _RECORD = "mlflow.reinforce.tags"  # a digest of each that we last wrote. The UI hides tags of this prefix.
+NAME, _OUR_NAME, _LONGEST_NAME = "mlflow.runName", "mlflow.reinforce.name", 250
 _OURS = re.compile(r"kind|trial|state|name|note|progress|objective|model_uri|confirm|race\d+|(mlflow|reinforce)\..*")
 
 
@@ -23,6 +24,14 @@ def changes(run_tags: Mapping[str, str], annotations: Annotations) -> dict[str, 
 
 
 def set_by_people(run_tags: Mapping[str, str]) -> dict[str, str]:
+    """A new name among them."""
     written = json.loads(run_tags.get(_RECORD, "{}"))
-    others = {name: value for name, value in run_tags.items() if not _OURS.fullmatch(name)}
+    others = {name: value for name, value in run_tags.items() if name == "note" or not _OURS.fullmatch(name)}
+    if _OUR_NAME in run_tags:
+        others[NAME], written[NAME] = run_tags[NAME], run_tags[_OUR_NAME]
     return {name: value for name, value in others.items() if written.get(name) != digest(value)}
+
+
+def naming(name: str) -> dict[str, str]:
+    """The tags that give a run this name, and tell it from a name that a person gives."""
+    return {NAME: name[:_LONGEST_NAME], _OUR_NAME: digest(name[:_LONGEST_NAME])}

@@ -135,3 +135,20 @@ def test_measuring_takes_its_share_of_the_time_spread_evenly_over_runs(cost):
                 parts.append(part)
     for parts in taken.values():
         assert 19 <= len(parts) <= 20 and np.diff(parts[4:]).max() <= 6
+
+
+def test_a_run_that_never_gives_its_objective_has_not_diverged():
+    results = train("env=info_envs:Damaged", "episodes=400", "lr=0.1", "sweep.objective=info.damage")
+    assert results.verdict.lines[0][0] == "No value" and results.records[0].state == "complete"
+    assert results.best["score"] == results.verdict.random_score and (results.folder / "model").is_dir()
+
+
+def test_only_the_final_measure_can_fail_a_run():
+    results = train("env=info_envs:Picky", "episodes=100", "lr=0.1")
+    assert results.records[0].state == "complete" and results.curves.heads.isna().any()
+
+
+def test_the_objectives_direction_is_inherited_with_it():
+    train(COIN, "episodes=5", "name=a", "sweep.objective=info.cost", "sweep.direction=minimize")
+    assert train("init=a", "sweep.objective=info.cost").verdict.objective.sign == -1
+    assert train("init=a", "sweep.objective=info.is_success").verdict.objective.sign == 1

@@ -70,3 +70,16 @@ class Measured(Coin):
             with Path("calls.txt").open("a") as file:
                 file.write("call\n")
         return {"heads": policy([[1.0]])[0, 1] + self.calls}
+
+
+class Damaged(Coin):
+    def final_info(self, action):
+        return {"damage": np.nan if action else 5}
+
+
+class Picky(Measured):
+    """It cannot measure a policy that has not learned yet."""
+
+    def measure(self, policy):
+        assert policy([[1.0]])[0, 1] > 0.9
+        return {"heads": 1.0}

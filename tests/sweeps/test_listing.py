@@ -46,6 +46,9 @@ def past(tmp_path_factory):
         ("tags.paper=*", "ca"),
         ("tags.v=1.1", ""),
         ("note=*small*", "b"),
+        ("name=a,e", "ea"),
+        ("env=Cart* tags.paper=null", "d"),
+        ("objective=final tags.paper=f*", "ca"),
     ],
 )
 def test_filters(past, monkeypatch, filters, names):
@@ -64,16 +67,19 @@ def test_the_command_the_frame_and_the_results_agree(past, monkeypatch):
     assert [line.split()[0] for line in command("list").stdout.splitlines()] == ["name", *"edcba"]
 
 
-@pytest.mark.parametrize(("word", "said"), [("gama=1", "gamma"), ("state=done", "finished"), ("a", "takes filters")])
+@pytest.mark.parametrize(
+    ("word", "said"), [("gama=1", "gamma"), ("state=done", "finished"), ("a", "takes filters"), ("lr=abc", "number")]
+)
 def test_a_mistaken_filter_is_refused(word, said):
     with pytest.raises(InputError, match=said):
         sweeps.list_results(word)
 
 
-def test_a_damaged_result_is_named_and_the_rest_listed(caplog):
+@pytest.mark.parametrize("file", ["verdict.json", "manifest.json"])
+def test_a_damaged_result_is_named_and_the_rest_listed(file, caplog):
     for name in "ab":
         train(f"name={name}", "episodes=1")
-    Path("outputs/a/verdict.json").write_text("{")
+    Path("outputs/a", file).write_text("{")
     assert list(sweeps.list_results().name) == ["b"] and "a is left out" in caplog.text
 
 

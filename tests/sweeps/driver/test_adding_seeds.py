@@ -63,3 +63,17 @@ def test_a_sweep_is_told_how_it_grows():
     sweep(*TINY_SWEEP, "name=s")
     with pytest.raises(InputError, match=r"sweep\.runs"):
         sweeps.resume("s", seeds=4)
+
+
+def test_an_added_seed_that_fails_is_a_result():
+    words = ("trainer=own_trainers:fragile", "params.fault=raise")
+    train(*words, "name=a")
+    assert sweeps.resume("a", seeds=2).verdict.failures.count == 1
+
+
+def test_seeds_that_were_damaged_while_set_aside_are_trained_again():
+    store = train("episodes=5", "name=a").store
+    store.reopen()
+    store.set_seeds_aside("train-00000")
+    store.earlier_seeds.write_text("torn")
+    assert_same(sweeps.resume("a", seeds=2), train("episodes=5", "seeds=2"))

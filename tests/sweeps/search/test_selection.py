@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 
 from sweeps.config.space import Interval
+from sweeps.search.disasters import expected_losses
 from sweeps.search.selection import Evidence
 from sweeps.search.surrogate import Sample, Surrogate
 from sweeps.store.trial import Trial
@@ -48,3 +49,9 @@ def test_exact_scores_decide_however_rough_they_are():
         truth = np.random.default_rng(seed).random(40)
         trials = [dataclasses.replace(trial(n, [score] * 2), params={"lr": n / 40}) for n, score in enumerate(truth)]
         assert Evidence(SPACE, trials, 1).best(range(40), 1) == [truth.argmax()]
+
+
+def test_only_the_choice_with_disasters_is_charged_for_them():
+    scores = [np.zeros(60), np.r_[np.zeros(40), np.full(20, -1100.0)], np.zeros(60), np.zeros(60)]
+    losses = expected_losses(np.array([[0.125], [0.375], [0.625], [0.875]]), [4], scores, disaster_below=-100)
+    assert np.flatnonzero(losses).tolist() == [1]

@@ -88,6 +88,9 @@ def test_the_experiment_that_a_variable_names_takes_everything_and_keeps_its_des
         key = write(sweep(*TINY_SWEEP, f"name={folder}").store)["Table"].rpartition("=")[2]
         state = json.loads(json.loads(client().get_experiment(number).tags[f"mlflow.sharedViewState.{key}"])["state"])
         assert [run.data.tags["name"] for run in client().search_runs([number], state["searchFilter"])] == [folder] * 2
+    with monkeypatch.context() as patch:
+        patch.delenv(variable)
+        write(Store("outputs/a"))
     assert experiment_names() == [name] and banner(name) == "ours"
     client().delete_experiment(number)
     with pytest.raises(ReinforceError, match=f"{variable} names a deleted experiment"):

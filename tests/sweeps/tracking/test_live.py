@@ -71,7 +71,8 @@ def test_a_curve_grows_within_a_hundredth_and_the_final_run_takes_what_people_ad
         (live,) = grown(beyond=1)
         assert curve(live)[0].step < 800 and all(0 < point.value < 4 for point in curve(live))
         client().set_tag(live.info.run_id, notes.DESCRIPTION, "looks good")
-        client().set_tag(live.info.run_id, "seen_by", "me")
+        for key in ("seen_by", "note", "mlflow.runName"):
+            client().set_tag(live.info.run_id, key, "me")
         assert any(", return " in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         process.wait()
@@ -84,7 +85,8 @@ def test_a_curve_grows_within_a_hundredth_and_the_final_run_takes_what_people_ad
     write(Store("outputs/t"))
     (run,) = runs(TRAININGS)
     assert_shows_the_folder(run)
-    assert run.data.tags["seen_by"] == "me" and run.data.tags[notes.DESCRIPTION].endswith("\n\nlooks good")
+    assert run.data.tags["seen_by"] == run.data.tags["note"] == run.info.run_name == "me"
+    assert run.data.tags[notes.DESCRIPTION].endswith("\n\nlooks good")
 
 
 def test_a_sweeps_long_trials_are_shown_and_leave_nothing_behind():

@@ -43,6 +43,9 @@ def description(run):
 def forget_our_text():
     """Leaves the descriptions as version 0.1.0 did."""
     with contextlib.closing(sqlite3.connect("mlflow.db")) as connection, connection:
+        now = "The winner is red, and first. The others are sorted by the search's score, which is noisy."
+        then = "The table is sorted by the search's score, which is noisy. The winner is red."
+        connection.execute("UPDATE experiment_tags SET value = replace(value, ?, ?)", [now, then])
         for table in ("tags", "experiment_tags"):
             assert connection.execute(f"DELETE FROM {table} WHERE key = 'reinforce.description'").rowcount
 
@@ -165,3 +168,35 @@ def test_the_database_of_a_newer_mlflow_is_named_as_such():
         connection.execute("UPDATE alembic_version SET version_num = 'unknown'")
     with pytest.raises(ReinforceError, match=r"newer MLflow.*Upgrade MLflow"):
         write(store)
+
+
+@pytest.mark.parametrize("edit", ["tag", "name", "model"])
+def test_a_training_that_a_person_has_added_to_outlasts_more_seeds(edit):
+    written(train("episodes=5", "name=a"))
+    (run,) = runs("CartPole-v1 runs")
+    model = run.data.tags["model_uri"].removeprefix("models:/")
+    if edit == "model":
+        client().set_logged_model_tags(model, {notes.DESCRIPTION: NOTE})
+    else:
+        client().set_tag(run.info.run_id, "mlflow.runName" if edit == "name" else "checked", "yes")
+    written(train("episodes=5", "name=a", "seeds=2"))
+    assert [kept.info.run_id for kept in runs("CartPole-v1 runs", "superseded")] == [run.info.run_id]
+    assert client().get_logged_model(model).status == "READY" and len(runs("CartPole-v1 runs", "trial")) == 1
+
+
+def test_a_copied_training_leaves_the_originals_run_alone_and_a_renamed_one_keeps_its_own():
+    original = written(train("episodes=5", "name=a"))
+    (run,) = runs("CartPole-v1 runs")
+    shutil.copytree(original.folder, "outputs/b")
+    written(train("episodes=5", "name=b", "seeds=2"))
+    write(Store(original.folder.rename("outputs/c")))
+    found = {each.info.run_name: (each.data.tags["name"], each.info.run_id) for each in runs("CartPole-v1 runs")}
+    assert found.keys() == {"b", "c"} and found["c"] == ("c", run.info.run_id)
+
+
+def test_a_deleted_model_is_logged_again():
+    store = written(train("episodes=5"))
+    client().delete_logged_model(runs("CartPole-v1 runs")[0].data.tags["model_uri"].removeprefix("models:/"))
+    write(store)
+    uri = runs("CartPole-v1 runs")[0].data.tags["model_uri"]
+    assert client().get_logged_model(uri.removeprefix("models:/")).status == "READY"
