@@ -32,7 +32,7 @@ def step(
             g = gradient.tensor[run].clone()  # aligned alike for every run, which affects the rounding of sums
             norm = torch.linalg.vector_norm(g)
             if clip_norm[run] > 0:
-                g *= (clip_norm[run] / (norm + 1e-6)).clamp(max=1)
+                g *= (float(clip_norm[run]) / (norm + 1e-6)).clamp(max=1)
             earlier = m / (1 - BETA1 ** int(updates[run])) if updates[run] else 0
             figures[run] = torch.stack([norm, (g - earlier).square().sum() * (1 + BETA1) / 2])
             updates[run] += 1

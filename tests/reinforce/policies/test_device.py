@@ -62,6 +62,16 @@ def test_weights_and_moments_do_not_go_to_the_device_for_each_step(monkeypatch):
     assert (few_steps, many_steps) == (4, 40) and 0 < few == many
 
 
+@pytest.mark.parametrize("case", CASES)
+def test_no_operation_mixes_the_device_with_the_host(case, monkeypatch):
+    """Like a GPU's, tensors on `meta` refuse NumPy and CPU operands. They hold no numbers, so ones come back."""
+    monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: torch.ones(tensor.shape) if tensor.is_meta else tensor)
+    monkeypatch.setattr(torch, "allclose", lambda *tensors, **tolerances: True)
+    trainer, state = population(CASES[case] | {"device": "meta", "episodes": 2}, [0])
+    end = trainer.advance(state)
+    assert end["progress"] == 1 and (end["optimizer.policy.first_moment"] == 1).all()
+
+
 def test_only_what_is_written_back_reaches_the_state():
     device, array = Device("cpu:0"), np.zeros((1, 3), np.float32)
     with device.holding():
