@@ -15,6 +15,8 @@ from sweeps.store.origin import Origin
 NETWORK_KEYS = (
     "policy.hidden",
     "policy.memory",
+    "policy.convolutions",
+    "policy.channels",
     "policy.activation",
     "policy.spread",
     "normalize_observations",
