@@ -13,6 +13,7 @@ SECTIONS = (
     "worked",
     "successors",
     "losses",
+    "modules",
     "scaling",
     "trainers",
     "tracking",

@@ -20,11 +20,6 @@ STEPPED = {"CartPole-v1": (2000, 0.7), "Acrobot-v1": (500, 0.9), "LunarLander-v3
 TWINNED = {"CartPole-v1": 2000, "Acrobot-v1": 500, "Pendulum-v1": 600, "FrozenLake-v1": 500}
 
 
-def module(inputs, outputs):
-    """The plain torch peer's network."""
-    return torch.nn.Sequential(torch.nn.Linear(inputs, 64), torch.nn.ReLU(), torch.nn.Linear(64, outputs))
-
-
 def training(*overrides, runs=RUNS):
     """A measurement of this population, once its kernels are compiled and its environments made."""
     settings = make_plan("train", overrides).arms[0].settings({})
@@ -80,7 +75,3 @@ def rows():
         for env_id, steps in TWINNED.items():
             twin, real = (training(f"env={env_id}", f"steps={steps}", f"env.compiled={on}") for on in (True, False))
             yield Row(f"{RUNS} runs, the twin of {env_id}", *alternate(twin, real), "through Gymnasium", 10)
-        own = "experiment=textbook", "env=CartPole-v1", "lr=0.003", "policy=module", f"policy.module={__name__}.module"
-        for runs, episodes in ((1, 60), (RUNS, 10)):
-            ours = training(*own, f"episodes={episodes}", runs=runs)
-            yield Row(f"{runs} run{'s' * (runs > 1)}, your own module", *alternate(ours, peer), "plain torch", 1)

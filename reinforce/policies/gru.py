@@ -56,8 +56,9 @@ class Gru(Network):
                     matrix[self._gate_rows] = random.uniform(-bound, bound, (3 * units, matrix.shape[1]))
                     bias[self._gate_rows] = random.uniform(-bound, bound, 3 * units)
                 else:
+                    gain = max(units / matrix.shape[1], 1) ** 0.5  # so that even a few inputs move every gate
                     gates = [orthogonal(random, units, matrix.shape[1]) for _ in range(3)]
-                    matrix[self._gate_rows] = np.concatenate(gates)
+                    matrix[self._gate_rows] = gain * np.concatenate(gates)
         return weights
 
     def forward(self, weights: np.ndarray, inputs: Inputs, offsets: np.ndarray) -> np.ndarray:

@@ -71,7 +71,6 @@ class ModuleNetwork(Network):
 
     @property
     def acts_at_once(self) -> bool:
-        """Whether one call acts for many runs."""
         return self._acting.is_exact
 
     def init(self, seeds: np.ndarray, purpose: Purpose) -> np.ndarray:

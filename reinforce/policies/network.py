@@ -57,6 +57,11 @@ class Network(ABC):
     def pack(self, named: Mapping[str, np.ndarray], weights: np.ndarray) -> None:
         """The reverse of `unpack`."""
 
+    @property
+    def acts_at_once(self) -> bool:
+        """Whether one call acts for many runs."""
+        return True
+
     def unroll(self, weights: np.ndarray, sequences: Sequences, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outputs, and the memory after each row."""
         return self.forward(weights, sequences.inputs, offsets), sequences.memory

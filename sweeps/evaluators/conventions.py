@@ -1,4 +1,4 @@
-"""Names the conventions by which an environment was read, since each changes what is learned."""
+"""Names the conventions by which a task was read and played, since each changes what is learned, or how fast."""
 
 from reinforce.training.trainer import Trainer
 
@@ -14,4 +14,8 @@ def conventions(trainer: Trainer) -> list[tuple[str, str]]:
         lines.append(
             ("Compiled twin", f"trained in a copy of {task.settings.id}; env.compiled=false steps Gymnasium's")
         )
+    if trainer.policy.network.memory_size and (task.measures or task.describes):
+        lines.append(("Memory", "the environment's measure() and describe() see the policy as at an episode's start"))
+    if not trainer.policy.network.acts_at_once:
+        lines.append(("Network", "called for one run at a time; docs/policies.md says when runs can share a call"))
     return lines

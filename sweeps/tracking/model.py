@@ -26,6 +26,7 @@ import numpy as np
 
 policy = mlflow.pyfunc.load_model("{uri}")
 actions = policy.predict({example})"""
+_REMEMBERS = '\n# It remembers each row from call to call. At the start of an episode, add params={"reset": True}.'
 
 
 class OldServer(Exception):
@@ -113,4 +114,5 @@ def _describe(folder: Path, model: LoggedModel) -> str:
     (folder / "requirements.txt").write_text("".join(f"{package}\n" for package in packages))
     (folder / _VIRTUALENV).write_text(yaml.safe_dump(virtualenv))
     (folder / _CONDA).write_text(yaml.safe_dump(conda))
-    return _SNIPPET.format(uri=model.model_uri, example=as_code(example))
+    remembers = any(param.name == "reset" for param in signature.params)
+    return _SNIPPET.format(uri=model.model_uri, example=as_code(example)) + (_REMEMBERS if remembers else "")

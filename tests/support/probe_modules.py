@@ -147,3 +147,10 @@ class Lookup(nn.Module):
 
     def forward(self, x):
         return self.table(x[:, 0].abs().long())
+
+
+class Unruly(nn.Linear):
+    """vmap has no rule for `histc`, and would loop over the runs."""
+
+    def forward(self, x):
+        return super().forward(x) + 0 * x.histc(3, -1, 1).sum()

@@ -50,6 +50,18 @@ def test_a_greedy_gif_takes_the_likeliest_door():
 
 
 @pytest.mark.usefixtures("in_this_process")
+def test_the_gif_carries_the_memory():
+    saved = doors("env.kwargs.length=8", "policy=gru", "policy.memory=1", "policy.hidden=[]")
+    # n = -tanh(9 h - 1) and z = 0, so h changes its sign at each step, though every observation is the same.
+    flipping = {"weight_ih": [0, 0, 0], "bias_ih": [30, -30, 1], "weight_hh": [0, 0, -9], "bias_hh": [0, 0, 0]}
+    for name, values in flipping.items():
+        saved.arrays[f"policy.network.gru.{name}"].flat = values
+    saved.arrays["policy.network.head.0.weight"].flat = [0, 9, 0]
+    record_gif(saved, GIF, greedy=True)
+    assert Doors.taken == [1, 0] * 4
+
+
+@pytest.mark.usefixtures("in_this_process")
 def test_a_long_episode_is_cut_short_and_not_played_on():
     record_gif(doors("env.kwargs.length=3000", "episodes=1"), GIF)
     assert len(frames()) == MOST_FRAMES == len(Doors.taken) + 1

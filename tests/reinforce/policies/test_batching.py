@@ -24,7 +24,9 @@ def rows(count, width=4):
     return np.random.default_rng(width).normal(size=(count, width)).astype(np.float32)
 
 
-@pytest.mark.parametrize(("name", "at_once"), [("plain", True), ("InPlace", True), ("Branching", False)])
+@pytest.mark.parametrize(
+    ("name", "at_once"), [("plain", True), ("InPlace", True), ("Branching", False), ("Unruly", False)]
+)
 def test_outputs_and_gradients_are_those_of_plain_torch(name, at_once):
     network, weights = network_of(name, 4)
     offsets = np.array([0, 70, 70, 71, 700])

@@ -15,6 +15,7 @@ from reinforce.algorithms.ppo import minibatches
 from reinforce.arrays import join
 from reinforce.errors import InputError
 from reinforce.policies.memory import Sequences
+from sweeps.evaluators.conventions import conventions
 
 GRU = {"policy": "gru", "policy.hidden": [8], "policy.memory": 32}
 MODULE = {"policy": "module", "policy.module": "probe_modules.Gru"}
@@ -189,6 +190,11 @@ def test_resuming_is_exact(policy, monkeypatch):
     assert answer(resumed)[0] == answer(whole)[0]
     for name, array in whole.policy().arrays.items():
         assert np.array_equal(resumed.policy().arrays[name], array)
+
+
+def test_the_verdict_says_what_an_environments_measures_see():
+    (label, text), *_ = conventions(population({"env.id": "reinforce/ShortCorridor-v0", "policy": "gru"}, [0])[0])
+    assert label == "Memory" and "episode's start" in text
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from running import population, train
 from reinforce.envs.observations import flattener
 from reinforce.errors import ContractError, InputError, UserCodeError
 from reinforce.policies.cell import unflatten
+from reinforce.training.bookmarks import go_to, make_bookmark
+from reinforce.training.evaluation import new_instances
 
 PLAIN = "probe_modules.plain"
 
@@ -141,3 +143,12 @@ def test_a_module_learns_as_the_compiled_critic_of_the_same_shape(key, field, fl
 def critic_of(algorithm):
     critic = algorithm.critic if hasattr(algorithm, "critic") else algorithm.baseline._value
     return getattr(critic, "network", critic)
+
+
+def test_a_run_that_reads_bytes_goes_on_in_a_new_instance():
+    trainer, state = population(
+        module("Pixels") | {"env.id": env_id(AnySpace), "env.kwargs": {"observations": "bytes"}}, [0]
+    )
+    with new_instances(trainer.task, [0, 0]) as (own, new):
+        trainer.advance(state, instances=[own])
+        assert go_to(make_bookmark(own, None), new, 5, None)

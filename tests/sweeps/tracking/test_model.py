@@ -57,3 +57,11 @@ def test_its_snippet_and_its_examples_run(env):
     assert len(names["policy"].predict(names["policy"].metadata.load_input_example(folder))) == 1
     request = json.loads(Path(folder, "serving_input_example.json").read_text())
     assert len(mlflow.models.validate_serving_input(model.model_uri, request)) == 1
+
+
+def test_one_with_a_memory_says_so_and_forgets_when_told():
+    model = logged_model(train("env=pendulum_novel", "policy=gru", "steps=200"))
+    assert 'params={"reset": True}' in model.tags[notes.DESCRIPTION]
+    policy = mlflow.pyfunc.load_model(model.model_uri)
+    first, second, anew = (policy.predict([[0.6, 0.8]], params=each) for each in (None, None, {"reset": True}))
+    assert anew == first != second
