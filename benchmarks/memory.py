@@ -82,7 +82,7 @@ def rows():
             "1 run, `policy=gru`": (ours(runs=1), 1),
             f"{RUNS} runs, the peer's LSTM as your own module": (ours(*lstm, runs=RUNS), None),
         }
-        *rates, theirs = alternate(*(measure for measure, _ in cases.values()), peer)
+        *rates, theirs = alternate(*(measure for measure, _ in cases.values()), peer, repeats=1)
         for (name, (_, target)), own in zip(cases.items(), rates, strict=True):
             yield Row(name, own, theirs, "RecurrentPPO", target)
 
