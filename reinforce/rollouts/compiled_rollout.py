@@ -122,7 +122,7 @@ class CompiledRollout(Rollout):
             quotas,
             out,
         )
-        reason, number = play(0)
+        reason, number = play(None if len(work.layers) else 0)
         if reason == _NEEDS_OUTPUTS:
             actor = self.policy.network.actor(weights)
             while reason == _NEEDS_OUTPUTS:
@@ -171,11 +171,12 @@ def _play(
     diverged: np.ndarray,
     quotas: Quotas,
     out: Episodes,
-    answered: int,
+    answered: int | None,
 ) -> tuple[int, Any]:
     """Fills `out` as `close_gaps` takes it. Returns the environment's fault, or 0, and the run that met it.
 
     Or it returns _NEEDS_OUTPUTS and for how many lanes, and goes on when it is called with that number as `answered`.
+    For the MLP that is None, so numba compiles a loop without those branches, which is faster.
     """
     states, streams, masks, commands = work.states, work.streams, work.masks, work.commands
     runs = len(weights)
@@ -183,7 +184,9 @@ def _play(
     step_room, episode_room = len(out.rewards) // runs, len(out.terminated) // runs
     lanes = work.lanes[:runs]
     next_run = busy_lanes = len(lanes)
-    if answered:
+    has_outputs = False
+    if answered is not None and answered > 0:
+        has_outputs = True
         busy_lanes = answered
         for row in range(answered):
             _copy(work.outputs[row], out.outputs[lanes[work.waiting[row]].t])
@@ -196,7 +199,7 @@ def _play(
 
     while busy_lanes:
         waiting = 0
-        for i in range(0 if answered else len(lanes)):  # start an episode where there is none; observe; run the network
+        for i in range(0 if has_outputs else len(lanes)):  # start an episode if need be; observe; run the network
             lane = lanes[i]
             while not lane.playing and lane.run < runs:
                 run = np.int64(lane.run)
@@ -208,8 +211,9 @@ def _play(
                     lane.start = lane.t = run * step_room + steps[run]
                     lane.end = run * step_room + min(steps[run] + work.max_steps, step_room)
                     lane.playing = True
-                    for k in range(work.memory.shape[1]):
-                        work.memory[i, k] = 0
+                    if answered is not None:
+                        for k in range(work.memory.shape[1]):
+                            work.memory[i, k] = 0
                 else:
                     lane.run = next_run
                     next_run += 1
@@ -225,7 +229,7 @@ def _play(
                 if mean.shape[1]:
                     standardise(mean[lane.run], scale[lane.run], inputs, work.inputs[waiting])
                     inputs = work.inputs[waiting]
-                if len(work.layers):
+                if answered is None:
                     _forward(work, weights[lane.run], inputs, out.outputs[lane.t])
                 else:
                     _copy(inputs, work.inputs[waiting])
@@ -233,7 +237,7 @@ def _play(
                     waiting += 1
         if waiting:
             return _NEEDS_OUTPUTS, waiting
-        answered = 0
+        has_outputs = False
 
         for i in range(len(lanes)):  # draw an action
             lane = lanes[i]
