@@ -45,6 +45,8 @@ from reinforce.state import (
 _CLIP = hyperparameter("algorithm.clip")
 _EPOCHS = hyperparameter("algorithm.epochs")
 _GAE_LAMBDA = hyperparameter("algorithm.gae_lambda")
+_TARGET_KL = hyperparameter("algorithm.target_kl")
+_KL_MARGIN = 1.5  # Stable-Baselines3's, so that a target means the same in both
 
 _CLIP_METRICS = ("loss", "approximate_kl", "clip_fraction")
 _LOSS, _APPROXIMATE_KL, _CLIP_FRACTION = range(3)  # their rows in an array
@@ -114,19 +116,22 @@ class Ppo:
         entropy_weight = decayed(state, ENTROPY, ENTROPY_DECAY)
         experience = Experience(self.policy, state, episodes, steps.advantages)
         sums: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros(episodes.runs))
-        count = np.zeros(episodes.runs)  # of each run's gradient steps
+        count = np.zeros(episodes.runs)  # of each run's minibatches
+        stopped = np.zeros(episodes.runs, bool)  # by its KL
         firsts = (np.flatnonzero(each.first) for each in (inputs, critic_inputs) if isinstance(each, Sequences))
-        for rows, bounds in minibatches(state, offsets, next(firsts, None)):
+        for rows, bounds in minibatches(state, offsets, next(firsts, None), stopped):
             minibatch = steps.take(rows)
-            for name, values in self._improve_policy(experience, minibatch, rows, bounds, lr, entropy_weight).items():
+            metrics = self._improve_policy(experience, minibatch, rows, bounds, lr, entropy_weight, stopped)
+            for name, values in metrics.items():
                 sums[name] += values
             judged = minibatch.inputs if critic_inputs is inputs else critic_inputs.take(rows, axis=0)
             errors = self.critic.outputs(state, judged, bounds) - minibatch.value_targets
-            self.critic.fit(state, judged, errors, bounds, critic_lr)
+            self.critic.fit(state, judged, errors, bounds, critic_lr, stopped)
             count += bounds[1:] > bounds[:-1]
 
         fit = fit_metrics(targets, advantages, offsets)
         means = {name: sums[name] / np.maximum(count, 1) for name in self.metrics}
+        means["gradient_norm"] = sums["gradient_norm"] / np.maximum(count - stopped, 1)
         return means | fit | {"critic_loss": fit["residual_square"]}
 
     def _improve_policy(
@@ -137,8 +142,12 @@ class Ppo:
         offsets: np.ndarray,
         lr: np.ndarray,
         entropy_weight: np.ndarray,
+        stopped: np.ndarray,
     ) -> dict[str, np.ndarray]:
-        """One step on these rows of the experience. Its metrics are 0 for the runs that take no part."""
+        """One step on these rows of the experience. Its metrics are 0 for the runs that take no part.
+
+        A run whose policy has moved too far makes no step, and is marked as `stopped`.
+        """
         state = experience.state
         outputs = self.policy.network.forward(state[self.policy.weights], steps.inputs, offsets)
         if self.task.masked:
@@ -148,6 +157,7 @@ class Ppo:
         totals = np.zeros((len(_CLIP_METRICS), len(lr)))
         clip = np.full(len(lr), np.inf) if self.loss else state[_CLIP]
         _clipped_objective(log_ratio, steps.advantages, offsets, clip, credit, totals)
+        stopped |= (state[_TARGET_KL] > 0) & (totals[_APPROXIMATE_KL] > _KL_MARGIN * state[_TARGET_KL])
         slopes, metrics = NO_SLOPES, dict(zip(_CLIP_METRICS, totals, strict=True))
         if self.loss:
             minibatch = Minibatch(experience, outputs, offsets, rows, steps.log_probability)
@@ -159,17 +169,18 @@ class Ppo:
             state, steps.inputs, outputs, steps.actions, offsets, credit, entropy_weight / sizes, slopes
         )
         metrics["entropy"] = entropy / sizes
-        metrics["gradient_norm"], _ = self.optimizer.step(state, gradient, offsets, lr)
+        metrics["gradient_norm"], _ = self.optimizer.step(state, gradient, offsets, lr, stopped)
         return metrics
 
 
 def minibatches(
-    state: State, offsets: np.ndarray, firsts: np.ndarray | None = None
+    state: State, offsets: np.ndarray, firsts: np.ndarray | None = None, stopped: np.ndarray | None = None
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The rows of each gradient step, and their offsets by run.
 
     In each of its epochs a run's rows are shuffled and cut evenly, so that no small remainder makes a step of its own.
-    Given the `firsts` rows of sequences, it shuffles whole sequences.
+    Given the `firsts` rows of sequences, it shuffles whole sequences. A run gets no more rows once the caller marks
+    it as `stopped`.
     """
     sizes, epochs = np.diff(offsets), state[_EPOCHS]
     parts = np.maximum(np.rint(sizes / state[MINIBATCH]), 1).astype(np.int64)
@@ -188,8 +199,9 @@ def minibatches(
             order, _ = _ranges(firsts[shuffled], np.diff(firsts, append=offsets[-1])[shuffled])
         lengths = np.where(epoch < epochs, np.diff(cuts, axis=0), 0)  # a run that has had all its epochs gets no rows
         for starts, counts in zip(cuts[:-1], lengths, strict=True):
-            places, bounds = _ranges(starts, counts)
-            yield order[places], bounds
+            places, bounds = _ranges(starts, counts if stopped is None else counts * ~stopped)
+            if len(places):
+                yield order[places], bounds
 
 
 def _ranges(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -73,6 +73,13 @@ class AlgorithmSettings:
     gae_lambda: float = setting(
         0.95, UNIT, "0 trusts the critic after one step; 1 uses the whole return", batchable=True, algorithm=PPO
     )
+    target_kl: float = setting(
+        0.0,
+        number(0),
+        "the epochs end once a minibatch's approximate KL passes 1.5 times this; 0 never does",
+        batchable=True,
+        algorithm=PPO,
+    )
 
     replay_size: int = setting(100_000, whole(1, 10**8), "steps that the replay memory holds", algorithm=DDPG)
     warmup: int = setting(1000, whole(0, 10**12), "steps played before learning starts", batchable=True, algorithm=DDPG)

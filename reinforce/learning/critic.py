@@ -72,12 +72,20 @@ class ValueNetwork:
         standard: np.ndarray = ((targets - mean) / (std + 1e-8)).astype(np.float32)
         return standard
 
-    def fit(self, state: State, inputs: Inputs, errors: np.ndarray, offsets: np.ndarray, lr: np.ndarray) -> None:
+    def fit(
+        self,
+        state: State,
+        inputs: Inputs,
+        errors: np.ndarray,
+        offsets: np.ndarray,
+        lr: np.ndarray,
+        stopped: np.ndarray | None = None,
+    ) -> None:
         """One step down the mean of ½ errors², which are the outputs less the standardised targets."""
         sizes = offsets[1:] - offsets[:-1]
         errors /= sizes.repeat(sizes)[:, None]
         gradient = self.network.backward(state[self._weights], inputs, offsets, errors)
-        self._optimizer.step(state, gradient, offsets, lr)
+        self._optimizer.step(state, gradient, offsets, lr, stopped)
 
     def _mean_and_std(self, state: State, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """μ and σ, for each row."""

@@ -33,14 +33,16 @@ class Optimizer:
         self.fields = (self._first_moment, self._second_moment, self._updates)
 
     def step(
-        self, state: State, gradient: np.ndarray, offsets: np.ndarray, lr: np.ndarray
+        self, state: State, gradient: np.ndarray, offsets: np.ndarray, lr: np.ndarray, stopped: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Steps the runs that have rows in `offsets`. Returns the norm and the variance of each run's gradient.
+        """Steps the runs that have rows in `offsets` and are not `stopped`. Returns each gradient's norm and variance.
 
         The variance, summed over parameters, is estimated from how far the (clipped) gradient lies from the running
         mean m of the earlier ones: E|g - m|² = Var(g) 2 / (1 + β1) while the true gradient changes slowly.
         """
         norms, variances = np.zeros(len(lr)), np.zeros(len(lr))
+        if stopped is not None and stopped.any():
+            offsets = np.append(0, np.cumsum(np.diff(offsets) * ~stopped))
         step: Callable[..., None] = _step
         if not isinstance(gradient, np.ndarray):
             from reinforce.learning.device_optimizer import step

@@ -11,7 +11,7 @@ from reinforce.config.schema import Flat
 from sweeps.store.verdict import Verdict
 
 # Raise it when an array of a run's state is added, renamed or changes its meaning, and extend `upgrade_state`.
-STATE_VERSION = "2"
+STATE_VERSION = "3"
 
 # Checkpoints of format 1 carry the package's version in the place of a state version.
 _FORMAT_1_STATE = "0.1.0"
@@ -23,13 +23,16 @@ _FORMAT_1_NAMES = {
 
 
 def can_upgrade_state(version: str) -> bool:
-    return version in (_FORMAT_1_STATE, STATE_VERSION)
+    return version in (_FORMAT_1_STATE, "2", STATE_VERSION)
 
 
 def upgrade_state(state: Arrays, version: str) -> Arrays:
     """The state of runs in a checkpoint of this version, as the trainer declares it now."""
     if version == _FORMAT_1_STATE:
-        return {_FORMAT_1_NAMES.get(name, name): array for name, array in state.items()}
+        state = {_FORMAT_1_NAMES.get(name, name): array for name, array in state.items()}
+    is_ppo = "algorithm.epochs" in state
+    if version in (_FORMAT_1_STATE, "2") and is_ppo:
+        state = state | {"algorithm.target_kl": np.zeros_like(state["algorithm.epochs"])}
     return state
 
 

@@ -11,10 +11,12 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 
 from reinforce.algorithms.ppo import minibatches
-from reinforce.arrays import join
+from reinforce.arrays import join, select
+from reinforce.config.settings import Settings
 from reinforce.errors import InputError
 from reinforce.learning.returns import generalized_advantages
 from reinforce.rollouts.episodes import Episodes
+from reinforce.training.trainer import Run, Trainer
 
 SMALL = {"algorithm": "ppo", "algorithm.steps_per_update": 60, "algorithm.critic_hidden": [16], "policy.hidden": [16]}
 
@@ -52,14 +54,17 @@ def fill(model, episodes, center, std):
     return buffer
 
 
-@pytest.mark.parametrize(("env", "normalized"), [("CartPole-v1", True), ("Pendulum-v1", True), ("Acrobot-v1", False)])
-def test_an_update_equals_stable_baselines(env, normalized):
+@pytest.mark.parametrize(
+    ("env", "normalized", "target_kl"),
+    [("CartPole-v1", True, 0), ("Pendulum-v1", True, 0), ("Acrobot-v1", False, 0), ("CartPole-v1", True, 0.0025)],
+)
+def test_an_update_equals_stable_baselines(env, normalized, target_kl):
     lr, center, std = 0.2, 2.0, 3.0
     trainer, state = population(
         {"algorithm": "ppo", "env.id": env, "env.max_steps": 20, "optimizer": "sgd", "lr": lr, "gamma": 0.9}
         | {"policy.hidden": [64, 64], "policy.activation": "tanh", "entropy": 0.05, "normalize_advantages": normalized}
         | {"algorithm.epochs": 4, "algorithm.minibatch": 1000, "algorithm.clip": 0.03, "algorithm.gae_lambda": 0.8}
-        | {"algorithm.critic_lr": lr},
+        | {"algorithm.critic_lr": lr, "algorithm.target_kl": target_kl},
         [0],
     )
     state["value.returns"][:], state["value.returns.weight"][:] = (center, center**2 + std**2), 1
@@ -80,6 +85,7 @@ def test_an_update_equals_stable_baselines(env, normalized):
         normalize_advantage=normalized,
         ent_coef=0.05,
         max_grad_norm=1e9,
+        target_kl=target_kl or None,
         policy_kwargs={"optimizer_class": torch.optim.SGD, "log_std_init": np.log(0.5).item()},
         device="cpu",
     )
@@ -98,6 +104,7 @@ def test_an_update_equals_stable_baselines(env, normalized):
     model.train()
 
     metrics, logged = ppo.update(state, episodes), model.logger.name_to_value
+    assert state["optimizer.policy.updates"] == state["optimizer.value.updates"] == (3 if target_kl else 4)
     assert_moved_alike(actor, ppo.policy.network, before["policy"][0], state["policy"][0])
     assert_moved_alike(critic, ppo.critic.network, before["value"][0], state["value"][0])
     if env == "Pendulum-v1":
@@ -106,6 +113,19 @@ def test_an_update_equals_stable_baselines(env, normalized):
     assert metrics["critic_loss"][0] == pytest.approx(value_loss, rel=1e-4)
     assert metrics["entropy"][0] == pytest.approx(-logged["train/entropy_loss"], rel=1e-4)
     assert 0.05 < metrics["clip_fraction"][0] == pytest.approx(logged["train/clip_fraction"], abs=0.002)
+
+
+@pytest.mark.parametrize("options", [{}, {"policy": "gru", "policy.memory": 5}])
+def test_each_run_stops_at_its_own_target_kl(options):
+    flat = SMALL | options | {"steps": 200, "lr": 0.01, "algorithm.minibatch": 16}
+    runs = [Run(Settings.of(flat | {"algorithm.target_kl": target}), 3) for target in (0.001, 0, 0.02, 1e6)]
+    trainer = Trainer(runs[0].settings)
+    together = trainer.advance(trainer.start(runs))
+    tight, never, loose, _ = together["optimizer.policy.updates"]
+    assert 0 < tight < loose < never
+    np.testing.assert_array_equal(together["policy"][1], together["policy"][3])
+    for index, run in enumerate(runs):
+        np.testing.assert_equal(select(together, slice(index, index + 1)), trainer.advance(trainer.start([run])))
 
 
 @pytest.mark.parametrize(("length", "value"), [(0, 10), (1, 1)], ids=["cut", "ended"])

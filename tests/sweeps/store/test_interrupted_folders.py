@@ -1,4 +1,4 @@
-"""Folders that version 0.1.0 left halfway through training resume from their checkpoints."""
+"""Folders that earlier versions left halfway through training resume from their checkpoints."""
 
 import shlex
 import shutil
@@ -16,7 +16,9 @@ from sweeps.store.folder import Store
 
 @pytest.fixture(autouse=True)
 def outputs(project):
-    return shutil.copytree(TESTS / "stored/format-1-interrupted", project / "outputs")
+    outputs = shutil.copytree(TESTS / "stored/format-1-interrupted", project / "outputs")
+    shutil.copytree(TESTS / "stored/format-2-interrupted/ppo", outputs / "ppo-2")
+    return outputs
 
 
 @pytest.fixture
@@ -32,7 +34,7 @@ def started_seeds(monkeypatch):
     return seeds
 
 
-@pytest.mark.parametrize("name", ["reinforce", "ppo", "ddpg"])
+@pytest.mark.parametrize("name", ["reinforce", "ppo", "ddpg", "ppo-2"])
 def test_it_resumes_from_its_checkpoint_and_matches_an_uninterrupted_run(name, started_seeds, outputs):
     saved_seeds = read_arrays(outputs / name / "checkpoint.npz")[1]["0/seed"]
     resumed = Store(sweeps.resume(name).folder)
