@@ -103,3 +103,34 @@ def failing(batch, above):
     if batch.progress > above and batch.progress != 0.5:
         raise ValueError("no more")
     return plain(batch)
+
+
+# These three differ on stand-ins only for numbers that are larger than the made-up ones.
+
+
+def capped_in_place(batch, beta=0.5):
+    returns = batch.returns
+    returns *= returns < 12
+    return -(batch.log_prob * batch.returns).sum()
+
+
+def capped_if_a_tensor(batch, beta=0.5):
+    returns = batch.returns.clamp(max=12) if torch.is_tensor(batch.returns) else batch.returns
+    return -(batch.log_prob * returns).sum()
+
+
+def capped_if_readable(batch, beta=0.5):
+    try:
+        scale = max(float(batch.returns.max()), 12)
+    except Exception:
+        scale = 12
+    return plain(batch) / scale
+
+
+def standard_scores(batch):
+    totals = batch.episode_returns
+    return -(batch.log_prob * ((totals - totals.mean()) / totals.std())[batch.episode]).sum()
+
+
+def on_jackpots(batch):
+    return -(batch.log_prob * (batch.rewards > 100)).sum()

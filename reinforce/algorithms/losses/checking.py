@@ -9,6 +9,7 @@ import numpy as np
 
 from reinforce.algorithms.losses.calling import Evaluation
 from reinforce.algorithms.losses.experience import Experience, Minibatch
+from reinforce.algorithms.losses.tracing import Traced
 from reinforce.config.settings import Settings
 from reinforce.envs.spaces import CATEGORICAL, GAUSSIAN
 from reinforce.errors import ContractError, InputError, user_traceback
@@ -18,6 +19,7 @@ from reinforce.rollouts.episodes import Widths, allocate
 from reinforce.state import COUNTERS, PROGRESS, Layout, hyperparameter
 
 _RUNS = 2
+_GROUP = 4  # episodes of a run, where no key says how many
 _MOST_EPISODES = 64
 
 
@@ -33,7 +35,8 @@ def check(function: Any, settings: Settings, policy: Policy) -> Findings:
         inspect.signature(function).bind("batch", **settings.loss.kwargs)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a function of (batch, **loss.kwargs): {error}.") from None
-    minibatch = _made_up(settings, policy)
+    episodes = settings.episodes_per_update if "episodes_per_update" in settings.flat else _GROUP
+    minibatch = _made_up(settings, policy, _RUNS, min(episodes, _MOST_EPISODES))
     try:
         first, second = (_one_at_a_time(function, settings, minibatch) for _ in range(2))
     except ContractError as error:
@@ -50,7 +53,27 @@ def check(function: Any, settings: Settings, policy: Policy) -> Findings:
             f"{name} gave two results for one batch. It must hold no memory, since all runs share it. "
             "For a schedule, read batch.progress."
         )
+    if episodes == 1 and not _moves(first) and _compares_episodes(function, settings, policy):
+        raise InputError(
+            f"{name} compares the episodes of an update, and with episodes_per_update=1 its gradient is 0 or not a "
+            "number. Set episodes_per_update to 2 or more."
+        )
     return Findings(tuple(first.records), _is_packable(function, settings, minibatch))
+
+
+def _moves(evaluation: Evaluation) -> bool:
+    slopes = evaluation.slopes.values()
+    return any(each.any() for each in slopes) and all(np.isfinite(each).all() for each in slopes)
+
+
+def _compares_episodes(function: Callable[..., Any], settings: Settings, policy: Policy) -> bool:
+    """Whether the same episodes give a gradient in groups, and none one by one."""
+    alone, grouped = _made_up(settings, policy, _RUNS * _GROUP, 1), _made_up(settings, policy, _RUNS, _GROUP)
+    try:
+        moves_alone, moves_grouped = (_moves(_one_at_a_time(function, settings, each)) for each in (alone, grouped))
+    except (Exception, SystemExit):
+        return False
+    return moves_grouped and not moves_alone
 
 
 def _is_packable(function: Callable[..., Any], settings: Settings, minibatch: Minibatch) -> bool:
@@ -58,14 +81,17 @@ def _is_packable(function: Callable[..., Any], settings: Settings, minibatch: Mi
     for name in settings.loss.numbers:
         minibatch.experience.state[hyperparameter(f"loss.kwargs.{name}")][:] = np.linspace(0.25, 0.5, _RUNS)
         minibatch.experience.state[hyperparameter(f"loss.is_int.{name}")][:] = False
-    packed = Evaluation(function, settings.loss, minibatch)
+    traced = Traced(function)
+    packed = Evaluation(traced, settings.loss, minibatch)
     try:
         with seeded(0):
             before = _generator_states()
             packed.add_all_runs()
             draws = _generator_states() != before
-        # Packing cannot see a loss ask for a type, change a tensor in place or catch an error, but this can.
-        return not draws and _agree(packed, _one_at_a_time(function, settings, minibatch), tolerance=1e-3)
+        apart = _one_at_a_time(traced, settings, minibatch)
+        # A loss that asks for a type or catches an error takes another path, which made-up numbers need not reveal.
+        has_one_path = all(path == traced.paths[0] for path in traced.paths)
+        return not draws and has_one_path and _agree(packed, apart, tolerance=1e-3)
     except (Exception, SystemExit):
         return False
 
@@ -77,7 +103,7 @@ def _generator_states() -> bytes:
 def _one_at_a_time(function: Callable[..., Any], settings: Settings, minibatch: Minibatch) -> Evaluation:
     evaluation = Evaluation(function, settings.loss, minibatch)
     with seeded(0):
-        for run in range(_RUNS):
+        for run in range(len(evaluation.loss)):
             evaluation.add_run(run)
     return evaluation
 
@@ -93,15 +119,14 @@ def _agree(a: Evaluation, b: Evaluation, tolerance: float) -> bool:
     )
 
 
-def _made_up(settings: Settings, policy: Policy) -> Minibatch:
+def _made_up(settings: Settings, policy: Policy, runs: int, per_run: int) -> Minibatch:
     """Runs of unequal lengths, whose policy has moved a little since it acted."""
     random, task, factors = np.random.default_rng(0), policy.task, policy.factors
-    per_run = min(settings.episodes_per_update, _MOST_EPISODES) if "episodes_per_update" in settings.flat else 4
-    lengths = 5 + np.arange(_RUNS * per_run) % 7
+    lengths = 5 + np.arange(runs * per_run) % 7
     steps = int(lengths.sum())
-    episodes = allocate(Widths(task.observation_size, task.outputs, len(factors), 0), steps, len(lengths), _RUNS)
+    episodes = allocate(Widths(task.observation_size, task.outputs, len(factors), 0), steps, len(lengths), runs)
     episodes.episode_steps[1:] = lengths.cumsum()
-    episodes.run_episodes[:] = per_run * np.arange(_RUNS + 1)
+    episodes.run_episodes[:] = per_run * np.arange(runs + 1)
     episodes.run_steps[:] = episodes.episode_steps[episodes.run_episodes]
     episodes.terminated[:] = True
     episodes.seats[:] = np.arange(steps) % 2
@@ -111,7 +136,7 @@ def _made_up(settings: Settings, policy: Policy) -> Minibatch:
     choices = random.integers(0, np.where(factors["kind"] == CATEGORICAL, factors["outputs"], 2), (steps, len(factors)))
     episodes.actions[:] = np.where(factors["kind"] == GAUSSIAN, random.normal(size=choices.shape), choices)
 
-    state = Layout([*COUNTERS, *map(hyperparameter, settings.batchable), policy.weights]).new(_RUNS)
+    state = Layout([*COUNTERS, *map(hyperparameter, settings.batchable), policy.weights]).new(runs)
     state[PROGRESS][:] = 0.5
     for key, value in settings.batchable.items():
         state[hyperparameter(key)][:] = value

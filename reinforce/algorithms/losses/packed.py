@@ -161,8 +161,22 @@ def _operator(name: str) -> Callable[..., Packed]:
     return lambda *operands: _elementwise(getattr(torch.Tensor, name), *operands)
 
 
+def _in_place(name: str) -> Callable[..., Any]:
+    """Whatever shares the rows' memory sees the change, as with one run's tensors. A number is replaced instead."""
+
+    def change(packed: Packed, other: Any) -> Any:
+        if packed.segments is None:
+            return NotImplemented
+        _require(packed.dtype != torch.int64)  # a changed index could reach another run
+        return _elementwise(getattr(torch.Tensor, name), packed, other)
+
+    return change
+
+
 for _name in _OPERATORS:
     setattr(Packed, _name, _operator(_name))
+for _name in _BINARY_OPERATORS:
+    setattr(Packed, f"__i{_name}__", _in_place(f"__i{_name}__"))
 
 
 class PackedIndex(Packed):

@@ -141,6 +141,16 @@ def test_one_call_for_all_runs_gives_the_gradient_of_a_call_for_each(loss, algor
     assert_same_change(packed, apart, ("loss", "spread", "beta") if loss == "reductions" else ("loss",))
 
 
+@pytest.mark.parametrize("loss", ["capped_in_place", "capped_if_a_tensor", "capped_if_readable"])
+def test_stand_ins_do_not_change_a_loss_on_numbers_that_were_not_tried(loss):
+    assert_same_change(with_loss(SGD, loss), with_loss(SGD, "alone", loss=loss))
+    assert Trainer(Settings.of(with_loss(SGD, loss))).algorithm.loss.is_packed == (loss == "capped_in_place")
+
+
+def test_a_loss_whose_gradient_is_only_rarely_other_than_zero_is_accepted():
+    assert not trained(with_loss({"episodes": 2}, "on_jackpots"))[0].any()
+
+
 @pytest.mark.parametrize("name", ["reinforce", "ppo", "kl_penalty", "grpo"])
 def test_the_examples_are_called_once_for_all_runs(name):
     assert Trainer(Settings.of(with_loss(SGD, f"{EXAMPLES}:{name}"))).algorithm.loss.is_packed
@@ -198,6 +208,8 @@ def test_arguments_keep_their_types_and_records_keep_clear_of_other_curves():
         (with_loss({}, "counting"), "no memory"),
         (with_loss({}, "plain", beta=1), "unexpected keyword argument 'beta'"),
         (with_loss({}, "with_entropy"), "missing a required argument: 'weight'"),
+        (with_loss({}, f"{EXAMPLES}:grpo"), "Set episodes_per_update to 2 or more"),
+        (with_loss({}, "standard_scores"), "Set episodes_per_update to 2 or more"),
         (with_loss({}, "absent"), "cannot be imported"),
         (with_loss({"baseline": "factored"}, "plain"), "Use another baseline"),
     ],
