@@ -12,6 +12,7 @@ from reinforce.config.values import decode
 from reinforce.envs.actions import to_actions
 from reinforce.export.inputs import read_batch
 from reinforce.export.plain_spaces import build_space
+from reinforce.generators import seeded
 
 
 def load(path: str, seed: int | None = None) -> "ExportedPolicy":
@@ -176,7 +177,7 @@ class ExportedPolicy:
         from reinforce.policies.cell import Cell
 
         build, arguments = pkgutil.resolve_name(self.header["module"]), decode(self.header["kwargs"])
-        with torch.random.fork_rng(devices=[]):
+        with seeded(0):
             torch.default_generator.manual_seed(0)  # as in training, for whatever it draws and does not learn
             cell = Cell(build, self.observation_space, self.outputs, arguments).float().eval()
         tensors = dict((*cell.module.named_parameters(), *cell.module.named_buffers()))

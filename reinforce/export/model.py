@@ -14,6 +14,7 @@ from importlib import resources
 from importlib.metadata import version
 from pathlib import Path
 
+from reinforce import generators
 from reinforce.config import values
 from reinforce.config.imports import module_form
 from reinforce.envs import actions
@@ -31,6 +32,7 @@ _CARRIED = {
     plain_spaces: "reinforce_spaces",
     actions: "reinforce_actions",
     values: "reinforce_values",
+    generators: "reinforce_generators",
 }
 _CELL = "reinforce_cell"  # carried only with a user's module, since it imports torch
 _MLMODEL = """\

@@ -6,9 +6,9 @@ number's place in it. So blocks come in a few sizes only, and each size is tried
 """
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,10 @@ def float_tensors(module: torch.nn.Module) -> dict[str, torch.Tensor]:
     return {name: tensor for name, tensor in named if tensor.is_floating_point()}
 
 
+def as_vector(tensors: dict[str, torch.Tensor]) -> torch.Tensor:
+    return torch.cat([tensor.detach().flatten() for tensor in tensors.values()])
+
+
 class OneAtATime:
     """One instance serves every run: its tensors are views of one vector, into which a run's weights are copied.
 
@@ -47,7 +51,7 @@ class OneAtATime:
         """With `on_device`, the weights and the gradient are tensors on the cell's device."""
         self.name, self.cell, self._to_inputs, self.on_device = name, cell, to_inputs, on_device
         self.tensors = float_tensors(cell)
-        self.vector = torch.nn.utils.parameters_to_vector(self.tensors.values()).detach()
+        self.vector = as_vector(self.tensors)
         torch.nn.utils.vector_to_parameters(self.vector, self.tensors.values())
 
     def __call__(
@@ -226,6 +230,8 @@ class Batched:
         own, columns = weights[[number % _TRIAL_RUNS]], [tile[number] for tile in tiles]
         gradient = np.zeros_like(own) if len(columns) > 2 else None
         expected = self._single(own, np.zeros(self._tile, np.int64), columns, gradient)
+        # The block would read another run's weights, if the module reaches its own through a list or a closure.
+        self._single.vector.fill_(torch.nan)
         results = self._try(block, np.full(block.size, number))
         pairs = zip(results, expected if gradient is None else [*expected, gradient], strict=True)
         return all(np.allclose(a[0], b, rtol=0, atol=1e-3 * np.abs(b).max(initial=0)) for a, b in pairs)
@@ -252,15 +258,24 @@ class Batched:
         single = self._single
         parts = stacked.split([each.numel() for each in single.tensors.values()], dim=1)
         tensors = {
-            name: part.view(len(stacked), *own.shape).requires_grad_(own.requires_grad)
-            for part, (name, own) in zip(parts, single.tensors.items(), strict=True)
+            own: part.view(len(stacked), *own.shape).requires_grad_(own.requires_grad)
+            for part, own in zip(parts, single.tensors.values(), strict=True)
         }
+        by_slot = {name: tensors[own] for name, own in _slots(single.cell) if own in tensors}
+        call_one = partial(torch.func.functional_call, single.cell, tie_weights=False)
 
         def call(*columns: torch.Tensor) -> Any:
             with _MendedRules():
-                return torch.func.vmap(torch.func.functional_call, (None, 0, 0))(single.cell, tensors, columns)
+                return torch.func.vmap(call_one)(by_slot, columns)
 
         return single.evaluate(call, list(tensors.values()), *tiles)
+
+
+def _slots(cell: Cell) -> Iterator[tuple[str, torch.Tensor]]:
+    """Each attribute that holds a tensor, once. torch's own tying breaks a layer that is used under two names."""
+    for prefix, layer in cell.named_modules():
+        yield from layer.named_parameters(prefix, recurse=False, remove_duplicate=False)
+        yield from layer.named_buffers(prefix, recurse=False, remove_duplicate=False)
 
 
 class _MendedRules(TorchFunctionMode):

@@ -26,7 +26,10 @@ class Cell(torch.nn.Module):
 
     def forward(self, rows: torch.Tensor, memory: torch.Tensor) -> Any:
         observations = rows if self.space is None else unflatten(self.space, rows)
-        return self.module(observations, memory) if self.memory_size else (self.module(observations), memory)
+        results = self.module(observations, memory) if self.memory_size else (self.module(observations), memory)
+        if len(rows) == 1:  # `squeeze()` drops the axis of a batch of one
+            return tuple(result.reshape(1, result.numel()) for result in results)
+        return results
 
 
 def unflatten(space: Any, rows: torch.Tensor) -> Any:

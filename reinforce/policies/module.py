@@ -18,7 +18,8 @@ from reinforce.config.settings import UserModule
 from reinforce.envs.observations import flattener, row_type
 from reinforce.envs.spaces import leaves
 from reinforce.errors import InputError
-from reinforce.policies.batching import Batched, OneAtATime, float_tensors
+from reinforce.generators import seeded
+from reinforce.policies.batching import Batched, OneAtATime, as_vector, float_tensors
 from reinforce.policies.cell import Cell
 from reinforce.policies.device import Device, DeviceGradient
 from reinforce.policies.memory import Inputs, Sequences
@@ -76,8 +77,8 @@ class ModuleNetwork(Network):
     def init(self, seeds: np.ndarray, purpose: Purpose) -> np.ndarray:
         weights = aligned_zeros(len(seeds), self.size)
         for row, seed in zip(weights, seeds, strict=True):
-            tensors = float_tensors(self._build(int(generator(seed, purpose).integers(2**63)))).values()
-            row[self._own] = torch.nn.utils.parameters_to_vector(tensors).detach().numpy()
+            tensors = float_tensors(self._build(int(generator(seed, purpose).integers(2**63))))
+            row[self._own] = as_vector(tensors).numpy()
         return weights
 
     def actor(self, weights: np.ndarray) -> Actor:
@@ -149,9 +150,9 @@ class ModuleNetwork(Network):
     def _own_part(self, weights: np.ndarray) -> Any:
         return (self._device.read(weights) if self._device else weights)[:, self._own]
 
-    def _build(self, torch_seed: int) -> Cell:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(torch_seed)
+    def _build(self, seed: int) -> Cell:
+        with seeded(seed):
+            torch.default_generator.manual_seed(seed)
             try:
                 cell = Cell(self._class, self._space, self._outputs, self.source.kwargs)
             except Exception as error:
@@ -185,18 +186,24 @@ class ModuleNetwork(Network):
         if self.memory_size:
             takes, gives = f"{takes} and a memory of [batch, {self.memory_size}]", f"{gives} and the next memory"
         demand = f"{self._named} must map {takes} to {gives}, but for a batch of 2 it"
-        examples = self._examples(2)
+        examples, device = self._examples(2), self._device.torch if self._device else "cpu"
+        cell, random = self._build(0), np.random.default_rng(0)
+        for parameter in cell.parameters():  # a layer that starts at zero would hide those before it
+            parameter.data = parameter.data + parameter.new_tensor(random.normal(0, 0.01, parameter.shape))
+        cell.to(device)
 
         def call(rows: slice) -> Any:
-            device = self._device.torch if self._device else None
-            return self._cell(*(torch.tensor(column[rows], device=device) for column in examples))
+            return cell(*(torch.tensor(column[rows], device=device) for column in examples))
 
+        expected = [2, self._outputs], [2, self.memory_size]
         try:
             with torch.no_grad(), torch.random.fork_rng(devices=[]):
-                first, second, alone = call(slice(2)), call(slice(2)), call(slice(1, 2))
+                first, second, alone = call(slice(2)), call(slice(2)), None
+                if _shapes(first) == expected:
+                    alone = call(slice(1, 2))
         except Exception as error:
             raise InputError(f"{demand} failed:\n{traceback.format_exc()}") from error
-        if _shapes(first) != ([2, self._outputs], [2, self.memory_size]):
+        if alone is None:
             raise InputError(f"{demand} gave {_shapes(first if self.memory_size else first[0])}.")
         first, second = torch.cat(first, dim=1), torch.cat(second, dim=1)
         if not torch.allclose(first, second, rtol=0, atol=0, equal_nan=True):
@@ -204,8 +211,7 @@ class ModuleNetwork(Network):
                 f"{self._named} gave two outputs for one input. It must hold no randomness, since actions are sampled "
                 "from its outputs. To remember, give it a `memory_size`, and take and return the memory in `forward`."
             )
-        alone = torch.cat([part.flatten() for part in alone])
-        if not torch.allclose(first[1], alone, rtol=1e-3, atol=1e-4, equal_nan=True):
+        if not torch.allclose(first[1:], torch.cat(alone, dim=1), rtol=1e-3, atol=1e-4, equal_nan=True):
             raise InputError(
                 f"{self._named} lets the rows of a batch affect each other, as nn.GRU does, but each row must stand "
                 "alone. To remember, use a cell such as nn.GRUCell, and give the module a `memory_size`."

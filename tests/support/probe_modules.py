@@ -1,5 +1,6 @@
 """Modules as a user would write them, and as they should not."""
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -154,3 +155,48 @@ class Unruly(nn.Linear):
 
     def forward(self, x):
         return super().forward(x) + 0 * x.histc(3, -1, 1).sum()
+
+
+def repeated(inputs, outputs):
+    """One layer under two names, another that shares its weights, and a matrix that is stored transposed."""
+    entry, block, twin = nn.Linear(inputs, 16), nn.Linear(16, 16), nn.Linear(16, 16)
+    twin.weight, entry.weight = block.weight, nn.Parameter(torch.randn(inputs, 16).T)
+    return nn.Sequential(entry, block, nn.ReLU(), block, twin, nn.Linear(16, outputs))
+
+
+class Squeezing(nn.Linear):
+    def forward(self, x):
+        return super().forward(x).squeeze()
+
+
+class Listed(nn.Linear):
+    """Reaches its weights through a list, where `torch.func` cannot swap them."""
+
+    def __init__(self, inputs, outputs):
+        super().__init__(inputs, outputs)
+        self.matrices = [self.weight]
+
+    def forward(self, x):
+        return x @ self.matrices[0].T + self.bias
+
+
+class RandomFeatures(nn.Linear):
+    """Draws from NumPy, both what it learns and what it keeps in a plain attribute."""
+
+    def __init__(self, inputs, outputs):
+        super().__init__(16, outputs)
+        self.features = torch.tensor(np.random.randn(inputs, 16)).float()
+        self.weight.data = torch.tensor(np.random.default_rng().normal(size=(outputs, 16))).float()
+
+    def forward(self, x):
+        return super().forward((x @ self.features).sin())
+
+
+class Centring(nn.Linear):
+    """Its rows affect each other, which its first weights hide."""
+
+    def reset_parameters(self):
+        nn.init.zeros_(self.weight), nn.init.zeros_(self.bias)
+
+    def forward(self, x):
+        return super().forward(x - x.mean(0))

@@ -37,6 +37,7 @@ KINDS = {
     "masked_dials": MASKED | {"env.kwargs": {"dials": True}},
     "nested": ANY | NORMALISED,
     "module": MODULE | {"policy.kwargs": {"width": 5}},
+    "numpys_draws": {"env.id": "Pendulum-v1", "policy": "module", "policy.module": "probe_modules.RandomFeatures"},
     "nested_module": ANY | MODULE | NORMALISED,
     "shaped_module": ANY | NORMALISED | {"policy": "module", "policy.module": "probe_modules.Shaped"},
     "squashed": ANY,

@@ -25,7 +25,11 @@ def rows(count, width=4):
 
 
 @pytest.mark.parametrize(
-    ("name", "at_once"), [("plain", True), ("InPlace", True), ("Branching", False), ("Unruly", False)]
+    ("name", "at_once"),
+    [
+        *((name, True) for name in ("plain", "InPlace", "repeated", "Squeezing")),
+        *((name, False) for name in ("Branching", "Unruly", "Listed")),
+    ],
 )
 def test_outputs_and_gradients_are_those_of_plain_torch(name, at_once):
     network, weights = network_of(name, 4)
@@ -38,8 +42,9 @@ def test_outputs_and_gradients_are_those_of_plain_torch(name, at_once):
     np.testing.assert_allclose(acted, outputs[[0, 70, 71]], atol=1e-5)
     for run in (0, 2, 3):
         module, own = getattr(probe_modules, name)(4, 3), slice(*offsets[run : run + 2])
-        module.load_state_dict({key: torch.tensor(array) for key, array in network.unpack(weights[run]).items()})
-        expected = module(torch.tensor(inputs[own]))
+        for key, array in network.unpack(weights[run]).items():
+            module.get_parameter(key).data = torch.tensor(array)
+        expected = module(torch.tensor(inputs[own])).reshape(-1, 3)
         expected.backward(torch.tensor(errors[own]))
         np.testing.assert_allclose(outputs[own], expected.detach(), atol=1e-5)
         for array, parameter in zip(network.unpack(gradient[run]).values(), module.parameters(), strict=True):

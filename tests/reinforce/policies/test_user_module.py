@@ -43,6 +43,11 @@ def test_only_used_parameters_learn_and_torchs_generator_is_left_alone():
     assert torch.equal(generator, torch.get_rng_state())
 
 
+def test_what_it_draws_from_numpy_follows_the_seed():
+    first, other, again = population(module("RandomFeatures"), [0, 1, 0])[1]["policy"][:, :32]
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+
+
 def test_it_is_saved_and_evaluated():
     results = train("policy=module", "policy.module=probe_modules.plain", "episodes=100", "env.max_steps=50")
     assert results.evaluate(10, greedy=True)["score"] > 40  # a random policy scores 22
@@ -55,6 +60,7 @@ def test_it_is_saved_and_evaluated():
         (module("too_wide"), r"it gave \[2, 3\]"),
         (module("wrong_inputs"), "shapes cannot be multiplied"),
         (module("empty"), "parameters to learn"),
+        (module("Centring"), "rows of a batch affect each other"),
         (module("Noisy"), "two outputs for one input"),
         (module("plain") | {"policy.kwargs": {"depth": 2}}, "must accept"),
         (module("Forgetful"), r"a memory of \[batch, 3\].* it gave \[2, 2\]"),
