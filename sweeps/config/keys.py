@@ -48,6 +48,7 @@ _OTHER_NAMES = {
     "n_trials": "sweep.trials",
     "net_arch": "policy.hidden",
     "norm_adv": "normalize_advantages",
+    "norm_obs": "normalize_observations",
     "normalize_advantage": "normalize_advantages",
     "num_steps": "algorithm.steps_per_update",
     "ortho_init": "policy.init",
@@ -60,9 +61,12 @@ _NO_EQUIVALENT = {
     "clip_vloss": "The critic's loss is not clipped.",
     "log_std_init": "policy.spread is the initial standard deviation itself, not its logarithm.",
     "n_envs": "A run has one environment. algorithm.steps_per_update sizes its batches.",
+    "norm_reward": "Rewards stay as they are: the critic scales its targets, and normalize_advantages the advantages.",
     "num_envs": "A run has one environment. algorithm.steps_per_update sizes its batches.",
     "num_minibatches": "algorithm.minibatch is the size of one, in steps.",
+    "sde_sample_freq": "Each step's noise is drawn afresh, whatever the state. policy.spread is its size.",
     "train_freq": "algorithm.updates_per_step is the number of gradient steps for each step played.",
+    "use_sde": "Each step's noise is drawn afresh, whatever the state. policy.spread is its size.",
     "vf_coef": "The critic is a network of its own, whose rate is algorithm.critic_lr.",
 }
 
