@@ -15,7 +15,8 @@ from sweeps.config.builder import make_plan
 RL_ZOO = {"cartpole_novel": 500, "pendulum_novel": -218}
 SEEDS, EPISODES = 5, 300
 RUNS, PEER_ENVS = 16, 8
-TIMED = ("experiment=pendulum_novel", "algorithm.steps_per_update=1600", "steps=1600")  # an episode for each peer's env
+# An update has an episode for each of the peer's environments. Its gradients flow through a whole minibatch.
+TIMED = ("experiment=pendulum_novel", "algorithm.steps_per_update=1600", "algorithm.sequence=128", "steps=1600")
 
 
 class Lstm(torch.nn.Module):
@@ -81,6 +82,7 @@ def rows():
             f"{RUNS} runs, `policy=gru`": (ours(runs=RUNS), 5),
             "1 run, `policy=gru`": (ours(runs=1), 1),
             f"{RUNS} runs, the peer's LSTM as your own module": (ours(*lstm, runs=RUNS), None),
+            "The same with `algorithm.sequence=8`": (ours(*lstm, "algorithm.sequence=8", runs=RUNS), None),
         }
         *rates, theirs = alternate(*(measure for measure, _ in cases.values()), peer, repeats=1)
         for (name, (_, target)), own in zip(cases.items(), rates, strict=True):

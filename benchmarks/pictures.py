@@ -16,7 +16,7 @@ PPO = (  # the peer's settings
     *("algorithm=ppo", "algorithm.steps_per_update=1024", "algorithm.minibatch=256", "algorithm.epochs=4"),
     *("algorithm.clip=0.2", "algorithm.gae_lambda=0.95", "algorithm.critic_hidden=[128]", "algorithm.critic_lr=0.001"),
     *("gamma=0.99", "lr=0.001", "lr_decay=1", "entropy=0.01", "entropy_decay=0", "clip_norm=0.5"),
-    *("normalize_advantages=true", "policy.init=orthogonal"),
+    *("normalize_advantages=true", "policy.init=orthogonal", "algorithm.target_kl=0"),
 )
 BREAKOUT = ("train", f"env={ROOT}/examples/minatar_games.py:MinAtar/Breakout-v1", "policy=cnn", *PPO)
 PONG = ("train", "env=ale_py:ALE/Pong-v5", "policy=cnn")

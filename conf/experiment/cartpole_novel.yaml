@@ -12,6 +12,7 @@ algorithm:
   epochs: 10
   sequence: 8
   clip: 0.2
+  target_kl: 0
   gae_lambda: 0.9
   critic_lr: 0.003
   critic_hidden: [64, 64]

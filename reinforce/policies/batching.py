@@ -162,7 +162,8 @@ class Batched:
             block.replay()
             results = [output[: len(rows)] for output in block.outputs]
             if gradient is not None:  # one tile after another, so that a run's sum has one order
-                torch.from_numpy(gradient).index_add_(0, torch.from_numpy(runs), torch.from_numpy(results.pop()))
+                for run, of_tile in zip(runs.tolist(), results.pop(), strict=True):
+                    gradient[run] += of_tile
             by_block.append([result[is_real] for result in results])
         return [np.concatenate(parts) for parts in zip(*by_block, strict=True)]
 
