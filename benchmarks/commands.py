@@ -68,4 +68,6 @@ def peak_megabytes(*command):
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
             time.sleep(0.02)
+    if process.returncode:
+        raise RuntimeError(f"{command} exited with {process.returncode}")
     return peak / 2**20
