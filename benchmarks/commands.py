@@ -42,6 +42,12 @@ def fresh_seconds(*command, env=None):
         return seconds(*command, env=env)
 
 
+def cpu_seconds_of_children():
+    """Of those that have ended, and of theirs."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def peer(script, *arguments):
     python = JAX_PYTHON if script.startswith("jax") else sys.executable
     return python, ROOT / "benchmarks/peers" / script, *map(str, arguments)

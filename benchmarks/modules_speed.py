@@ -29,4 +29,5 @@ def rows():
         one, brief, long, apart, plain = alternate(one, brief, long, apart, peer)
         yield Row("1 run of 60 episodes", one, plain, "plain torch", 1)
         yield Row(f"{RUNS} runs of 10 episodes", brief, apart, "one at a time")
+        yield Row(f"{RUNS} runs of 10 episodes", brief, 300_000, "the goal", 1)
         yield Row(f"{RUNS} runs of 200 episodes", long, plain, "plain torch")

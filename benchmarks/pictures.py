@@ -4,12 +4,20 @@ They need `pip install minatar ale-py`.
 """
 
 import json
-import os
 import sys
 
 import numpy as np
 
-from benchmarks.commands import NO_VIEWS, REINFORCE, ROOT, empty_folder, output, peak_megabytes, peer
+from benchmarks.commands import (
+    NO_VIEWS,
+    REINFORCE,
+    ROOT,
+    cpu_seconds_of_children,
+    empty_folder,
+    output,
+    peak_megabytes,
+    peer,
+)
 
 SEEDS, PEER_SEEDS, STEPS = 8, 3, 200_000
 PPO = (  # the peer's settings
@@ -27,11 +35,6 @@ picture, _ = gymnasium.make("ale_py:ALE/Pong-v5").reset()
 mlflow.pyfunc.load_model(results.folder / "model").predict(picture[None])
 """
 LONG_UPDATE = ("algorithm.steps_per_update=5000", "steps=5000", "algorithm.epochs=1")  # as long as a close match
-
-
-def cpu_seconds_of_children():
-    times = os.times()
-    return times.children_user + times.children_system
 
 
 def breakout():
