@@ -2,6 +2,9 @@
 
 Automatic vectorisation needs `fastmath`, under which the order of a sum depends on the data's length and alignment.
 Explicit vectors fix that order, which exact replay needs, and are fast at layer sizes known only at run time.
+
+Given a tuple of rows or of columns, `load`, `broadcast` and `store` work on a block: one vector for each, in registers.
+Arithmetic applies to every vector of a block, and a single vector or a scalar meets each of them.
 """
 
 import operator
@@ -9,27 +12,28 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, codegen, types
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 32
-Vector = Any  # exists only inside kernels
+# The largest block that leaves registers for its operands. No result depends on it.
+BLOCK = 8 if "+avx512f" in codegen.get_host_cpu_features() else 2
+SQUARE = 16  # the side of what `transpose_square` moves
+Vector = Any  # or a block of them; it exists only inside kernels
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
 
 class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Vector")
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(name=f"Vector[{count}]")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector_type: Any) -> None:
-        super().__init__(manager, vector_type, _FLOATS)
-
-
-_VECTOR = _VectorType()
+        super().__init__(manager, vector_type, ir.ArrayType(_FLOATS, vector_type.count))
 
 
 def padded(width: int) -> int:
@@ -37,11 +41,33 @@ def padded(width: int) -> int:
     return (width + LANES - 1) // LANES * LANES
 
 
-def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """The address of matrix[row, column], given as the first three arguments, with no check for negative indexes."""
+def _count(*operand_types: Any) -> int:
+    """The vectors in the largest block, or the indexes in the longest tuple."""
+    return max(kind.count if isinstance(kind, _VectorType | types.BaseTuple) else 1 for kind in operand_types)
+
+
+def _parts(builder: Any, value: Any, kind: Any, count: int) -> list[Any]:
+    """Those of a block or a tuple. A single value is repeated."""
+    parts = cgutils.unpack_tuple(builder, value) if isinstance(kind, _VectorType | types.BaseTuple) else [value]
+    return parts * (count // len(parts))
+
+
+def _elements(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """The addresses of matrix[row, column], given as the first three arguments, with no check for negative indexes."""
     matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
-    at = [context.cast(builder, arguments[axis], signature.args[axis], types.intp) for axis in (1, 2)]
-    return cgutils.get_item_pointer(context, builder, signature.args[0], matrix, at)
+    count, axes = _count(*signature.args[1:3]), []
+    for value, kind in zip(arguments[1:3], signature.args[1:3], strict=True):
+        index = value if isinstance(kind, types.BaseTuple) else context.cast(builder, value, kind, types.intp)
+        axes.append(_parts(builder, index, kind, count))
+    return [cgutils.get_item_pointer(context, builder, signature.args[0], matrix, at) for at in zip(*axes, strict=True)]
+
+
+def _read(builder: Any, address: Any, floats: Any = _FLOATS) -> Any:
+    return builder.load(builder.bitcast(address, floats.as_pointer()), align=4)
+
+
+def _write(builder: Any, address: Any, floats: Any) -> None:
+    builder.store(floats, builder.bitcast(address, floats.type.as_pointer()), align=4)
 
 
 def _to_all_lanes(builder: Any, scalar: Any) -> Any:
@@ -56,15 +82,17 @@ def _llvm(builder: Any, name: str, *operands: Any) -> Any:
 
 def _on_vectors(emit: Callable[..., Any], *operand_types: Any) -> Any:
     """An intrinsic's typing and code, where scalar operands are copied to all lanes."""
+    count = _count(*operand_types)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        operands = [
-            value if kind == _VECTOR else _to_all_lanes(builder, context.cast(builder, value, kind, types.float32))
-            for value, kind in zip(arguments, signature.args, strict=True)
-        ]
-        return emit(builder, *operands)
+        operands = []
+        for value, kind in zip(arguments, signature.args, strict=True):
+            if isinstance(kind, types.Number):
+                value = _to_all_lanes(builder, context.cast(builder, value, kind, types.float32))
+            operands.append(_parts(builder, value, kind, count))
+        return cgutils.pack_array(builder, [emit(builder, *each) for each in zip(*operands, strict=True)])
 
-    return _VECTOR(*operand_types), generate
+    return _VectorType(count)(*operand_types), generate
 
 
 @intrinsic
@@ -87,14 +115,29 @@ def view(typing: Any, array: Any, start: Any, rows: Any, columns: Any) -> Any:
 
 
 @intrinsic
+def indexes(typing: Any, first: Any, offsets: Any, last: Any) -> Any:
+    """The tuple first + offsets, for a block. Any that would pass `last` is `last`, unless that is None."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start, steps, limit = arguments
+        places = [builder.add(start, step, flags=["nsw"]) for step in cgutils.unpack_tuple(builder, steps)]
+        if last != types.none:
+            places = [builder.select(builder.icmp_signed("<", place, limit), place, limit) for place in places]
+        return cgutils.pack_array(builder, places)
+
+    places_type = types.UniTuple(types.intp, len(offsets))
+    return places_type(types.intp, places_type, last if last == types.none else types.intp), generate
+
+
+@intrinsic
 def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """matrix[row, column : column + LANES]"""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = builder.bitcast(_element(context, builder, signature, arguments), _FLOATS.as_pointer())
-        return builder.load(address, align=4)
+        addresses = _elements(context, builder, signature, arguments)
+        return cgutils.pack_array(builder, [_read(builder, address) for address in addresses])
 
-    return _VECTOR(matrix, row, column), generate
+    return _VectorType(_count(row, column))(matrix, row, column), generate
 
 
 @intrinsic
@@ -102,8 +145,9 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
     """matrix[row, column : column + LANES] = vector"""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_element(context, builder, signature, arguments), _FLOATS.as_pointer())
-        builder.store(arguments[3], address, align=4)
+        addresses = _elements(context, builder, signature, arguments)
+        for address, floats in zip(addresses, cgutils.unpack_tuple(builder, arguments[3]), strict=True):
+            _write(builder, address, floats)
 
     return types.void(matrix, row, column, vector), generate
 
@@ -113,14 +157,21 @@ def broadcast(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """matrix[row, column] in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _to_all_lanes(builder, builder.load(_element(context, builder, signature, arguments)))
+        addresses = _elements(context, builder, signature, arguments)
+        return cgutils.pack_array(builder, [_to_all_lanes(builder, builder.load(address)) for address in addresses])
 
-    return _VECTOR(matrix, row, column), generate
+    return _VectorType(_count(row, column))(matrix, row, column), generate
 
 
 @intrinsic
 def splat(typing: Any, scalar: Any) -> Any:
     return _on_vectors(lambda builder, vector: vector, scalar)
+
+
+@intrinsic
+def repeated(typing: Any, vector: Any, places: Any) -> Any:
+    """A block of this vector or scalar, once for each index of a tuple."""
+    return _on_vectors(lambda builder, vector, place: vector, vector, places)
 
 
 @intrinsic
@@ -148,7 +199,7 @@ def total(typing: Any, vector: Any) -> Any:
     """The sum of the lanes, taken by halves."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        partial, width = arguments[0], LANES
+        partial, width = builder.extract_value(arguments[0], 0), LANES
         while width > 1:
             width //= 2
             lanes = ir.VectorType(ir.IntType(32), width)
@@ -159,6 +210,37 @@ def total(typing: Any, vector: Any) -> Any:
     return types.float32(vector), generate
 
 
+@intrinsic
+def nonzero_lanes(typing: Any, vector: Any) -> Any:
+    """A whole number whose bit k is set unless lane k is 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flags = builder.fcmp_unordered("!=", builder.extract_value(arguments[0], 0), _FLOATS(None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(vector), generate
+
+
+@intrinsic
+def transpose_square(typing: Any, matrix: Any, rows: Any, column: Any, out: Any, out_rows: Any, out_column: Any) -> Any:
+    """Writes SQUARE columns of SQUARE rows of the matrix to `out`, transposed."""
+    half, line = SQUARE // 2, ir.VectorType(ir.FloatType(), SQUARE)
+    places = ir.VectorType(ir.IntType(32), SQUARE)
+    # Each interleaves one half of two lines, as a riffle shuffle does.
+    riffles = [places([start + k // 2 + k % 2 * SQUARE for k in range(SQUARE)]) for start in (0, half)]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        sources = _elements(context, builder, signature, arguments)
+        targets = _elements(context, builder, signature.replace(args=signature.args[3:]), arguments[3:])
+        lines = [_read(builder, address, line) for address in sources]
+        for _ in range(SQUARE.bit_length() - 1):  # each round moves one bit of a number's row into its column
+            lines = [builder.shuffle_vector(lines[i], lines[i + half], r) for i in range(half) for r in riffles]
+        for address, floats in zip(targets, lines, strict=True):
+            _write(builder, address, floats)
+
+    return types.void(matrix, rows, column, out, out_rows, out_column), generate
+
+
 def _define(python_operator: Any, instruction: str) -> None:
     @intrinsic
     def apply(typing: Any, a: Any, b: Any) -> Any:
@@ -166,7 +248,7 @@ def _define(python_operator: Any, instruction: str) -> None:
 
     @overload(python_operator, strict=False, jit_options={"forceinline": True, "_nrt": False})
     def resolve(a: Any, b: Any) -> Any:
-        return (lambda a, b: apply(a, b)) if _VECTOR in (a, b) else None
+        return (lambda a, b: apply(a, b)) if isinstance(a, _VectorType) or isinstance(b, _VectorType) else None
 
 
 _define(operator.add, "fadd")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reinforce.compiled.jit import inlined
-from reinforce.compiled.simd import LANES, Vector, if_greater, load, multiply_add, splat, store
+from reinforce.compiled.simd import LANES, Vector, if_greater, load, multiply_add, store
 
 IDENTITY, RELU, TANH, LEAKY_RELU = range(4)
 ACTIVATIONS = {"relu": RELU, "tanh": TANH, "leaky_relu": LEAKY_RELU}
@@ -27,8 +27,9 @@ def _tanh(x: Vector) -> Vector:
     x = if_greater(-_SATURATION, x, -_SATURATION, x)
     x = if_greater(x, _SATURATION, _SATURATION, x)
     square = x * x
-    p, q = splat(_NUMERATOR[0]), splat(_DENOMINATOR[0])
-    for power in range(1, len(_NUMERATOR)):
+    p = multiply_add(square, _NUMERATOR[0], _NUMERATOR[1])
+    q = multiply_add(square, _DENOMINATOR[0], _DENOMINATOR[1])
+    for power in range(2, len(_NUMERATOR)):
         p = multiply_add(p, square, _NUMERATOR[power])
         q = multiply_add(q, square, _DENOMINATOR[power])
     return x * p / q
@@ -46,15 +47,17 @@ def activate(kind: int, x: Vector) -> Vector:
 
 
 @inlined
+def times_derivative(kind: int, y: Vector, error: Vector) -> Vector:
+    """The error times the activation's derivative, which follows from its output y alone."""
+    if kind == RELU:
+        return if_greater(y, 0.0, error, 0.0)
+    if kind == TANH:
+        return error * (1.0 - y * y)
+    return if_greater(y, 0.0, error, error * LEAK)
+
+
+@inlined
 def multiply_by_derivative(kind: int, values: np.ndarray, errors: np.ndarray) -> None:
-    """Multiplies `errors` by the activation's derivative, which follows from its output `values` alone."""
     for i in range(values.shape[0]):
         for j in range(0, values.shape[1], LANES):
-            y, error = load(values, i, j), load(errors, i, j)
-            if kind == RELU:
-                error = if_greater(y, 0.0, error, 0.0)
-            elif kind == TANH:
-                error = error * (1.0 - y * y)
-            else:
-                error = if_greater(y, 0.0, error, error * LEAK)
-            store(errors, i, j, error)
+            store(errors, i, j, times_derivative(kind, load(values, i, j), load(errors, i, j)))

@@ -15,7 +15,8 @@ from reinforce.compiled.jit import inlined, kernel
 from reinforce.compiled.simd import LANES, Vector, load, padded, splat, store, view
 from reinforce.compiled.streams import Purpose, generator
 from reinforce.policies.activations import TANH, activate
-from reinforce.policies.dense import dot, forward_rows
+from reinforce.policies.dense import forward_rows
+from reinforce.policies.products import dot
 from reinforce.policies.memory import Inputs, Sequences
 from reinforce.policies.network import Mlp, Network, orthogonal
 

@@ -195,7 +195,7 @@ def _lay_out(sizes: Sequence[int], activation: int, reserved: int) -> tuple[np.n
     """The LAYER table, the length of a run's weights, and the length of the scratch array."""
     layers = np.zeros(len(sizes) - 1, dense.LAYER)
     weights_end = padded(reserved)
-    scratch_end = padded(max(sizes))  # the scratch array starts with a row of zeros
+    scratch_end = 0
     for index, (inputs, outputs) in enumerate(pairwise(sizes)):
         is_first, is_last = index == 0, index == len(layers) - 1
         narrow = is_last and not is_first and outputs <= _NARROW_OUTPUTS
@@ -220,7 +220,7 @@ def _lay_out(sizes: Sequence[int], activation: int, reserved: int) -> tuple[np.n
         layer["transposed_at"] = scratch_end + 2 * tile
         scratch_end += 2 * tile
         if not is_first and not narrow:  # the backward pass needs a transposed copy of the matrix
-            scratch_end += outputs * stride
+            scratch_end += width * stride
     return layers, weights_end, scratch_end
 
 
