@@ -12,12 +12,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, codegen, types
+from numba.core import cgutils, codegen, config, types
+from numba.core.types.containers import UniTuple
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 32
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # The largest block that leaves registers for its operands. No result depends on it.
-BLOCK = 8 if "+avx512f" in codegen.get_host_cpu_features() else 2
+BLOCK = 8 if "+avx512f" in _FEATURES else 2
 SQUARE = 16  # the side of what `transpose_square` moves
 Vector = Any  # or a block of them; it exists only inside kernels
 
@@ -43,12 +45,12 @@ def padded(width: int) -> int:
 
 def _count(*operand_types: Any) -> int:
     """The vectors in the largest block, or the indexes in the longest tuple."""
-    return max(kind.count if isinstance(kind, _VectorType | types.BaseTuple) else 1 for kind in operand_types)
+    return max(kind.count if isinstance(kind, _VectorType | UniTuple) else 1 for kind in operand_types)
 
 
 def _parts(builder: Any, value: Any, kind: Any, count: int) -> list[Any]:
     """Those of a block or a tuple. A single value is repeated."""
-    parts = cgutils.unpack_tuple(builder, value) if isinstance(kind, _VectorType | types.BaseTuple) else [value]
+    parts = cgutils.unpack_tuple(builder, value) if isinstance(kind, _VectorType | UniTuple) else [value]
     return parts * (count // len(parts))
 
 
@@ -57,7 +59,7 @@ def _elements(context: Any, builder: Any, signature: Any, arguments: Any) -> lis
     matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
     count, axes = _count(*signature.args[1:3]), []
     for value, kind in zip(arguments[1:3], signature.args[1:3], strict=True):
-        index = value if isinstance(kind, types.BaseTuple) else context.cast(builder, value, kind, types.intp)
+        index = value if isinstance(kind, UniTuple) else context.cast(builder, value, kind, types.intp)
         axes.append(_parts(builder, index, kind, count))
     return [cgutils.get_item_pointer(context, builder, signature.args[0], matrix, at) for at in zip(*axes, strict=True)]
 
@@ -125,7 +127,7 @@ def indexes(typing: Any, first: Any, offsets: Any, last: Any) -> Any:
             places = [builder.select(builder.icmp_signed("<", place, limit), place, limit) for place in places]
         return cgutils.pack_array(builder, places)
 
-    places_type = types.UniTuple(types.intp, len(offsets))
+    places_type = UniTuple(types.intp, len(offsets))
     return places_type(types.intp, places_type, last if last == types.none else types.intp), generate
 
 

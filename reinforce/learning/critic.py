@@ -28,9 +28,9 @@ class ValueNetwork:
     def __init__(self, settings: Settings, policy: Policy, hidden: Sequence[int], init: str = "uniform") -> None:
         self.network = _network(settings, policy, hidden, init)
         self._weights = CriticWeights.of("value", self.network)
-        self._optimizer = Optimizer(settings.optimizer.name, self._weights)
+        self.optimizer = Optimizer(settings.optimizer.name, self._weights)
         self._moments = RunningMean("value.returns", columns=2)  # the mean of the targets, and of their squares
-        self.fields = (self._weights, *self._optimizer.fields, *self._moments.fields)
+        self.fields = (self._weights, *self.optimizer.fields, *self._moments.fields)
 
     def init(self, state: State) -> None:
         state[self._weights][:] = self.network.init(state[SEED], Purpose.VALUE)
@@ -85,7 +85,7 @@ class ValueNetwork:
         sizes = offsets[1:] - offsets[:-1]
         errors /= sizes.repeat(sizes)[:, None]
         gradient = self.network.backward(state[self._weights], inputs, offsets, errors)
-        self._optimizer.step(state, gradient, offsets, lr, stopped)
+        self.optimizer.step(state, gradient, offsets, lr, stopped)
 
     def _mean_and_std(self, state: State, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """μ and σ, for each row."""

@@ -5,25 +5,15 @@ import math
 import numpy as np
 import torch
 
-from reinforce.learning.optimizers import BETA1, BETA2
+from reinforce.learning.optimizers import BETA1, BETA2, Descent
 from reinforce.policies.device import DeviceGradient
 
 
 def step(
-    weights: np.ndarray,
-    gradient: DeviceGradient,
-    first_moment: np.ndarray,
-    second_moment: np.ndarray,
-    updates: np.ndarray,
-    offsets: np.ndarray,
-    lr: np.ndarray,
-    clip_norm: np.ndarray,
-    is_adam: bool,
-    epsilon: float,
-    norms: np.ndarray,
-    variances: np.ndarray,
+    descent: Descent, gradient: DeviceGradient, offsets: np.ndarray, norms: np.ndarray, variances: np.ndarray
 ) -> None:
     """As the kernel in `optimizers`. Only each run's two figures and its log standard deviations leave the device."""
+    weights, first_moment, second_moment, updates, lr, clip_norm, is_adam, epsilon = descent
     device = gradient.device
     with device.holding():
         figures = gradient.tensor.new_zeros(len(weights), 2)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from reinforce.compiled.jit import kernel
-from reinforce.compiled.simd import LANES, if_greater, load, multiply_add, splat, square_root, store, total
+from reinforce.compiled.jit import kernel, subroutine
+from reinforce.compiled.simd import LANES, if_greater, load, multiply_add, splat, square_root, store, total, view
 from reinforce.learning.hyperparameters import (
     CLIP_NORM,
 )
@@ -17,6 +18,19 @@ from reinforce.state import (
 
 BETA1, BETA2 = 0.9, 0.999
 _VANISHING = 1e-30  # a dead unit's moments stop here, or they would decay into denormals, which are slow
+
+
+class Descent(NamedTuple):
+    """What an optimizer's step reads and moves. The arrays have a row a run."""
+
+    weights: np.ndarray
+    first_moment: np.ndarray
+    second_moment: np.ndarray
+    updates: np.ndarray
+    lr: np.ndarray
+    clip_norm: np.ndarray
+    is_adam: bool
+    epsilon: float
 
 
 class Optimizer:
@@ -46,72 +60,59 @@ class Optimizer:
         step: Callable[..., None] = _step
         if not isinstance(gradient, np.ndarray):
             from reinforce.learning.device_optimizer import step
-        step(
-            state[self._weights],
-            gradient,
-            state[self._first_moment],
-            state[self._second_moment],
-            state[self._updates],
-            offsets,
-            lr,
-            state[CLIP_NORM],
-            self._is_adam,
-            self._epsilon,
-            norms,
-            variances,
-        )
+        step(self.descent(state, lr), gradient, offsets, norms, variances)
         return norms, variances
+
+    def descent(self, state: State, lr: np.ndarray) -> Descent:
+        moments = state[self._first_moment], state[self._second_moment]
+        updates, clip_norm = state[self._updates], state[CLIP_NORM]
+        return Descent(state[self._weights], *moments, updates, lr, clip_norm, self._is_adam, self._epsilon)
 
 
 @kernel
 def _step(
-    weights: np.ndarray,
-    gradient: np.ndarray,
-    first_moment: np.ndarray,
-    second_moment: np.ndarray,
-    updates: np.ndarray,
-    offsets: np.ndarray,
-    lr: np.ndarray,
-    clip_norm: np.ndarray,
-    is_adam: bool,
-    epsilon: float,
-    norms: np.ndarray,
-    variances: np.ndarray,
+    descent: Descent, gradient: np.ndarray, offsets: np.ndarray, norms: np.ndarray, variances: np.ndarray
 ) -> None:
-    for run in range(len(weights)):
-        if offsets[run] == offsets[run + 1]:
-            continue
-        squares = splat(0.0)
-        for j in range(0, weights.shape[1], LANES):
-            squares = multiply_add(load(gradient, run, j), load(gradient, run, j), squares)
-        norm = math.sqrt(total(squares))
-        clip_scale = min(1.0, clip_norm[run] / (norm + 1e-6)) if clip_norm[run] > 0 else 1.0
+    for run in range(len(gradient)):
+        if offsets[run] < offsets[run + 1]:
+            norms[run], variances[run] = step_run(descent, run, gradient[run])
 
-        # Adam's bias corrections. The variance needs that of m before this update, and the step those after it.
-        correction = 1.0 - BETA1 ** float(updates[run])
-        m_scale = 1.0 / correction if updates[run] else 0.0
-        updates[run] += 1
-        step_size = lr[run] / (1.0 - BETA1 * (1.0 - correction))
-        sqrt_v_scale = 1.0 / math.sqrt(1.0 - BETA2 ** float(updates[run]))
-        deviations = splat(0.0)
-        for j in range(0, weights.shape[1], LANES):
-            g = load(gradient, run, j) * clip_scale
-            m = load(first_moment, run, j)
-            deviation = multiply_add(m, -m_scale, g)
-            deviations = multiply_add(deviation, deviation, deviations)
-            m = multiply_add(g - m, 1.0 - BETA1, m)
-            m = if_greater(_VANISHING, m * m, 0.0, m)
-            store(first_moment, run, j, m)
-            if is_adam:
-                v = multiply_add(g * g, 1.0 - BETA2, load(second_moment, run, j) * BETA2)
-                v = if_greater(_VANISHING, v, _VANISHING, v)
-                store(second_moment, run, j, v)
-                change = m * step_size / multiply_add(square_root(v), sqrt_v_scale, epsilon)
-            else:
-                change = g * lr[run]
-            store(weights, run, j, load(weights, run, j) - change)
-        norms[run] = norm
-        variances[run] = total(deviations) * (1.0 + BETA1) / 2.0
+
+@subroutine
+def step_run(descent: Descent, run: int, run_gradient: np.ndarray) -> tuple[float, float]:
+    """`Optimizer.step` for one run."""
+    weights, first_moment, second_moment, updates, lr, clip_norm, is_adam, epsilon = descent
+    gradient = view(run_gradient, 0, 1, len(run_gradient))
+    squares = splat(0.0)
+    for j in range(0, weights.shape[1], LANES):
+        squares = multiply_add(load(gradient, 0, j), load(gradient, 0, j), squares)
+    norm = math.sqrt(total(squares))
+    clip_scale = min(1.0, clip_norm[run] / (norm + 1e-6)) if clip_norm[run] > 0 else 1.0
+
+    # Adam's bias corrections. The variance needs that of m before this update, and the step those after it.
+    correction = 1.0 - BETA1 ** float(updates[run])
+    m_scale = 1.0 / correction if updates[run] else 0.0
+    updates[run] += 1
+    step_size = lr[run] / (1.0 - BETA1 * (1.0 - correction))
+    sqrt_v_scale = 1.0 / math.sqrt(1.0 - BETA2 ** float(updates[run]))
+    deviations = splat(0.0)
+    for j in range(0, weights.shape[1], LANES):
+        g = load(gradient, 0, j) * clip_scale
+        m = load(first_moment, run, j)
+        deviation = multiply_add(m, -m_scale, g)
+        deviations = multiply_add(deviation, deviation, deviations)
+        m = multiply_add(g - m, 1.0 - BETA1, m)
+        m = if_greater(_VANISHING, m * m, 0.0, m)
+        store(first_moment, run, j, m)
+        if is_adam:
+            v = multiply_add(g * g, 1.0 - BETA2, load(second_moment, run, j) * BETA2)
+            v = if_greater(_VANISHING, v, _VANISHING, v)
+            store(second_moment, run, j, v)
+            change = m * step_size / multiply_add(square_root(v), sqrt_v_scale, epsilon)
+        else:
+            change = g * lr[run]
+        store(weights, run, j, load(weights, run, j) - change)
+    return norm, total(deviations) * (1.0 + BETA1) / 2.0
 
 
 @kernel

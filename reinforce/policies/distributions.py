@@ -127,43 +127,76 @@ def differentiate(
     empty.
     """
     for run in range(len(weights)):
-        run_bonus = np.float32(entropy_weight[run])
-        steps = range(np.uint64(offsets[run]), np.uint64(offsets[run + 1]))
-        loss = total_entropy = 0.0
-        for index in range(len(factors)):
-            factor = factors[index]
-            column = np.uint64(min(index, credit.shape[1] - 1))
-            kind, at, size = factor.kind, np.uint64(factor.first_output), np.uint64(factor.outputs)
-            log_std = weights[run, factor.log_std_at] if kind == spaces.GAUSSIAN else 0.0
-            inverse_std = math.exp(-log_std)
-            log_std_slope = 0.0
-            for t in steps:
-                action, weight = actions[t, index], credit[t, column]
-                bonus = run_bonus - entropy_slope[t] if len(entropy_slope) else run_bonus
-                if kind == spaces.GAUSSIAN:
-                    z = (action - outputs[t, at]) * inverse_std
-                    log_pi = -0.5 * z * z - log_std - _LOG_ROOT_TWO_PI
-                    entropy = 0.5 + log_std + _LOG_ROOT_TWO_PI
-                    output_gradient[t, at] = -weight * z * inverse_std
-                    log_std_slope -= weight * (z * z - 1.0) + bonus
-                elif kind == spaces.BERNOULLI:
-                    log_pi, entropy, output_gradient[t, at] = _binary(outputs[t, at], action, weight, bonus)
-                elif size == 2:  # a Bernoulli on the logits' difference, at half the cost of a softmax
-                    second = at + np.uint64(1)
-                    log_pi, entropy, slope = _binary(outputs[t, second] - outputs[t, at], action, weight, bonus)
-                    output_gradient[t, at], output_gradient[t, second] = -slope, slope
-                else:
-                    logits, gradient = outputs[t, at : at + size], output_gradient[t, at : at + size]
-                    log_pi, entropy = _categorical(logits, int(action), weight, bonus, gradient)
-                log_probability[t] += log_pi
-                if len(step_entropy):
-                    step_entropy[t] += entropy
-                loss -= weight * log_pi + bonus * entropy
-                total_entropy += entropy
-            if kind == spaces.GAUSSIAN and factor.learns_std:
-                log_std_gradient[run, factor.log_std_at] = log_std_slope
-        losses[run] = loss
-        entropies[run] = total_entropy
+        losses[run], entropies[run] = differentiate_steps(
+            factors,
+            weights[run],
+            outputs,
+            actions,
+            offsets[run],
+            offsets[run + 1],
+            credit,
+            entropy_weight[run],
+            entropy_slope,
+            output_gradient,
+            log_std_gradient[run],
+            log_probability,
+            step_entropy,
+        )
+
+
+@inlined
+def differentiate_steps(
+    factors: np.ndarray,
+    weights: np.ndarray,
+    outputs: np.ndarray,
+    actions: np.ndarray,
+    first: int,
+    end: int,
+    credit: np.ndarray,
+    entropy_weight: float,
+    entropy_slope: np.ndarray,
+    output_gradient: np.ndarray,
+    log_std_gradient: np.ndarray,
+    log_probability: np.ndarray,
+    step_entropy: np.ndarray,
+) -> tuple[float, float]:
+    """The same for one run's steps from `first` to `end`. Adds to `log_std_gradient`, and returns the loss and ΣH."""
+    run_bonus = np.float32(entropy_weight)
+    steps = range(np.uint64(first), np.uint64(end))
+    loss = total_entropy = 0.0
+    for index in range(len(factors)):
+        factor = factors[index]
+        column = np.uint64(min(index, credit.shape[1] - 1))
+        kind, at, size = factor.kind, np.uint64(factor.first_output), np.uint64(factor.outputs)
+        log_std = weights[factor.log_std_at] if kind == spaces.GAUSSIAN else 0.0
+        inverse_std = math.exp(-log_std)
+        log_std_slope = 0.0
+        for t in steps:
+            action, weight = actions[t, index], credit[t, column]
+            bonus = run_bonus - entropy_slope[t] if len(entropy_slope) else run_bonus
+            if kind == spaces.GAUSSIAN:
+                z = (action - outputs[t, at]) * inverse_std
+                log_pi = -0.5 * z * z - log_std - _LOG_ROOT_TWO_PI
+                entropy = 0.5 + log_std + _LOG_ROOT_TWO_PI
+                output_gradient[t, at] = -weight * z * inverse_std
+                log_std_slope -= weight * (z * z - 1.0) + bonus
+            elif kind == spaces.BERNOULLI:
+                log_pi, entropy, output_gradient[t, at] = _binary(outputs[t, at], action, weight, bonus)
+            elif size == 2:  # a Bernoulli on the logits' difference, at half the cost of a softmax
+                second = at + np.uint64(1)
+                log_pi, entropy, slope = _binary(outputs[t, second] - outputs[t, at], action, weight, bonus)
+                output_gradient[t, at], output_gradient[t, second] = -slope, slope
+            else:
+                logits, gradient = outputs[t, at : at + size], output_gradient[t, at : at + size]
+                log_pi, entropy = _categorical(logits, int(action), weight, bonus, gradient)
+            log_probability[t] += log_pi
+            if len(step_entropy):
+                step_entropy[t] += entropy
+            loss -= weight * log_pi + bonus * entropy
+            total_entropy += entropy
+        if kind == spaces.GAUSSIAN and factor.learns_std:
+            log_std_gradient[factor.log_std_at] += log_std_slope
+    return loss, total_entropy
 
 
 @inlined

@@ -16,9 +16,9 @@ from reinforce.compiled.simd import LANES, Vector, load, padded, splat, store, v
 from reinforce.compiled.streams import Purpose, generator
 from reinforce.policies.activations import TANH, activate
 from reinforce.policies.dense import forward_rows
-from reinforce.policies.products import dot
 from reinforce.policies.memory import Inputs, Sequences
 from reinforce.policies.network import Mlp, Network, orthogonal
+from reinforce.policies.products import dot
 
 _HEAD = "head."
 _NAMES = (("gru.weight_ih", "gru.bias_ih"), ("gru.weight_hh", "gru.bias_hh"))

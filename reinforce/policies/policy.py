@@ -65,12 +65,12 @@ class Policy:
             self.factors["kind"][is_real] = SQUASHED
         else:
             self.factors["learns_std"] = settings.policy.learn_spread
-        self._real_actions = int(is_real.sum())
+        self.real_actions = int(is_real.sum())
         self._initial_log_std = math.log(settings.policy.spread)
 
         copies = _scored_actions(task) if settings.policy.name == "scorer" else 1
         self.device = _device(settings.device)  # which its critic shares
-        self.network = _network(settings, task, self._real_actions, copies, self.device)
+        self.network = _network(settings, task, self.real_actions, copies, self.device)
         if self.network.memory_size and task.two_seats:
             raise InputError(
                 f"One policy plays both seats of env={task.settings.id}, so its memory would show each player what the "
@@ -91,7 +91,7 @@ class Policy:
         """Draws each run's first weights from its seed."""
         weights = state[self.weights]
         weights[:] = self.network.init(state[SEED], Purpose.POLICY)
-        weights[:, : self._real_actions] = self._initial_log_std
+        weights[:, : self.real_actions] = self._initial_log_std
 
     def on_device(self) -> AbstractContextManager[None]:
         """Within the block, what an optimizer has stepped on a device stays there, and is out of date in the state."""
@@ -114,7 +114,7 @@ class Policy:
     def restore(self, exported: Arrays) -> State:
         """The reverse of `export`: a state of the `acting_fields`."""
         weights = self.weights.new(len(exported[_LOG_STD]))
-        weights[:, : self._real_actions] = exported[_LOG_STD]
+        weights[:, : self.real_actions] = exported[_LOG_STD]
         network = {name.removeprefix(_NETWORK): runs for name, runs in exported.items() if name.startswith(_NETWORK)}
         for run, row in enumerate(weights):
             self.network.pack({name: runs[run] for name, runs in network.items()}, row)
@@ -129,7 +129,7 @@ class Policy:
 
     def log_std(self, state: State) -> np.ndarray:
         """[runs, real actions]."""
-        return state[self.weights][:, : self._real_actions]
+        return state[self.weights][:, : self.real_actions]
 
     def log_probability(
         self, state: State, outputs: np.ndarray, actions: np.ndarray, offsets: np.ndarray
@@ -177,8 +177,8 @@ class Policy:
         if slopes.log_std is not None and self.factors["learns_std"].any():
             np.add.at(log_std_gradient, np.arange(len(loss)).repeat(np.diff(offsets)), slopes.log_std)
         gradient = self.network.backward(state[self.weights], inputs, offsets, output_gradient)
-        if self._real_actions:
-            gradient[:, : self._real_actions] = log_std_gradient
+        if self.real_actions:
+            gradient[:, : self.real_actions] = log_std_gradient
         return PolicyGradient(gradient, loss, entropy)
 
     def as_function(self, run: State) -> PolicyFunction:
@@ -216,7 +216,7 @@ class Policy:
     ) -> tuple[np.ndarray, ...]:
         runs = len(offsets) - 1
         output_gradient = np.empty_like(outputs)
-        log_std_gradient = np.zeros((runs, self._real_actions))
+        log_std_gradient = np.zeros((runs, self.real_actions))
         log_probability = np.zeros(len(outputs))
         loss, entropy = np.empty(runs), np.empty(runs)
         given = self.factors, state[self.weights], outputs, actions, offsets, credit, entropy_weight, entropy_slope

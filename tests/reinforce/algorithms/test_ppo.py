@@ -10,10 +10,10 @@ from running import population, train
 from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger
 
-from reinforce.algorithms.ppo import minibatches
 from reinforce.arrays import join, select
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError
+from reinforce.learning.minibatches import epochs
 from reinforce.learning.returns import generalized_advantages
 from reinforce.rollouts.episodes import Episodes
 from reinforce.training.trainer import Run, Trainer
@@ -128,6 +128,31 @@ def test_each_run_stops_at_its_own_target_kl(options):
         np.testing.assert_equal(select(together, slice(index, index + 1)), trainer.advance(trainer.start([run])))
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"env.id": "Pendulum-v1", "env.max_steps": 45, "policy.activation": "tanh", "policy.hidden": [20, 40]},
+        {"env.id": env_id(AnySpace), "policy": "linear", "optimizer": "sgd"},
+        {"env.id": env_id(Masked), "env.kwargs": {"dials": True}},
+    ],
+    ids=["real", "mixed", "masked"],
+)
+def test_the_compiled_epochs_equal_the_general_ones(options):
+    flat = SMALL | options | {"steps": 200, "lr": 0.01, "entropy": 0.02, "clip_norm": 0.3, "algorithm.clip": 0.05}
+    variations = (
+        {"algorithm.minibatch": 70},
+        {"algorithm.minibatch": 1, "algorithm.epochs": 1},
+        {"algorithm.target_kl": 1e-4},
+    )
+    runs = [Run(Settings.of(flat | variation), seed) for seed, variation in enumerate(variations)]
+    compiled, general = Trainer(runs[0].settings), Trainer(runs[0].settings)
+    assert compiled.algorithm.compiled_epochs
+    general.algorithm.compiled_epochs = None
+    found, expected = (trainer.advance(trainer.start(runs)) for trainer in (compiled, general))
+    for name in (name for name, array in expected.items() if np.issubdtype(array.dtype, np.number)):
+        np.testing.assert_allclose(found[name], expected[name], rtol=1e-5, atol=1e-6, err_msg=name)
+
+
 @pytest.mark.parametrize(("length", "value"), [(0, 10), (1, 1)], ids=["cut", "ended"])
 def test_a_time_limit_is_not_an_ending(length, value):
     endless = {"env.id": env_id(Steady), "env.kwargs": {"length": length}, "env.max_steps": 5}
@@ -141,13 +166,14 @@ def test_each_epoch_deals_every_step_once_in_even_minibatches():
     offsets = np.array([0, 33, 33, 40, 140])
     state = {"seed": np.arange(4), "played.episodes": np.zeros(4, int)}
     state |= {"algorithm.epochs": np.array([2.0, 2, 3, 1]), "algorithm.minibatch": np.array([16.0, 16, 16, 25])}
-    dealt = zip(*(np.split(rows, bounds[1:-1]) for rows, bounds in minibatches(state, offsets)), strict=True)
+    minibatches = (each for epoch in epochs(state, offsets) for each in epoch.minibatches(stopped=np.zeros(4, bool)))
+    dealt = zip(*(np.split(rows, bounds[1:-1]) for rows, bounds in minibatches), strict=True)
     by_run = [[rows for rows in run if len(rows)] for run in dealt]
     assert [list(map(len, run)) for run in by_run] == [[16, 17] * 2, [], [7] * 3, [25] * 4]
-    for run, epochs in ((0, 2), (2, 3), (3, 1)):
-        orders = np.concatenate(by_run[run]).reshape(epochs, -1)
+    for run, passes in ((0, 2), (2, 3), (3, 1)):
+        orders = np.concatenate(by_run[run]).reshape(passes, -1)
         assert (np.sort(orders) == np.arange(*offsets[run : run + 2])).all()
-        assert len({tuple(order) for order in (*orders, np.sort(orders[0]))}) == epochs + 1
+        assert len({tuple(order) for order in (*orders, np.sort(orders[0]))}) == passes + 1
 
 
 @pytest.mark.parametrize("options", [{"policy": "scorer"}, {"env.kwargs": {"dials": True}}])

@@ -11,9 +11,9 @@ from probe_envs import Steady
 from running import TESTS, answer, interrupt_after, population, train
 
 import sweeps
-from reinforce.algorithms.ppo import minibatches
 from reinforce.arrays import join
 from reinforce.errors import InputError
+from reinforce.learning.minibatches import epochs
 from reinforce.policies.memory import Sequences
 from sweeps.evaluators.conventions import conventions
 
@@ -120,10 +120,11 @@ def test_ppo_starts_each_piece_from_the_memory_that_acted(name):
     sequences = network.in_sequences(state["policy"], episodes.observations, offsets, episodes.episode_steps, 5)
     assert sequences.depths().max() == 4
     dealt = []
-    for rows, bounds in minibatches(state, offsets, np.flatnonzero(sequences.first)):
-        outputs = network.forward(state["policy"], sequences.take(rows), bounds)
-        np.testing.assert_allclose(outputs, episodes.outputs[rows], atol=1e-5)
-        dealt.append(rows[: bounds[1]])
+    for epoch in epochs(state, offsets, np.flatnonzero(sequences.first)):
+        for rows, bounds in epoch.minibatches(stopped=np.zeros(2, bool)):
+            outputs = network.forward(state["policy"], sequences.take(rows), bounds)
+            np.testing.assert_allclose(outputs, episodes.outputs[rows], atol=1e-5)
+            dealt.append(rows[: bounds[1]])
     dealt = np.concatenate(dealt).reshape(10, -1)  # the first run's rows in each epoch
     assert (np.sort(dealt) == np.arange(offsets[1])).all() and len(np.unique(dealt, axis=0)) == 10
     assert (np.diff(dealt) == 1)[~sequences.first[dealt[:, 1:]]].all()
