@@ -27,11 +27,29 @@ from sweeps.store.folder import Store
 if TYPE_CHECKING:
     import pandas as pd
 
+    from reinforce.export.saved import SavedPolicy
+
 _COLUMNS = ("name", "kind", "env", "state", "score", "interval", "objective", "created", "note")
 
 
 class Results(results.Results):
     """A finished sweep or training. In a notebook it shows its verdict and its main chart."""
+
+    def policy(self, seed: int | None = None, *changes: str, trust: bool = False, **values: Any) -> "SavedPolicy":
+        """The best run's policy, or that of another seed. Overrides change its environment: policy(env="acrobot")."""
+        return super().policy(seed, *_arguments(changes, values), trust=trust)
+
+    def evaluate(
+        self,
+        episodes: int = 100,
+        *changes: str,
+        greedy: bool = False,
+        seed: int | None = None,
+        trust: bool = False,
+        **values: Any,
+    ) -> dict[str, Any]:
+        """`reinforce evaluate`: evaluate(100, "env.kwargs.g=5", reference=my_rule)."""
+        return super().evaluate(episodes, *_arguments(changes, values), greedy=greedy, seed=seed, trust=trust)
 
     def _ipython_display_(self) -> None:
         from sweeps.report.notebook import show
@@ -43,7 +61,8 @@ def train(*overrides: str, config_dir: str | Path | None = None, client: Any = N
     """`reinforce train`. Overrides are strings as in a shell, or keywords: train("policy.hidden=[32]", lr=0.01).
 
     A string that ends in .yaml is a config file. `env`, `policy.module` and the entries of `env.wrappers` may be
-    classes or factories, and `loss` and `trainer` functions. `client` is a Dask Client to train on.
+    classes or factories, and `loss`, `trainer` and `reference` functions. A list as `env` trains on each.
+    `client` is a Dask Client to train on.
     """
     return _run("train", _arguments(overrides, values), config_dir, client)
 
@@ -74,7 +93,8 @@ def list_results(*filters: str, **values: Any) -> "pd.DataFrame":
     for listed in find_results(_arguments(filters, values | tags)):
         row = {column: getattr(listed, column) for column in _COLUMNS}
         row |= {f"tags.{name}": value for name, value in listed.tags.items()}
-        rows.append(row | {key: value for key, value in dotted(listed.settings) if not isinstance(value, dict)})
+        settings = {key: value for key, value in dotted(listed.settings) if not isinstance(value, dict)}
+        rows.append(row | {key: value for key, value in settings.items() if key not in row})
     frame = pd.DataFrame(rows, columns=None if rows else list(_COLUMNS))
     return frame.assign(created=pd.to_datetime(frame["created"], unit="s", utc=True))
 
@@ -93,6 +113,8 @@ def _spelled(key: str, value: Any) -> str:
         return value.store.address
     if key == "init" and isinstance(value, Path):
         return str(value)
+    if key == "env" and isinstance(value, list | tuple):
+        return ",".join(_spelled(key, each) for each in value)
     if key == "script" and isinstance(value, list | tuple):
         return shlex.join(map(str, value))
     if is_verbatim(key) and isinstance(value, str):

@@ -14,8 +14,10 @@ from reinforce.errors import InputError, ReinforceError
 from sweeps.config.keys import GROUPS, KEYS, canonical
 from sweeps.config.space import Choice, Interval
 from sweeps.store.annotations import read_annotations
+from sweeps.store.estimate import Estimate
 from sweeps.store.folder import Store
 from sweeps.store.manifest import Manifest
+from sweeps.store.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
@@ -56,23 +58,31 @@ def find_results(filters: Sequence[str] = ()) -> list[Listed]:
 def _read(store: Store) -> tuple[Listed, Flat]:
     """Also all that a filter can ask about, by key."""
     manifest, verdict, annotations = store.manifest(), store.verdict(), read_annotations(store)
+    score = _score(verdict) if verdict else None
     listed = Listed(
         store.name,
         manifest.kind,
         manifest.env,
         "finished" if verdict else "running" if store.is_running() else "stopped",
-        verdict.best.score if verdict else None,
-        verdict.best.interval if verdict else None,
+        score.mean if score else None,
+        score.interval if score else None,
         manifest.plan["options"].get("sweep.objective"),
         manifest.created,
         annotations.tags,
         annotations.note,
-        verdict.best.settings if verdict else _pinned_settings(manifest),
-        manifest.plan["arguments"],
+        verdict.best.settings if verdict and not verdict.tunes_environments_apart else _pinned_settings(manifest),
+        [*manifest.plan["arguments"], *(f"env={env}" for env in manifest.environments)],
     )
     own = {key: getattr(listed, key) for key in ("name", "kind", "env", "state", "score", "objective", "note")}
     own["init"] = (manifest.plan["options"].get("init") or "").rpartition("@")[0]
     return listed, dict(dotted(manifest.plan["options"] | listed.settings | {"tags": listed.tags})) | own
+
+
+def _score(verdict: Verdict) -> Estimate | None:
+    """Of environments that were tuned apart, the best method's normalised mean."""
+    if verdict.tunes_environments_apart:
+        return next((method.mean for method in verdict.study.methods), None) if verdict.study else None
+    return None if verdict.best.score is None else Estimate(verdict.best.score, verdict.best.interval)
 
 
 def _pinned_settings(manifest: Manifest) -> Flat:
@@ -120,7 +130,9 @@ def _has_text(values: Flat, listed: Listed, key: str, text: str) -> bool:
     """An environment also goes by its preset, and by its id without the version, in either case."""
     known_as = [values[key]] if values.get(key) else []
     if key == "env":
-        known_as = [name.lower() for name in (listed.env, re.sub(r"-v\d+$", "", listed.env), *_typed(listed, key))]
+        ids = [listed.env, *listed.env.split(",")]
+        names = [*ids, *(re.sub(r"-v\d+$", "", each) for each in ids), *_typed(listed, key)]
+        known_as = [name.lower() for name in names]
         text = text.lower()
     patterns = text.split(",")
     if not known_as:

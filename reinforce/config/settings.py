@@ -90,6 +90,7 @@ class EnvSettings:
     id: str = setting("CartPole-v1", TEXT, "Gymnasium id, module:Name or path/file.py:Name")
     max_steps: int | None = setting(None, optional(whole(1, 10**7)), "time limit; null keeps the registered one")
     kwargs: dict[str, Any] = setting({}, MAPPING, "arguments of the environment")
+    test_kwargs: dict[str, Any] = setting({}, MAPPING, "laid over those for a held-out score, which chooses nothing")
     wrappers: tuple[dict[str, Any], ...] = setting(
         (), list_of(WRAPPER, "[gymnasium.wrappers.TimeAwareObservation]"), "wrappers, innermost first"
     )
@@ -212,6 +213,7 @@ class Settings:
     steps: int | None = setting(None, optional(whole(1, 10**12)), "budget of one run, in steps", batchable=True)
     episodes_per_update: int = setting(1, whole(1, 10**5), "episodes in a batch", algorithm=REINFORCE)
     device: str = setting("cpu", TEXT, "torch device that the networks train on", policy=(*ENCODED, "module"))
+    reference: str | None = setting(None, optional(TEXT), "a rule to beat: module:function(observation) -> action")
     trainer: str | None = setting(None, optional(TEXT), "your own training function, as module:function")
     script: str | None = setting(None, optional(TEXT), "your own training command, with {seed}, {folder} and {PARAM}")
     script_score: str | None = setting(None, optional(PATTERN), "finds a score in its output; null: score=NUMBER")
@@ -318,9 +320,9 @@ class Settings:
             shared["loss.kwargs"] = [others, sorted(self.loss.numbers)]
         return json.dumps(shared)
 
-    def without_loss(self) -> "Settings":
-        """A trained policy plays without that code."""
-        return replace(self, loss=LossSettings())
+    def for_playing(self) -> "Settings":
+        """Without the code that a trained policy does not need."""
+        return replace(self, loss=LossSettings(), reference=None)
 
     @staticmethod
     def of(flat: Flat) -> "Settings":

@@ -38,7 +38,7 @@ class Instance:
         if self._seeds_globals:
             Unseeded(Reach(self.task.blueprint.makers())).reseed(self.seed)
         env = self._make(self._render_mode)
-        if env.action_space != self.task.action_space or _layout(env) != _layout(self.task):
+        if not have_same_spaces(env, self.task):
             raise ContractError(
                 f"has other spaces in each instance: {env.observation_space} and {env.action_space} here, but "
                 f"{self.task.observation_space} and {self.task.action_space} when it was inspected. Give it fixed ones."
@@ -88,6 +88,11 @@ class Instance:
     def _make(self, render_mode: str | None) -> gym.Env[Any, Any]:
         with seeded(self.seed), pulse.running(self.seed):
             return self.task.blueprint.make(self.task.max_steps, render_mode)
+
+
+def have_same_spaces(one: Any, other: Any) -> bool:
+    """Whether a policy for one of these environments or tasks suits the other."""
+    return bool(one.action_space == other.action_space and _layout(one) == _layout(other))
 
 
 def _layout(owner: Any) -> list[Any]:

@@ -11,7 +11,7 @@ import numpy as np
 from reinforce.arrays import Arrays
 from reinforce.compiled.streams import Purpose, start_episode
 from reinforce.config.redaction import redact
-from reinforce.config.settings import Settings
+from reinforce.config.settings import EnvSettings, Settings
 from reinforce.envs.actions import to_actions
 from reinforce.envs.inspection import inspect
 from reinforce.envs.masks import checked_mask
@@ -20,6 +20,7 @@ from reinforce.errors import InputError, ReinforceError, UserCodeError
 from reinforce.export.contents import contents
 from reinforce.export.inputs import read_batch
 from reinforce.export.loader import ExportedPolicy
+from reinforce.export.shapes import require_same_spaces
 from reinforce.isolation import pulse
 from reinforce.isolation.supervision import call_isolated
 from reinforce.policies.policy import Policy
@@ -126,9 +127,19 @@ class SavedPolicy:
 
         return to_torch(ExportedPolicy(*contents(self.settings, self.policy, self.arrays)))
 
-    def returns(self, episodes: int, *, greedy: bool = False, twins: bool = False) -> np.ndarray:
-        """The returns of fresh episodes, which played no part in choosing it. Only `twins` plays a compiled twin."""
-        return self.call_isolated(partial(self._play, episodes, greedy, twins))
+    def returns(
+        self, episodes: int, *, greedy: bool = False, twins: bool = False, info: str | None = None
+    ) -> np.ndarray:
+        """The returns of fresh episodes, which played no part in choosing it. Only `twins` plays a compiled twin.
+
+        With `info`, that number at each episode's end, or NaN.
+        """
+        return self.call_isolated(partial(self._play, episodes, greedy, twins, info))
+
+    def on(self, env: EnvSettings) -> "SavedPolicy":
+        """The same weights, in a changed environment."""
+        require_same_spaces(self.policy.task, inspect(env))
+        return replace(self, settings=replace(self.settings, env=env))
 
     def call_isolated(self, function: Callable[[], T]) -> T:
         """A user's environment is made in a new process, where it starts as it did for the run."""
@@ -138,14 +149,15 @@ class SavedPolicy:
     def __getstate__(self) -> dict[str, Any]:
         return {"settings": self.settings, "seed": self.seed, "arrays": self.arrays}
 
-    def _play(self, episodes: int, greedy: bool, twins: bool) -> np.ndarray:
+    def _play(self, episodes: int, greedy: bool, twins: bool, info: str | None) -> np.ndarray:
         with new_instances(self.policy.task, [self.seed]) as instances:
+            purpose = Purpose.FINAL_EVALUATION
             returns: np.ndarray = play(
-                self.policy, self.state, instances, episodes, Purpose.FINAL_EVALUATION, greedy=greedy, twins=twins
+                self.policy, self.state, instances, episodes, purpose, greedy=greedy, twins=twins, info=info
             )[0]
         if failure := instances[0].failure:
             raise UserCodeError(failure, self.seed)
-        if np.isnan(returns).any():
+        if np.isnan(returns).any() and not info:
             raise self._diverged()
         return returns
 

@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from reinforce.envs.instance import have_same_spaces
+from reinforce.envs.task import Task
+from reinforce.errors import InputError
 from reinforce.export.plain_spaces import build_space
 from reinforce.files import read_arrays
 from reinforce.policies.policy import Policy
@@ -27,6 +30,12 @@ def shapes_of(policies: Iterable[Policy]) -> dict[str, str]:
 def spaces_of(holder: Any) -> dict[str, str]:
     """Of a task or an exported policy."""
     return {"observation space": _spell(holder.observation_space), "action space": _spell(holder.action_space)}
+
+
+def require_same_spaces(trained: Task, changed: Task) -> None:
+    if not have_same_spaces(trained, changed):
+        then, now = (" and ".join(spaces_of(task).values()) for task in (trained, changed))
+        raise InputError(f"A policy that is trained on {then} cannot play the changed environment, which has {now}.")
 
 
 def exported_spaces(path: Path) -> dict[str, str]:

@@ -34,6 +34,8 @@ def code_names(settings: Settings) -> list[tuple[str, str]]:
     names += [(module.key, module.name) for module in settings.modules]
     if settings.loss.is_users:
         names.append(("loss", settings.loss.name))
+    if settings.reference:
+        names.append(("reference", settings.reference))
     return names
 
 

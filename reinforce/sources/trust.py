@@ -38,7 +38,7 @@ def require_trust_where_due(folder: Path, names: Iterable[tuple[str, str]]) -> N
         if doubt := _doubt_about_place(folder, key, name):
             raise _refusal(folder, key, name, doubt)
     for key, name in names:
-        if key in ("trainer", "loss") and not _is_users_own_function(key, name):
+        if key in ("trainer", "loss", "reference") and not _is_users_own_function(key, name):
             raise _refusal(folder, key, name, "is not your own code")
         if key in _BASE_CLASSES and not _suits_its_key(key, name):
             raise _refusal(folder, key, name, f"is no subclass of {_BASE_CLASSES[key].replace(':', '.')}")

@@ -44,9 +44,11 @@ def play(
     *,
     greedy: bool,
     twins: bool = True,
+    info: str | None = None,
 ) -> np.ndarray:
     """[runs, episodes]: the returns of each run's episodes; NaN where its policy diverges or its instance fails.
 
+    With `info`, that number at each episode's end takes the place of the return, and is NaN where it is not given.
     A run plays them one after another on its own instance, unless the environment is known to remember nothing.
     """
     task = policy.task
@@ -69,7 +71,7 @@ def play(
                 if instance.failure:
                     break
                 finished = numbers[np.diff(played.run_episodes) > 0]
-                returns[run, finished] = played.returns()
+                returns[run, finished] = _values(rollout.infos, info) if info else played.returns()
     return returns
 
 
@@ -92,7 +94,7 @@ def random_returns(task: Task, run: Settings, seed: int = 0, share: float = 1.0)
 def random_info(task: Task, name: str, run: Settings, seed: int = 0, share: float = 1.0) -> Iterator[np.ndarray]:
     """This number in `info`, of those of its episodes that end with it."""
     for _, infos in _random_play(task, run, seed, share):
-        values = np.array([numbers.get(name, np.nan) for numbers in infos])
+        values = _values(infos, name)
         yield values[~np.isnan(values)]
 
 
@@ -102,6 +104,10 @@ def random_info_names(task: Task, wanted: str, run: Settings) -> Iterator[list[s
         yield [name for numbers in infos for name in numbers]
         if any(wanted in numbers for numbers in infos):
             return
+
+
+def _values(infos: Sequence[dict[str, float]], name: str) -> np.ndarray:
+    return np.array([numbers.get(name, np.nan) for numbers in infos])
 
 
 def _random_play(

@@ -8,9 +8,11 @@ import numpy as np
 from reinforce.config.schema import Flat, Role
 from sweeps.analysis.intervals import estimate_of_runs
 from sweeps.analysis.measurements import Measurements
-from sweeps.config.plan import Arm, Plan
+from sweeps.config.arm import Arm
+from sweeps.config.plan import Plan
 from sweeps.config.space import key_with_role
-from sweeps.store.verdict import Ablation, Broken, Effect, Estimate, Measured, ProfilePoint, Winner
+from sweeps.store.estimate import Estimate
+from sweeps.store.verdict import Ablation, Broken, Effect, Measured, ProfilePoint, Winner
 
 _VAGUE = 0.5  # of the range of all scores
 

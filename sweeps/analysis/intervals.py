@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from sweeps.store.verdict import Estimate
+from sweeps.store.estimate import Estimate
 
 ERROR_RATE = 0.05
 # The Cornish-Fisher term for skewness is multiplied by this, since a small sample seldom shows all of its tail.
@@ -75,14 +75,53 @@ def difference_on_shared_seeds(a: Samples, b: Samples, error_rate: float, swing:
 
 
 def difference(a: Samples, b: Samples, error_rate: float = ERROR_RATE) -> Estimate:
-    """mean(a) - mean(b) for independent samples, with Welch's degrees of freedom."""
-    mean = float(np.mean(a) - np.mean(b))
-    if min(len(a), len(b)) < 2:
+    """mean(a) - mean(b) for independent samples."""
+    return sum_of_means([a, np.negative(b)], error_rate)
+
+
+def sum_of_means(strata: Sequence[Samples], error_rate: float = ERROR_RATE) -> Estimate:
+    """Of independent samples, with Welch's degrees of freedom."""
+    mean, counts = float(sum(np.mean(each) for each in strata)), np.array([len(each) for each in strata])
+    if counts.min() < 2:
         return Estimate(mean, None)
-    (variance_a, third_a), (variance_b, third_b) = (_cumulants_of_the_mean(np.asarray(side, float)) for side in (a, b))
-    variance = variance_a + variance_b
-    satterthwaite = variance_a**2 / (len(a) - 1) + variance_b**2 / (len(b) - 1)
-    return _interval(mean, variance, third_a - third_b, variance**2 / satterthwaite if satterthwaite else 1, error_rate)
+    variances, thirds = np.array([_cumulants_of_the_mean(np.asarray(each, float)) for each in strata]).T
+    variance, satterthwaite = float(variances.sum()), float((variances**2 / (counts - 1)).sum())
+    degrees_of_freedom = variance**2 / satterthwaite if satterthwaite else 1
+    return _interval(mean, variance, float(thirds.sum()), degrees_of_freedom, error_rate)
+
+
+def estimate_of_episodes(scores: np.ndarray) -> Estimate:
+    """Of the mean of [policies, episodes]. One policy's interval covers only its episodes.
+
+    Where all policies meet the same episodes, as in a walk through data, their means agree more than new episodes
+    would. That part of the variance is the excess of the episodes' over the residual's.
+    """
+    policies, episodes = scores.shape
+    if policies == 1:
+        return estimate(scores[0])
+    found = estimate(scores.mean(axis=1))
+    if episodes == 1:
+        return found
+    residuals = scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True) + scores.mean()
+    residual = np.square(residuals).sum() / (policies - 1) / (episodes - 1)
+    shared = max(scores.mean(axis=0).var(ddof=1) - residual / policies, 0) / episodes
+    more = float(stdtrit(episodes - 1, 1 - ERROR_RATE / 2)) * math.sqrt(shared)
+    return widened(found, more, more)
+
+
+def with_tuning_errors(gap: Estimate, of_a: float, of_b: float, sign: int, error_rate: float = ERROR_RATE) -> Estimate:
+    """From the difference of two winners, a less b, to that of their methods: either search may have fallen short."""
+    quantile = float(ndtri(1 - error_rate / 2))
+    below, above = (of_b, of_a) if sign > 0 else (of_a, of_b)
+    return widened(gap, quantile * below, quantile * above)
+
+
+def widened(found: Estimate, below: float, above: float) -> Estimate:
+    """By an independent error with these half widths."""
+    if found.interval is None or not (below or above):
+        return found
+    mean, (low, high) = found.mean, found.interval
+    return Estimate(mean, [mean - math.hypot(mean - low, below), mean + math.hypot(high - mean, above)])
 
 
 def half_width_without_skew(found: Estimate) -> float:

@@ -12,8 +12,8 @@ import numpy as np
 from reinforce.config.schema import Flat, spell
 from sweeps.analysis.intervals import ERROR_RATE, difference_on_shared_seeds
 from sweeps.config.space import Space, is_near
+from sweeps.store.estimate import Estimate
 from sweeps.store.trial import Trial
-from sweeps.store.verdict import Estimate
 from sweeps.store.wave import Entry, Wave
 
 

@@ -1,67 +1,81 @@
 """Works out the verdict from the trials. `wording` says it in sentences."""
 
 import dataclasses
-import logging
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
 from reinforce.config.schema import Role
-from reinforce.errors import ReinforceError
+from sweeps.analysis.best_runs import best_runs
 from sweeps.analysis.bounds import bounds_to_widen
 from sweeps.analysis.findings import Finder, effects, tied_gammas
 from sweeps.analysis.intervals import (
-    ERROR_RATE,
     difference,
     difference_on_shared_seeds,
     estimate,
     estimate_of_runs,
     half_width_without_skew,
+    with_tuning_errors,
 )
 from sweeps.analysis.measurements import Measurements, largest_swing
+from sweeps.analysis.methods import error_rate_of_a_gap, study_of
 from sweeps.analysis.surface import gamma_rate_map
+from sweeps.analysis.tryouts import with_tryouts
 from sweeps.analysis.wording import with_words
 from sweeps.config.space import key_with_role
-from sweeps.evaluators.interface import Reference, best_seed_index
+from sweeps.evaluators.interface import Reference
 from sweeps.search.ledger import Ledger
 from sweeps.search.stages import ArmResult
+from sweeps.store.estimate import Estimate
 from sweeps.store.trial import Trial
-from sweeps.store.verdict import BestRun, Estimate, Evaluation, Failures, Findings, Verdict, Winner
-
-log = logging.getLogger(__name__)
-
-BEST_RUN_EPISODES = 100
+from sweeps.store.verdict import BestRun, Failures, Findings, Verdict, Winner
 
 
 def training_verdict(ledger: Ledger, trial: Trial) -> Verdict:
     objective = ledger.evaluator.objective
     reference = ledger.evaluator.reference(ledger.plan.arms[0].settings({}))
-    best = _winner(trial, True, [trial], reference, objective.sign)
-    best_run = _for_export(ledger, _best_run(ledger, trial))
-    verdict = Verdict("train", objective, *_landmarks(reference), best, best_run, failures=_failures([trial]))
-    return _concluded(ledger, verdict, trial, [trial])
+    best = with_tryouts(ledger, _winner(trial, True, [trial], reference, objective.sign))
+    runs = best_runs(ledger, trial)
+    verdict = Verdict("train", objective, *_landmarks(reference), best, runs[0], failures=_failures(ledger, [trial]))
+    return _concluded(ledger, verdict, runs, trial, [trial])
 
 
 def sweep_verdict(ledger: Ledger, results: list[ArmResult], measurements: list[Measurements]) -> Verdict:
-    """Among arms the race decides, so that the confirmation seeds still choose nothing."""
-    leader = max(results, key=_standing)
-    arms = [_findings(ledger, *each, leader) for each in zip(results, measurements, strict=True)]
-    runs_to_explain = len(arms) * max(arm.runs_to_explain for arm in arms)
+    """Among the arms on one environment the race decides, so that the confirmation seeds still choose nothing."""
+    rivals: dict[str | None, list[ArmResult]] = {}
+    for result in results:
+        rivals.setdefault(result.arm.fixed.get("env"), []).append(result)
+    leaders = {env: max(own, key=_standing) for env, own in rivals.items()}
+    arms = [
+        _findings(ledger, result, found, leaders[result.arm.fixed.get("env")])
+        for result, found in zip(results, measurements, strict=True)
+    ]
+    runs_to_explain = ledger.plan.methods * max(arm.runs_to_explain for arm in arms)
     arms = [dataclasses.replace(arm, runs_to_explain=runs_to_explain) for arm in arms]
-    best = next(arm.best for arm in arms if arm.best.trial == leader.winner.number)
-    best_run = _for_export(ledger, _with_evaluation(ledger, _best_run(ledger, leader.last_trial)))
-    landmarks = _landmarks(_reference(ledger, leader))
+    first = next(arm for arm in arms if arm.leads)
+    runs = [run for leader in leaders.values() for run in best_runs(ledger, leader.last_trial)]
     trials = [trial for result in results for trial in result.trials]
     trials += [trial for found in measurements for trial in (*found.tuning, *found.explaining_trials)]
-    verdict = Verdict("sweep", ledger.evaluator.objective, *landmarks, best, best_run, arms, _failures(trials))
-    return _concluded(ledger, verdict, leader.last_trial, trials)
+    landmarks = first.random_score, first.solved_above
+    verdict = Verdict(
+        "sweep", ledger.evaluator.objective, *landmarks, first.best, runs[0], arms, _failures(ledger, trials)
+    )
+    return _concluded(ledger, verdict, runs, next(iter(leaders.values())).last_trial, trials, results)
 
 
 def _standing(result: ArmResult) -> tuple[bool, float]:
     return result.evidence.has_finished(result.winner.number), result.evidence.estimate(result.winner.number)
 
 
-def _concluded(ledger: Ledger, verdict: Verdict, scored: Trial, trials: list[Trial]) -> Verdict:
+def _concluded(
+    ledger: Ledger,
+    verdict: Verdict,
+    runs: list[BestRun],
+    scored: Trial,
+    trials: list[Trial],
+    results: Sequence[ArmResult] = (),
+) -> Verdict:
     """`scored` is the winner's last trial. Seeds that a trainer ignores are one sample, and give no interval."""
     are_alike = len(scored.scores) > 1 and all(len(set(trial.scores)) <= 1 for trial in trials)
     if ledger.evaluator.may_ignore_seeds and are_alike:
@@ -72,12 +86,14 @@ def _concluded(ledger: Ledger, verdict: Verdict, scored: Trial, trials: list[Tri
         verdict = dataclasses.replace(verdict, symptom=_symptom(ledger, scored))
     if verdict.objective.is_info:
         verdict = dataclasses.replace(verdict, runs_without_a_value=_runs_without_a_value(ledger, trials))
-    return with_words(verdict, ledger.evaluator.notes)
+    if ledger.plan.environments:
+        verdict = dataclasses.replace(verdict, best_runs=runs)
+    return with_words(dataclasses.replace(verdict, study=study_of(ledger, verdict, results)), ledger.evaluator.notes)
 
 
 def _runs_without_a_value(ledger: Ledger, trials: list[Trial]) -> int:
     name, count = f"measure.{ledger.evaluator.objective.name}", 0
-    for trial in trials:
+    for trial in _parts(ledger, trials):
         if trial.state != "pruned":
             count += int(np.sum(~np.isfinite(ledger.store.runs(trial.key, name)[name]) & np.logical_not(trial.lost)))
     return count
@@ -85,18 +101,23 @@ def _runs_without_a_value(ledger: Ledger, trials: list[Trial]) -> int:
 
 def _symptom(ledger: Ledger, trial: Trial) -> Literal["collapsed", "rising"] | None:
     """Of a setting that learned nothing."""
-    if ledger.evaluator.has_collapsed(ledger.store, trial):
+    if all(ledger.evaluator.has_collapsed(ledger.store, part) for part in ledger.store.parts(trial)):
         return "collapsed"
     spans = np.array([trial.early_returns, trial.late_returns], float)
     early, late = spans[:, np.isfinite(spans).all(axis=0)]
     return "rising" if len(late) and estimate(late - early).is_ahead(1) else None
 
 
-def _failures(trials: list[Trial]) -> Failures | None:
-    failed = [trial for trial in trials if trial.failures]
+def _parts(ledger: Ledger, trials: list[Trial]) -> list[Trial]:
+    return [part for trial in trials for part in ledger.store.parts(trial)]
+
+
+def _failures(ledger: Ledger, trials: list[Trial]) -> Failures | None:
+    failed = _parts(ledger, [trial for trial in trials if trial.failures])
+    failed = [trial for trial in failed if trial.failures]
     if not failed:
         return None
-    count, runs = sum(len(trial.failures) for trial in failed), sum(len(trial.seeds) for trial in trials)
+    count, runs = sum(len(trial.failures) for trial in failed), sum(trial.runs for trial in trials)
     return Failures(count, runs, failed[0].number, failed[0].failures[0])
 
 
@@ -119,27 +140,33 @@ def _findings(ledger: Ledger, result: ArmResult, found: Measurements, leader: Ar
         command=confirmation.command if confirmation else plan.command(arm.settings(winner.params), winner.params),
         tuning_score=winner.score,
         race_score=float(np.mean(race_scores)) if race_scores else None,
+        tuning_error=result.tuning_error,
     )
     finder = Finder(plan, arm, found, _known_scores(result.trials, reference), sign)
     profile, ablations = finder.gamma_profile(best), finder.ablations()
     discount = key_with_role(arm.space, Role.DISCOUNT)
+    random_score, solved_above = _landmarks(reference)
     return Findings(
-        best,
+        with_tryouts(ledger, best),
         trials=len(result.search),
         effects=effects(list(arm.space), ablations, finder.broken()),
         map=gamma_rate_map(result, sign),
         bounds=bounds_to_widen(plan, result, ablations, sign),
-        versus_best=_versus(result, leader, len(plan.arms) - 1),
+        versus_best=_versus(result, leader, sign, error_rate_of_a_gap(plan)),
         gamma_profile=profile,
         tied_gamma=tied_gammas(profile, winner.params[discount]) if discount and profile else None,
         ablations=ablations,
         unmeasured=found.unmeasured,
         runs_to_explain=found.runs_for_all,
         broken=finder.broken(),
+        fixed=arm.fixed,
+        leads=result is leader,
+        random_score=random_score,
+        solved_above=solved_above,
     )
 
 
-def _versus(result: ArmResult, leader: ArmResult, comparisons: int) -> Estimate | None:
+def _versus(result: ArmResult, leader: ArmResult, sign: int, error_rate: float) -> Estimate | None:
     """Every arm's winner is confirmed on the same seeds. The intervals of all arms hold together."""
     if result is leader or result.confirmation is None or leader.confirmation is None:
         return None
@@ -147,7 +174,8 @@ def _versus(result: ArmResult, leader: ArmResult, comparisons: int) -> Estimate 
         return None
     swing = largest_swing([*result.trials, *leader.trials])
     own, leaders = result.confirmation.scores, leader.confirmation.scores  # `sweep.minutes` may give one more seeds
-    return difference_on_shared_seeds(own[: len(leaders)], leaders, ERROR_RATE / comparisons, swing)
+    gap = difference_on_shared_seeds(own[: len(leaders)], leaders, error_rate, swing)
+    return with_tuning_errors(gap, result.tuning_error, leader.tuning_error, sign, error_rate)
 
 
 def _known_scores(trials: list[Trial], reference: Reference | None) -> list[float]:
@@ -188,34 +216,3 @@ def _beats_random(scores: list[float], reference: Reference | None, sign: int) -
     if sign * (np.median(scores) - random.mean()) > 3 * random.std():
         return None  # most seeds are far ahead, but they are too few or too unlike for an interval to show it
     return False
-
-
-def _best_run(ledger: Ledger, trial: Trial) -> BestRun:
-    runs = ledger.store.runs(trial.key, "score", "diverged")
-    index = best_seed_index(
-        runs["score"], runs["diverged"], np.array(trial.failed), runs["score.mean"], ledger.evaluator.objective.sign
-    )
-    run = BestRun(trial.key, trial.label, trial.seeds[index], trial.scores[index], bool(runs["diverged"][index]))
-    folder = ledger.store.run_folder(run.key, run.seed)
-    if any(folder.glob("*")):
-        return dataclasses.replace(run, folder=folder.relative_to(ledger.store.folder).as_posix())
-    return run
-
-
-def _with_evaluation(ledger: Ledger, run: BestRun) -> BestRun:
-    try:
-        returns = None if run.diverged else ledger.evaluator.play(ledger.store, run, BEST_RUN_EPISODES)
-    except ReinforceError as error:  # the sweep's result stands without it
-        log.warning("The best run could not be played on fresh episodes. %s", error)
-        return run
-    if returns is None:
-        return run
-    found = estimate(returns)
-    evaluation = Evaluation(found.mean, found.interval, len(returns), ledger.evaluator.objective.plays_greedily)
-    return dataclasses.replace(run, evaluation=evaluation)
-
-
-def _for_export(ledger: Ledger, run: BestRun) -> BestRun:
-    if run.diverged:
-        return run
-    return dataclasses.replace(run, why_it_samples=ledger.evaluator.why_to_sample(ledger.store, run))

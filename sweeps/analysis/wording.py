@@ -3,8 +3,10 @@
 import dataclasses
 from collections.abc import Iterable, Iterator
 
+from sweeps.analysis import study_wording
 from sweeps.analysis.claims import Line, claims, gamma_in_brief
 from sweeps.analysis.figures import counted, figure, setting, with_interval
+from sweeps.analysis.tryout_wording import tryout_lines
 from sweeps.store.verdict import Failures, Findings, Verdict, Winner
 
 _FEW_SEEDS = 8
@@ -20,16 +22,43 @@ def with_words(verdict: Verdict, notes: Iterable[Line]) -> Verdict:
 
 
 def _lines(verdict: Verdict) -> Iterator[Line]:
-    best, is_sweep = verdict.best, verdict.kind == "sweep"
+    study = verdict.study
     if verdict.runs_without_a_value:
         lacking = f"{counted(verdict.runs_without_a_value, 'run')} gave no {verdict.objective.name} in the last tenth"
         advice = "If giving none is good, this verdict is wrong: give a number, such as 0, in every episode."
         yield "No value", f"{lacking}, and got the random policy's score. {advice}"
-    if verdict.best_run.diverged:
-        yield "Diverged", "Every seed of this setting diverged. Lower lr, or set clip_norm."
+    yield from _each_environment(verdict) if verdict.tunes_environments_apart else _result(verdict)
+    if study:
+        yield from study_wording.improvements(study)
+    for own in verdict.by_environment():
+        for arm in own.ranked_arms:
+            whose = f"For {arm.name}: " if len(verdict.arms) > 1 else ""
+            yield from ((heading, whose + text) for heading, text in claims(arm, verdict.objective.sign))
+    yield "Scored by", verdict.objective.description
+    if study:
+        yield from study_wording.scales(study)
+    if verdict.best.tuning_score is not None and not verdict.tunes_environments_apart:
+        yield "Tuning score", _tuning_score(verdict.best)
+    if not verdict.best_runs:
+        if verdict.random_score is not None:
+            yield "Random policy", figure(verdict.random_score)
+        yield from _best_run(verdict)
+    for run in verdict.exported_runs:
+        if run.why_it_samples:
+            whose = f"That for {run.env}" if run.env else "Its predict"
+            yield "Exported model", f"{whose} samples actions, since {run.why_it_samples}."
+    if verdict.failures:
+        yield from _failures(verdict.failures)
+
+
+def _result(verdict: Verdict) -> Iterator[Line]:
+    best, study = verdict.best, verdict.study
+    if diverged := [run for run in verdict.best_runs or [verdict.best_run] if run.diverged]:
+        where = f" on {', '.join(str(run.env) for run in diverged)}" if verdict.best_runs else ""
+        yield "Diverged", f"Every seed of this setting diverged{where}. Lower lr, or set clip_norm."
     elif best.learned is False:
         yield "Nothing learned", f"The score is not clearly better than the random policy's.{_ADVICE[verdict.symptom]}"
-    if is_sweep:
+    if verdict.kind == "sweep":
         chosen = f"{setting(best.params)} (trial {best.trial}{', which won the race' * (len(verdict.arms) > 1)})"
         yield "Top setting" if best.learned is False else "Best setting", chosen
     yield "Score", _score(verdict)
@@ -38,23 +67,37 @@ def _lines(verdict: Verdict) -> Iterator[Line]:
         yield "Seeds", f"median {figure(best.median)}, worst {figure(best.worst)}; {lost} failed or diverged"
     if verdict.equal_scores:
         yield "Equal scores", "Every seed gave the same score, so all count as one. Does the trainer ignore its seed?"
+    if study and (method := verdict.method_of(best)) and study.scales:
+        yield from study_wording.by_environment(method, study)
     if len(verdict.arms) > 1:
         yield from _ranking(verdict)
+    yield from _tryouts(verdict, names_arms=len(verdict.arms) > 1)
+
+
+def _each_environment(verdict: Verdict) -> Iterator[Line]:
+    sweeps = verdict.by_environment()
+    for own in sweeps:
+        warning = "Nothing learned. " * (own.best.learned is False)
+        chosen = {key: value for key, value in own.best.params.items() if key != "env"}
+        yield f"On {own.best_run.env}", f"{warning}{setting(chosen)}: {_score(own)}"
+    if verdict.study:
+        yield from study_wording.overall(verdict.study)
+    for own in sweeps:
+        if len(own.arms) > 1:
+            yield from _ranking(own)
+        yield from _tryouts(own, names_arms=True)
+
+
+def _tryouts(verdict: Verdict, *, names_arms: bool) -> Iterator[Line]:
     for arm in verdict.ranked_arms:
-        name = arm.best.params["algorithm"] if len(verdict.arms) > 1 else None
-        for heading, text in claims(arm, verdict.objective.sign):
-            yield heading, f"For {name}: {text}" if name else text
-    yield "Scored by", verdict.objective.description
-    if best.tuning_score is not None:
-        race = "it did not race" if best.race_score is None else f"{figure(best.race_score)} in the race"
-        yield "Tuning score", f"{figure(best.tuning_score)} in the search; {race}. Choosing inflates these."
-    if verdict.random_score is not None:
-        yield "Random policy", figure(verdict.random_score)
-    yield from _best_run(verdict)
-    if reason := verdict.best_run.why_it_samples:
-        yield "Exported model", f"Its predict samples actions, since {reason}."
-    if verdict.failures:
-        yield from _failures(verdict.failures)
+        yield from tryout_lines(arm.best, f"For {arm.name}: " if names_arms else "")
+    if not verdict.arms:
+        yield from tryout_lines(verdict.best)
+
+
+def _tuning_score(best: Winner) -> str:
+    race = "it did not race" if best.race_score is None else f"{figure(best.race_score)} in the race"
+    return f"{figure(best.tuning_score or 0)} in the search; {race}. Choosing inflates these."
 
 
 def _failures(failures: Failures) -> Iterator[Line]:
@@ -65,6 +108,9 @@ def _failures(failures: Failures) -> Iterator[Line]:
 
 
 def _headline(verdict: Verdict) -> str:
+    if verdict.tunes_environments_apart:
+        winners = "; ".join(f"{own.leader.name}: {setting(own.leader.tuned)}" for own in verdict.by_environment())
+        return f"Each environment was tuned apart; {winners}"
     best, is_sweep = verdict.best, verdict.kind == "sweep"
     headline = "not confirmed" if best.score is None else f"score {with_interval(best.score, best.interval)}"
     if best.learned is False:
@@ -90,6 +136,8 @@ def _score(verdict: Verdict) -> str:
         )
     seeds = counted(best.seeds, "fresh seed" if verdict.kind == "sweep" else "seed")
     text = f"{with_interval(best.score, best.interval)} on {seeds}"
+    if verdict.best_runs and not verdict.tunes_environments_apart:
+        text += f", normalised and averaged over {len(verdict.best_runs)} environments"
     if best.failed:
         text += f", of which {best.failed:,} failed or diverged and got a poor score in its place"
     if best.solved is not None:
@@ -102,13 +150,12 @@ def _score(verdict: Verdict) -> str:
 
 
 def _ranking(verdict: Verdict) -> Iterator[Line]:
-    leader = verdict.best.params["algorithm"]
+    leader = verdict.leader.name
     for place, arm in enumerate(verdict.ranked_arms, 1):
-        yield f"{place}. {arm.best.params['algorithm']}", _score_and_setting(arm.best) + _gap(arm, leader)
+        yield f"{place}. {arm.name}", _score_and_setting(arm) + _gap(arm, leader)
     for arm in verdict.ranked_arms:
         if arm.versus_best and arm.versus_best.is_ahead(verdict.objective.sign):
-            name = arm.best.params["algorithm"]
-            yield "Overturned", f"On fresh seeds {name} beats {leader}, which won the race. Use: {arm.best.command}"
+            yield "Overturned", f"On fresh seeds {arm.name} beats {leader}, which won the race. Use: {arm.best.command}"
 
 
 def _gap(arm: Findings, leader: str) -> str:
@@ -118,10 +165,9 @@ def _gap(arm: Findings, leader: str) -> str:
     return f"; against {leader}, {with_interval(arm.versus_best.mean, arm.versus_best.interval)}{shown}"
 
 
-def _score_and_setting(best: Winner) -> str:
-    score = "not confirmed" if best.score is None else with_interval(best.score, best.interval)
-    params = {key: value for key, value in best.params.items() if key != "algorithm"}
-    return f"{score} with {setting(params)}" if params else score
+def _score_and_setting(arm: Findings) -> str:
+    score = "not confirmed" if arm.best.score is None else with_interval(arm.best.score, arm.best.interval)
+    return f"{score} with {setting(arm.tuned)}" if arm.tuned else score
 
 
 def _best_run(verdict: Verdict) -> Iterator[Line]:

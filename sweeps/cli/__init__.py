@@ -28,10 +28,14 @@ COMMANDS = {
     "list": ("[key=value ...]", "show past results, newest first, filtered by any setting or tag"),
     "tag": ("[NAME] [tags.KEY=value ...] [note=TEXT]", "change the tags or the note of a result; null removes one"),
     "evaluate": (
-        "[NAME] [episodes=N] [greedy=true] [seed=N] [gif=FILE] [window=true] [trust=true]",
-        "play the best policy in the real Gymnasium environment",
+        "[NAME] [episodes=N] [greedy=true] [seed=N] [gif=FILE] [window=true] [env=NAME] [env.kwargs.KEY=value] "
+        "[test=true] [reference=module:function] [trust=true]",
+        "play the best policy in the real Gymnasium environment, or in a changed one",
     ),
-    "report": ("[NAME ...] [charts=svg,png] [trust=true]", "rebuild the report, or compare several"),
+    "report": (
+        "[NAME ...] [charts=svg,png] [sweep.reference_scores.ENV=N] [trust=true]",
+        "rebuild the report, or compare several, also across environments",
+    ),
     "sync": ("[NAME]", "write to MLflow whatever is missing there"),
     "ui": ("[port=5000]", "start the MLflow UI on 127.0.0.1"),
 }

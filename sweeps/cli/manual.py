@@ -15,7 +15,8 @@ from sweeps.config.yaml_files import to_yaml
 _SEARCHING = """\
 Searching (quote parentheses and brackets for the shell):
   gamma=0.9,0.99   baseline=none,value   'gamma=interval(0.9,1)'   'lr=tag(log,interval(1e-4,0.01))'
-  A sweep searches gamma and lr unless you pin them with one value."""
+  A sweep searches gamma and lr unless you pin them with one value.
+  env=cartpole,acrobot finds one setting for both. sweep.compare=baseline tunes each listed baseline on its own."""
 
 
 def groups_and_keys(words: Sequence[str] = (), config_dir: Path | None = None) -> str:
@@ -49,7 +50,10 @@ def _meaning(key: Key) -> str:
 
 
 def resolved_config(plan: Plan) -> str:
-    """One YAML document an algorithm. A searched key shows its preset's value, and its range under sweep.space."""
+    """One YAML document for each method and environment.
+
+    A searched key shows its preset's value, and its range under sweep.space.
+    """
     documents = []
     unsearched: dict[str, str | None] = {} if plan.has_own_trainer else {"gamma": None, "lr": None}
     for arm in plan.arms:
@@ -59,5 +63,6 @@ def resolved_config(plan: Plan) -> str:
         if plan.kind == "sweep":
             options["sweep"]["space"] = unsearched | {key: str(d) for key, d in arm.space.items()}
         first = {key: dimension.value(0) for key, dimension in arm.space.items() if key not in ("gamma", "lr")}
-        documents.append(SETTINGS.nest(arm.settings(first).flat) | options)
+        places = [{"env": env} for env in arm.suite] or [{}]
+        documents += [SETTINGS.nest(arm.settings(first | place).flat) | options for place in places]
     return to_yaml(*documents)

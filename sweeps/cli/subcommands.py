@@ -6,7 +6,7 @@ from typing import Any
 
 from reinforce.config.schema import FLAG, TEXT, one_of, whole
 from sweeps.driver.command import carry_out
-from sweeps.driver.resuming import name_and_overrides, plan_to_resume, read_overrides
+from sweeps.driver.resuming import name_and_overrides, plan_to_resume, read_overrides, typed_values
 from sweeps.results import Results
 from sweeps.store.folder import Store
 
@@ -47,27 +47,33 @@ def tag(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> Json:
-    from sweeps.analysis.figures import with_interval
+    from sweeps.analysis.figures import figure, with_interval
+    from sweeps.results.playing import is_a_change
 
     name, overrides = name_and_overrides(arguments.words)
-    values = read_overrides(overrides, ["episodes", "greedy", "seed", "gif", "window", "trust"], "evaluate")
+    changes = [word for word in overrides if is_a_change(word.lstrip("+~").partition("=")[0])]
+    allowed = ["episodes", "greedy", "seed", "gif", "window", "trust", "env", "env.*", "test", "reference"]
+    values = read_overrides([word for word in overrides if word not in changes], allowed, "evaluate")
     results = Results.load(Store.find(name), trust=values.get("trust", False))
     seed, greedy = values.get("seed"), values.get("greedy", False)
     gif, window = values.get("gif"), FLAG.check("window", values.get("window", False))
-    figures = results.evaluate(values.get("episodes", 100), greedy=greedy, seed=seed)
+    figures = results.evaluate(values.get("episodes", 100), *changes, greedy=greedy, seed=seed)
     if not arguments.json:
         count = figures["episodes"]
         how = f"{count:,} fresh episode{'s' * (count > 1)}, with {'greedy' if greedy else 'sampled'} actions"
         print(f"Mean return {with_interval(figures['score'], figures['interval'])} on {how}")
+        if versus := figures.get("versus_reference"):
+            lead = with_interval(versus["difference"], versus["interval"])
+            print(f"The rule returns {figure(versus['reference_score'])} on the same. The policy less the rule: {lead}")
     if gif or window:
         from reinforce.export.rendering import record_gif, show_window
 
         if gif:
             path = Path(f"{results.name}.gif") if gif is True else Path(TEXT.check("gif", gif))
-            record_gif(results.policy(seed), path, greedy=greedy)
+            record_gif(results.policy(seed, *changes), path, greedy=greedy)
             print(f"Wrote {path}")
         if window:
-            show_window(results.policy(seed), episodes=values.get("episodes", 3), greedy=greedy)
+            show_window(results.policy(seed, *changes), episodes=values.get("episodes", 3), greedy=greedy)
     return figures
 
 
@@ -75,14 +81,15 @@ def report(arguments: Namespace) -> Json:
     from sweeps.report import write_comparison, write_report
     from sweeps.report.images import FORMATS
 
-    overrides = [word for word in arguments.words if word.startswith(("trust=", "charts="))]
-    trusting = [word for word in overrides if word.startswith("trust=")]
+    options = [word for word in arguments.words if word.startswith(("trust=", "charts=", "sweep.reference_scores"))]
+    trusting = [word for word in options if word.startswith("trust=")]
     trust = FLAG.check("trust", read_overrides(trusting, ["trust"], "report").get("trust", False))
-    formats = [kind for word in overrides if word not in trusting for kind in word.partition("=")[2].split(",")]
+    formats = [kind for word in options if word.startswith("charts=") for kind in word.partition("=")[2].split(",")]
     charts = [one_of(*FORMATS).check("charts", kind) for kind in formats]
-    stores = [Store.find(name) for name in arguments.words if name not in overrides] or [Store.find()]
-    if len(stores) > 1:
-        summary = write_comparison(stores, charts)
+    references = [word for word in options if word.startswith("sweep.")]
+    stores = [Store.find(name) for name in arguments.words if name not in options] or [Store.find()]
+    if len(stores) > 1 or references:
+        summary = write_comparison(stores, charts, typed_values(references))
     else:
         summary = {"report": str(write_report(stores[0], trust=trust, charts=charts))}
     if not arguments.json:

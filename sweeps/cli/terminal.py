@@ -1,6 +1,7 @@
 """What the commands print for people. Users' text is never read as markup."""
 
 import os
+import shlex
 import textwrap
 import time
 from collections.abc import Iterable
@@ -14,12 +15,14 @@ from rich.console import Console
 from rich.table import Table
 
 from reinforce.config.schema import spell
+from sweeps.analysis import study_wording
 from sweeps.analysis.claims import standing
 from sweeps.analysis.figures import counted, figure, with_range
 from sweeps.execution.progress import duration
 from sweeps.listing import Listed
 from sweeps.results import Results
 from sweeps.store.folder import OUTPUTS
+from sweeps.store.study import Study
 from sweeps.store.trial import Trial, stage_order
 from sweeps.store.verdict import Verdict
 from sweeps.tracking.address import Address
@@ -29,12 +32,16 @@ _TOP = 5
 
 def print_results(results: Results, links: dict[str, str]) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    if results.verdict.kind == "sweep":
+    verdict = results.verdict
+    if verdict.kind == "sweep" and not verdict.tunes_environments_apart:
         console.print(_top_trials(results, console.width))
-    _print_lines(console, results.verdict.lines)
+    _print_lines(console, verdict.lines)
     console.print()
-    if results.verdict.arms and results.verdict.leader.gamma_profile and results.verdict.best.learned is not False:
-        console.print(_gamma_profile(results.verdict, console.width))
+    if verdict.study and verdict.study.scales and len(verdict.study.methods) > 1:
+        console.print(_study(verdict.study))
+    for own in verdict.by_environment():
+        if own.arms and own.leader.gamma_profile and own.best.learned is not False:
+            console.print(_gamma_profile(own, console.width))
     _print_lines(console, [*_work_done(results), *_next_steps(results, links)])
 
 
@@ -58,10 +65,11 @@ def print_list(found: list[Listed], *, is_filtered: bool) -> None:
 
 def print_dry_run(found: dict[str, Any]) -> None:
     lines = []
+    where = f" on each of {', '.join(found['environments'])}" if found["environments"] else ""
     for arm in found["arms"]:
         if arm["space"]:
             lines.append(("Space", " ".join(f"{key}={value}" for key, value in arm["space"].items())))
-        lines += [(stage.capitalize(), counted(runs, "run")) for stage, runs in (arm["runs"] or {}).items()]
+        lines += [(stage.capitalize(), counted(runs, "run") + where) for stage, runs in (arm["runs"] or {}).items()]
         if arm["runs"] is None:
             lines.append(("Runs", "as many as the time allows"))
     unknown = "unknown, since a dry run does not run your trainer"
@@ -71,7 +79,7 @@ def print_dry_run(found: dict[str, Any]) -> None:
 
 def _work_done(results: Results) -> list[tuple[str, str]]:
     trials = results.records
-    runs = sum(len(trial.seeds) for trial in trials)
+    runs = sum(trial.runs for trial in trials)
     steps = sum(trial.steps for trial in trials)
     seconds = sum(trial.seconds for trial in trials)
     work = f"{counted(runs, 'run')}, {steps:,} steps" if steps else counted(runs, "run")
@@ -86,10 +94,12 @@ def _work_done(results: Results) -> list[tuple[str, str]]:
 
 
 def _next_steps(results: Results, links: dict[str, str]) -> list[tuple[str, str]]:
-    lines = [("Train it again", results.verdict.best.command)]
+    verdict = results.verdict
+    lines = [("Train it again", own.best.command) for own in verdict.by_environment()]
     if not results.manifest.own_trainer:
-        greedy = " greedy=true" if results.verdict.objective.plays_greedily else ""
-        lines.append(("Play it", results.store.command("evaluate") + greedy))
+        words = [f"env={spell(verdict.best_run.env)}"] * bool(verdict.best_runs)
+        words += ["greedy=true"] * verdict.objective.plays_greedily
+        lines.append(("Play it", f"{results.store.command('evaluate')} {shlex.join(words)}".strip()))
     folder = Path(os.path.relpath(results.folder))
     if (folder / "report.html").exists():
         lines.append(("Report", str(folder / "report.html")))
@@ -109,9 +119,16 @@ def _print_lines(console: Console, lines: Iterable[tuple[str, str]]) -> None:
         console.print(text.replace("\n", "\n" + " " * 16), soft_wrap=True)
 
 
+def _study(study: Study) -> Table:
+    """A method is a column, since there are often more environments."""
+    (_, *figures), rows, _ = study_wording.table(study)
+    return _table("Methods, with 95% intervals", {"": figures} | {name: cells for name, *cells in rows})
+
+
 def _gamma_profile(verdict: Verdict, width: int) -> Table:
     profile, sign = verdict.leader.gamma_profile, verdict.objective.sign
-    keys = list(dict.fromkeys(key for point in profile for key in point.params if key not in ("gamma", "algorithm")))
+    untuned = ("gamma", "algorithm", *verdict.leader.fixed)
+    keys = list(dict.fromkeys(key for point in profile for key in point.params if key not in untuned))
     columns = {
         "gamma": [spell(point.gamma) for point in profile],
         "score (95% interval)": [with_range(point.score, point.score_interval) for point in profile],
@@ -122,7 +139,7 @@ def _gamma_profile(verdict: Verdict, width: int) -> Table:
         values = [spell(point.params[key]) if key in point.params else "" for point in profile]
         if _width(columns | {key: values}) <= width:
             columns[key] = values
-    whose = f" of {verdict.best.params['algorithm']}" if len(verdict.arms) > 1 else ""
+    whose = f" of {verdict.leader.name}" if verdict.leader.name else ""
     return _table(f"Gamma profile{whose}, on fresh seeds", columns)
 
 

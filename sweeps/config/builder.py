@@ -6,24 +6,25 @@ import logging
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from reinforce.config.algorithm_settings import ALGORITHMS
 from reinforce.config.schema import Flat, number_in, spell
 from reinforce.config.scripts import dotted
 from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError, suggest
+from sweeps.config.arm import Arm, Variant
 from sweeps.config.budget import DEFAULT_RUNS, shape_for
 from sweeps.config.hydra_keys import check_hydra_keys
 from sweeps.config.inheritance import require_usable
 from sweeps.config.interpolation import resolve
-from sweeps.config.keys import KEYS, SPACE, is_hydras
+from sweeps.config.keys import KEYS, SPACE, applies, argument_key, is_hydras
 from sweeps.config.options import BUDGETS, OPTIONS, Options, SweepOptions
 from sweeps.config.overlay import DELETED
-from sweeps.config.overrides import parse_override
-from sweeps.config.plan import Arm, Plan, Variant
+from sweeps.config.overrides import dimension_in_a_file
+from sweeps.config.plan import Plan
 from sweeps.config.request import Request
 from sweeps.config.space import Choice, Dimension, Interval, Space, corners, declared
+from sweeps.config.studies import fixings, reference_scores, require_comparable
 from sweeps.config.usage import require_use
 from sweeps.config.validation import is_preset, validated
 
@@ -37,15 +38,16 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
     request = Request(kind, words, config_dir)
     if kind == "train":
         _refuse_intervals(request)
-    algorithms = request.searched.get("algorithm")
-    fixings = [{"algorithm": name} for name in algorithms.values] if isinstance(algorithms, Choice) else [{}]
-    arms = [_arm(request, fixed, kind) for fixed in fixings]
+    arms = [_arm(request, fixed, kind) for fixed in fixings(request)]
+    arms = list({spell(arm.fixed): arm for arm in arms}.values())  # a compared key may not apply to all
     if any(arm.space or arm.fixed for arm in arms):
         kind = "sweep"
 
-    given, preset_runs = _options(request, kind), _preset_runs(request)
+    presets = _steering_presets(request)
+    given, preset_runs = _options(request, presets, kind), _preset_runs(request, presets)
     if given.sweep.name == "grid":
-        arms = [_as_grid(arm, _grid_trials(given.sweep, preset_runs) // len(arms)) for arm in arms]
+        methods = Plan(kind, given, arms, [], []).methods
+        arms = [_as_grid(arm, _grid_trials(given.sweep, preset_runs) // methods) for arm in arms]
     if given.sweep.start and given.sweep.name != "bayes":
         raise InputError(f"sweep.start has no effect with sweep={given.sweep.name}. Only sweep=bayes tries it.")
     arms = [dataclasses.replace(arm, start=_start(request, arm, given.sweep.start)) for arm in arms]
@@ -54,15 +56,19 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
         own_words = [request.composer.file_values(), request.pinned]
         require_usable(request.origin, structures, own_words, given.trust)
     require_use(request, structures)
-    _require_one_environment(request, structures)
+    require_comparable(arms)
     objective = given.sweep.objective or _default_objective(structures)
-    options = dataclasses.replace(given, sweep=dataclasses.replace(given.sweep, objective=objective))
+    references = reference_scores(request, arms, given.sweep.reference_scores)
+    sweep = dataclasses.replace(given.sweep, objective=objective, reference_scores=references)
+    options = dataclasses.replace(given, sweep=sweep)
     check_hydra_keys(request.composed(request.first_presets()))
     _check_direction(options, structures[0])
 
     arguments = _pinning_arguments(request, arms)
     if request.origin or "init" in request.pinned:  # null too, which overrides a file's
         arguments.append(f"init={options.init or 'null'}")
+    if not request.is_tuned or "tuned" in request.pinned:
+        arguments.append(f"tuned={spell(request.is_tuned)}")
     if "sweep.objective" in request.pinned or objective != (given.sweep.objective or "final"):
         arguments.append(f"sweep.objective={spell(objective)}")
     has_direction = given.sweep.direction != "maximize" or request.origin  # which may have the other
@@ -92,18 +98,14 @@ def _refuse_intervals(request: Request) -> None:
             raise InputError(f"{text}: `train` takes values and lists. Search it with `reinforce sweep`.")
 
 
-def _require_one_environment(request: Request, structures: list[Settings]) -> None:
-    listed = request.searched.get("env")
-    names = listed.values if isinstance(listed, Choice) else tuple({settings.env.id: None for settings in structures})
-    if len(names) > 1:
-        raise InputError(
-            f"The returns of {' and '.join(map(str, names))} are on different scales, so one sweep cannot rank them. "
-            "Sweep each environment on its own."
-        )
+def _steering_presets(request: Request) -> Flat:
+    """The first of each list. Of several environments, the one whose preset affords the fewest runs."""
+    candidates = [request.first_presets() | {"env": name} for name in request.environments]
+    return min(candidates, key=lambda presets: _preset_runs(request, presets), default=request.first_presets())
 
 
-def _options(request: Request, kind: str) -> Options:
-    values = request.composed(request.first_presets())
+def _options(request: Request, presets: Flat, kind: str) -> Options:
+    values = request.composed(presets)
     options = request.frozen({key: value for key, value in values.items() if key in OPTIONS.keys})
     if "${" in str(options):  # such as name: ${env.id}-${seed}
         options = resolve(values | options, (SETTINGS, OPTIONS))
@@ -111,6 +113,7 @@ def _options(request: Request, kind: str) -> Options:
         options["sweep.seeds"] = KEYS["sweep.seeds"].rule.check("seeds", options["seeds"])
     in_configs = KEYS["tags"].rule.check("tags", options.get("tags"))
     options |= request.annotations | {"tags": in_configs | request.annotations["tags"]}
+    options["sweep.compare"] = request.compared
     if request.origin:
         options["init"] = request.origin.reference
     built: Options = OPTIONS.build(options | dict.fromkeys(set(BUDGETS) - {_budget_key(request, values)}))
@@ -130,8 +133,8 @@ def _budget_key(request: Request, values: Flat) -> str | None:
     return None
 
 
-def _preset_runs(request: Request) -> int:
-    runs = request.preset_values(request.first_presets()).get("sweep.runs")
+def _preset_runs(request: Request, presets: Flat) -> int:
+    runs = request.preset_values(presets).get("sweep.runs")
     is_the_files = "sweep.runs" in request.composer.file_values()
     checked: int = DEFAULT_RUNS if is_the_files or runs is None else KEYS["sweep.runs"].rule.check("sweep.runs", runs)
     return checked
@@ -150,8 +153,12 @@ def _start(request: Request, arm: Arm, given: Flat) -> Flat:
             raise InputError(f"sweep.start.{key}: {key} is not searched.{suggest(key, list(arm.space))}")
         if key in arm.space and not arm.space[key].holds(value):
             raise InputError(f"sweep.start.{key}={spell(value)} lies outside {arm.space[key]}.")
-    unsearched = dict(dotted(SETTINGS.defaults | request.composed(arm.fixed)))
+    unsearched = dict(dotted(SETTINGS.defaults | request.composed(_first_env(request) | arm.fixed)))
     return arm.within_space({key: number_in(value) for key, value in unsearched.items()} | own)
+
+
+def _first_env(request: Request) -> Flat:
+    return {"env": request.environments[0]} if request.environments else {}
 
 
 def _check_direction(options: Options, settings: Settings) -> None:
@@ -170,7 +177,7 @@ def _default_objective(structures: list[Settings]) -> str:
 
 def _arm(request: Request, fixed: Flat, kind: str) -> Arm:
     space = _space_in_configs(request, fixed) if kind == "sweep" else {}
-    space |= {key: dimension for key, dimension in request.searched.items() if key not in fixed}
+    space = {key: dimension for key, dimension in (space | request.searched).items() if key not in fixed}
 
     groups = {key: dimension for key, dimension in space.items() if is_preset(key)}
     combinations = list(itertools.islice(corners(groups), _MOST_VARIANTS + 1))
@@ -180,9 +187,12 @@ def _arm(request: Request, fixed: Flat, kind: str) -> Arm:
         )
     variants = [Variant(presets, request.frozen(_settings(request, fixed | presets))) for presets in combinations]
 
+    if request.environments:  # a setting trains on all of them
+        space.pop("env", None)
     used = {key for settings in Arm(fixed, space, variants).structures() for key in settings.flat}
     space = {key: dimension for key, dimension in space.items() if key in used or key not in SETTINGS.keys}
-    variants = [_within(variant, space) for variant in variants]
+    fixed = {key: value for key, value in fixed.items() if applies(key, used)}
+    variants = [_within(variant, [*space, "env"]) for variant in variants]
     return Arm(fixed, space, list({spell(variant.presets): variant for variant in variants}.values()))
 
 
@@ -200,29 +210,18 @@ def _space_in_configs(request: Request, fixed: Flat) -> Space:
         key = name.removeprefix(SPACE)
         if not name.startswith(SPACE) or spelled is None or key in request.pinned:
             continue
-        if key == "algorithm":
-            raise InputError(
-                "sweep.space cannot hold algorithm. List them on the command line: algorithm=reinforce,ppo."
-            )
         if key in in_file and name not in in_file:
             log.warning(
                 "%s is searched, although the config file sets it. To pin it, give it on the command line.", key
             )
-        text = _as_override(request.composer.freezer.freeze(name, spelled))
-        dimension = validated(parse_override(f"{key}={text}"), request.composer)
+        override = dimension_in_a_file(key, request.composer.freezer.freeze(name, spelled))
+        dimension = validated(override, request.composer)
         space[key] = dimension if isinstance(dimension, Choice | Interval) else declared(key, Choice((dimension,)))
     return space
 
 
-def _as_override(spelled: Any) -> str:
-    """A file gives a dimension in the grammar of overrides, or as a YAML list of choices."""
-    if isinstance(spelled, list):
-        return ",".join(map(spell, spelled * 2))  # twice, so that one choice is a list too; repeats are dropped
-    return spelled if isinstance(spelled, str) else spell(spelled)
-
-
-def _within(variant: Variant, space: Space) -> Variant:
-    return Variant({key: name for key, name in variant.presets.items() if key in space}, variant.values)
+def _within(variant: Variant, keys: list[str]) -> Variant:
+    return Variant({key: name for key, name in variant.presets.items() if key in keys}, variant.values)
 
 
 def _as_grid(arm: Arm, trials: int) -> Arm:
@@ -240,7 +239,7 @@ def _pinning_arguments(request: Request, arms: list[Arm]) -> list[str]:
     arguments = ["--config-dir", str(request.config_dir)] if request.config_dir else []
     arguments += [str(request.file)] if request.file else []
     for key, value in request.pinned.items():
-        if key in request.typed and key not in OPTIONS.keys and not is_hydras(key):
+        if key in request.typed and (argument_key(key) or key) not in OPTIONS.keys and not is_hydras(key):
             text = request.typed[key].text
             arguments.append(f"{text.partition('=')[0]}={spell(value)}" if "${" in text else text)
 

@@ -52,12 +52,22 @@ class Composer:
             _FILE: file,
         }
         self._files = {name: _read(path, self.presets) for name, path in roots.items() if path}
+        self.listed_environments: list[Any] = []  # in the user's config file
+        if file:
+            self._files[_FILE], self.listed_environments = self._files[_FILE].split_off_environments()
+        self._is_tuned = True
         self._composed: dict[str, Flat] = {}
         self._warnings: set[str] = set()
 
     def inherit(self, config: ConfigFile) -> None:
         """Adds the settings of the result that `init` names."""
         self._files[_INIT] = config
+        self._composed.clear()
+
+    def drop_tuning(self) -> None:
+        """From now on, environments' presets give only their tasks and budgets."""
+        self._is_tuned = False
+        self._files = {path: file for path, file in self._files.items() if not _is_env_preset(path)}
         self._composed.clear()
 
     def file_values(self) -> Flat:
@@ -75,7 +85,7 @@ class Composer:
         return self._composed[request]
 
     def _compose(self, chosen: Flat, *, replaces_env: bool) -> Flat:
-        repository = _Repository(self._files, self.presets, self.freezer, chosen)
+        repository = _Repository(self._files, self.presets, self.freezer, chosen, self._is_tuned)
         self._files[_PRIMARY] = ConfigFile("the command line", None, self._entries(repository, chosen), {})
         configs, env = _expand(repository, chosen)
         values: Flat = {}
@@ -124,9 +134,9 @@ class Composer:
         """What remains of the settings of `init` in another environment, which may also have other measures."""
         if keeps_env:
             return {key: value for key, value in values.items() if key != "env.id"}
-        arguments = [key for key in ("env.kwargs", "env.wrappers") if values.get(key)]
+        arguments = [key for key in ("env.kwargs", "env.test_kwargs", "env.wrappers", "reference") if values.get(key)]
         self._warn_of_dropping(env, self._files[_INIT].label, arguments)
-        return {key: value for key, value in values.items() if not key.startswith(("env.", "sweep."))}
+        return {key: value for key, value in values.items() if not key.startswith(("env.", "sweep.", "reference"))}
 
     def _warn_of_dropping(self, env: str, label: str, keys: list[str]) -> None:
         warning = f"env={env} replaces the environment of {label}, so these keys are not used: {', '.join(keys)}."
@@ -184,9 +194,12 @@ class _Choices(defaults_list.Overrides):
 class _Repository(ConfigRepository):
     """Gives Hydra the defaults list of each config, with an entry for each preset that the config names by a key."""
 
-    def __init__(self, files: dict[str, ConfigFile], presets: Presets, freezer: Freezer, chosen: Flat) -> None:
+    def __init__(
+        self, files: dict[str, ConfigFile], presets: Presets, freezer: Freezer, chosen: Flat, is_tuned: bool
+    ) -> None:
         super().__init__(ConfigSearchPathImpl())
         self._files, self._presets, self._freezer, self._chosen = files, presets, freezer, chosen
+        self._is_tuned = is_tuned
 
     def config_exists(self, config_path: str) -> bool:
         return self._file(config_path) is not None
@@ -260,7 +273,9 @@ class _Repository(ConfigRepository):
                 if not path:
                     self._files[config_path] = ConfigFile(name, GLOBAL, [], {"env.id": name})
             if path:
-                self._files[config_path] = _read(path, self._presets)
+                file = _read(path, self._presets)
+                keeps_all = self._is_tuned or not _is_env_preset(config_path)
+                self._files[config_path] = file if keeps_all else file.without_tuning()
         return self._files.get(config_path)
 
 

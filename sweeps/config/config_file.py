@@ -14,6 +14,7 @@ from sweeps.config.keys import GROUPS, KEYS, TUNING_GROUPS, argument_key, canoni
 from sweeps.config.yaml_files import read_yaml
 
 GLOBAL = "_global_"
+_TASK_AND_BUDGETS = ("env", "reference", "episodes", "steps", "sweep.runs", "sweep.confirm_seeds")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,19 @@ class ConfigFile:
         """The environment that its defaults list chooses."""
         return next((next(iter(entry.values())) for entry in self.defaults if _entry_group(entry) == "env"), None)
 
+    def split_off_environments(self) -> tuple["ConfigFile", list[Any]]:
+        """The rest of it, and the environments of a line such as `env: [cartpole, acrobot]`."""
+        leaves = dict(_leaves(self.content))
+        for key, value in leaves.items():
+            if unaliased(key) in ("env", "env.id") and isinstance(value, list) and value:
+                return replace(self, content={other: leaves[other] for other in leaves if other != key}), value
+        return self, []
+
+    def without_tuning(self) -> "ConfigFile":
+        """Of an environment's preset: its task and its budgets, and the presets that it builds on."""
+        kept = {key: value for key, value in _leaves(self.content) if not _is_tuning(unaliased(key), self.package)}
+        return replace(self, content=kept, defaults=[entry for entry in self.defaults if isinstance(entry, str)])
+
     def listed_groups(self) -> set[str]:
         return set(map(_entry_group, self.defaults))
 
@@ -79,6 +93,10 @@ class ConfigFile:
             if unaliased(key) not in names:
                 values[canonical(key, where)] = as_written(key, value)
         return values
+
+
+def _is_tuning(key: str, package: str | None) -> bool:
+    return package == GLOBAL and not key.startswith("env.") and key not in _TASK_AND_BUDGETS
 
 
 def _entry_group(entry: Any) -> str:

@@ -4,7 +4,19 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from reinforce.config.schema import FLAG, MAPPING, POSITIVE, TEXT, Rule, Schema, one_of, optional, setting, whole
+from reinforce.config.schema import (
+    FLAG,
+    MAPPING,
+    POSITIVE,
+    TEXT,
+    Rule,
+    Schema,
+    list_of,
+    one_of,
+    optional,
+    setting,
+    whole,
+)
 from sweeps.config.annotations import NOTE, TAGS
 
 MOST_TRIALS = 100_000
@@ -49,11 +61,19 @@ class SweepOptions:
         None, optional(whole(0, MOST_RUNS)), "runs for the gamma profile and the ablations; 0 skips them"
     )
     start: dict[str, Any] = setting({}, MAPPING, "values of searched keys to try first, as sweep.start.KEY")
+    compare: tuple[str, ...] = setting(
+        (), list_of(TEXT, "[env,baseline]"), "keys whose listed values are each tuned on their own, at equal budgets"
+    )
+    reference_scores: dict[str, Any] = setting(
+        {}, MAPPING, "under env=a,b: the score that counts as 1 on each, as sweep.reference_scores.ENV"
+    )
     objective: str | None = setting(
         None, optional(TEXT), "final (return over the last tenth), mean, evaluation, info.KEY, or a measure"
     )
     direction: str = setting("maximize", one_of("maximize", "minimize"), "which way info.KEY or your trainer is better")
-    evaluation_episodes: int = setting(20, whole(1, 100_000), "episodes of a run under sweep.objective=evaluation")
+    evaluation_episodes: int = setting(
+        20, whole(1, 100_000), "a final policy's, for sweep.objective=evaluation, env.test_kwargs and reference"
+    )
     timeout: float | None = setting(
         None, optional(POSITIVE), "seconds without progress after which a run has failed; null follows the times seen"
     )
@@ -67,6 +87,9 @@ class Options:
     tags: dict[str, str | None] = setting({}, TAGS, "labels to find the result by, as tags.KEY=value")
     note: str | None = setting(None, optional(NOTE), "any text to keep with the result")
     init: str | None = setting(None, optional(TEXT), "result whose best policy and settings each run starts from")
+    tuned: bool | None = setting(
+        None, optional(FLAG), "use the tuning in the environment's preset; null: unless several are listed"
+    )
     workers: int | None = setting(
         None, optional(whole(0, 1024)), "local processes; null: all allowed cores; 0: none, for a debugger"
     )

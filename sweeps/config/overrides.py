@@ -8,7 +8,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import ChoiceSweep, IntervalSweep, QuotedString, RangeSweep, Sweep
 from hydra.errors import HydraException
 
-from reinforce.config.schema import read_word
+from reinforce.config.schema import read_word, spell
 from reinforce.errors import InputError
 from sweeps.config.options import MOST_TRIALS
 from sweeps.config.overlay import DELETED
@@ -56,6 +56,13 @@ def parse_override(text: str) -> Override:
     if isinstance(value, ChoiceSweep):
         return Override(key, Choice(tuple(_plain(item, text) for item in value.list)), text)
     return Override(key, _plain(value, text), text)
+
+
+def dimension_in_a_file(key: str, spelled: Any) -> Override:
+    """A file gives one in the grammar of overrides, or as a YAML list of choices."""
+    if isinstance(spelled, list):
+        spelled = ",".join(map(spell, spelled * 2))  # twice, so that one choice is a list too; repeats are dropped
+    return parse_override(f"{key}={spelled if isinstance(spelled, str) else spell(spelled)}")
 
 
 def _parse_value(key: str, spelled: str, text: str) -> Any:

@@ -2,8 +2,6 @@
 
 import bisect
 import dataclasses
-import itertools
-import json
 import math
 import shlex
 from dataclasses import dataclass
@@ -11,9 +9,10 @@ from functools import cached_property
 from typing import Any
 
 from reinforce.config.schema import Flat, Role, spell
-from reinforce.config.settings import SETTINGS, Settings
+from reinforce.config.settings import Settings
 from reinforce.errors import InputError
-from sweeps.config.budget import Budget, Extent, budget_in_runs, budget_in_trials, shape_for, usual_explain_runs
+from sweeps.config.arm import Arm, Variant
+from sweeps.config.budget import Budget, budget_in_runs, budget_in_trials, shape_for, usual_explain_runs
 from sweeps.config.keys import applies
 from sweeps.config.options import (
     BUDGETS,
@@ -26,13 +25,7 @@ from sweeps.config.options import (
     UNSTORED,
     Options,
 )
-from sweeps.config.overlay import overlay
 from sweeps.config.space import (
-    Choice,
-    Space,
-    as_proposed,
-    corners,
-    every_setting,
     key_with_role,
     size_of,
     space_from_data,
@@ -41,84 +34,6 @@ from sweeps.config.space import (
 from sweeps.store.trial import STAGES, seed_block
 
 _STAGE_SEEDS = MOST_TRIALS * MOST_SEEDS
-_MOST_CORNERS = 4096
-
-
-@dataclass(frozen=True)
-class Variant:
-    """The composed settings for one combination of the searched presets."""
-
-    presets: Flat
-    values: Flat
-
-
-@dataclass(frozen=True)
-class Arm:
-    """One algorithm's part of a sweep, with its own space, trials and winner."""
-
-    fixed: Flat  # names the algorithm, when there are several
-    space: Space
-    variants: list[Variant]
-    start: Flat = dataclasses.field(default_factory=dict)  # the values that the searched keys have without a search
-
-    @cached_property
-    def is_own_trainer(self) -> bool:
-        return self.settings({key: dimension.value(0) for key, dimension in self.space.items()}).is_own_trainer
-
-    @property
-    def label(self) -> str:
-        """Starts a message about it, where there are several."""
-        return "".join(f"{name}: " for name in self.fixed.values())
-
-    def within_space(self, values: Flat) -> Flat:
-        """Those that the search could have proposed, in the form in which it would."""
-        held = {key: values[key] for key, each in self.space.items() if key in values and each.holds(values[key])}
-        return {key: as_proposed(self.space[key], value) for key, value in held.items()}
-
-    @property
-    def is_grid(self) -> bool:
-        return all(isinstance(dimension, Choice) for dimension in self.space.values())
-
-    def settings(self, params: Flat) -> Settings:
-        variant = next(
-            v for v in self.variants if all(params.get(key, name) == name for key, name in v.presets.items())
-        )
-        searched = {key: value for key, value in params.items() if key not in variant.presets | self.fixed}
-        values = overlay(variant.values, searched)
-        if "${" in str(values):
-            from sweeps.config.interpolation import resolve  # Hydra is slow to import, and the views need none of it
-
-            values = resolve(values)
-        return Settings.of(values)
-
-    def applicable(self, params: Flat) -> Flat:
-        """Without the keys that the other choices leave unused."""
-        used = {*self.settings(params).flat, "policy.kwargs"}  # stored grids are numbered with those in every trial
-        return self.fixed | {key: value for key, value in params.items() if applies(key, used)}
-
-    def grid(self) -> list[Flat]:
-        """Every setting of an arm that has finitely many."""
-        return self._grid
-
-    @cached_property
-    def _grid(self) -> list[Flat]:  # numbering, limits and the search all ask, and each point builds its settings
-        return list({json.dumps(params): params for params in map(self.applicable, every_setting(self.space))}.values())
-
-    @cached_property
-    def extent(self) -> Extent:
-        """Keys that some choices leave unused make a small space smaller still."""
-        size = size_of(self.space)
-        is_listed = size <= (MOST_TRIALS if self.is_grid else _MOST_CORNERS)
-        return Extent(len(self.space), len(self.grid()) if is_listed else size, self.is_grid)
-
-    def structures(self) -> list[Settings]:
-        """One setting for each kind of population in the space. Raises if it holds a refused combination."""
-        structural = [key for key in self.space if key not in SETTINGS.keys or not SETTINGS.keys[key].batchable]
-        structural = [key for key in structural if not key.startswith("params.")]  # each run gets these anew
-        first = {key: dimension.value(0) for key, dimension in self.space.items()}
-        combinations = corners({key: self.space[key] for key in structural})
-        found = (self.settings(first | corner) for corner in itertools.islice(combinations, _MOST_CORNERS))
-        return list({settings.structure: settings for settings in found}.values())
 
 
 @dataclass(frozen=True)
@@ -136,6 +51,34 @@ class Plan:
     @cached_property
     def has_own_trainer(self) -> bool:
         return self.arms[0].is_own_trainer
+
+    @cached_property
+    def environments(self) -> list[str]:
+        """As they were listed. Empty unless they are several."""
+        return self.suite or list(dict.fromkeys(arm.fixed["env"] for arm in self.arms if "env" in arm.fixed))
+
+    @property
+    def suite(self) -> list[str]:
+        """The same, unless each is tuned apart."""
+        return self.arms[0].suite
+
+    def arm_of(self, params: Flat) -> Arm:
+        return next(arm for arm in self.arms if arm.fixed.items() <= params.items())
+
+    def settings_on(self, env: str) -> Settings:
+        """Some that train on this one of the `environments`."""
+        return next(arm.first_settings(env) for arm in self.arms if arm.fixed.get("env", env) == env)
+
+    @cached_property
+    def subject(self) -> str:
+        """What is trained on, or what trains."""
+        settings = map(self.settings_on, self.environments) if self.environments else [self.arms[0].first_settings()]
+        return ",".join(dict.fromkeys(each.subject for each in settings))
+
+    @property
+    def methods(self) -> int:
+        """How many arms share the budget on one environment."""
+        return len(self.arms) // (1 if self.suite else len(self.environments) or 1)
 
     @property
     def cores(self) -> int:
@@ -156,8 +99,8 @@ class Plan:
         return f"{self.budget_in_words} sweep.explain_runs={spell(self.options.sweep.explain_runs)}"
 
     def budget(self, arm: Arm, runs: int | None = None) -> Budget:
-        """Arms share the budget equally. Under `sweep.minutes`, `runs` is what the clock allows this arm."""
-        sweep, arms, extent = self.options.sweep, len(self.arms), arm.extent
+        """Methods share the budget equally. Under `sweep.minutes`, `runs` is what the clock allows this arm."""
+        sweep, arms, extent = self.options.sweep, self.methods, arm.extent
         if self.preset_runs is None and not arm.is_grid:  # format 1 sampled even a handful of whole numbers
             extent = extent._replace(settings=math.inf)
         shape = shape_for(self.preset_runs or 0)
@@ -198,7 +141,7 @@ class Plan:
     def explain_runs(self, arm: Arm, budget: Budget) -> int:
         given = self.options.sweep.explain_runs
         if given is not None:
-            return given // len(self.arms)
+            return given // self.methods
         if self.preset_runs is None or not budget.confirm_seeds:
             return 0
         has_discount = key_with_role(arm.space, Role.DISCOUNT) is not None
@@ -208,19 +151,30 @@ class Plan:
         return budget.confirm_seeds + self.explain_runs(arm, budget)
 
     def total_runs(self) -> int:
+        """On all environments together."""
         if self.kind == "train":
-            return self.options.seeds
-        budgets = [(arm, self.budget(arm)) for arm in self.arms]
-        return sum(each.choosing_runs + self.runs_after_choosing(arm, each) for arm, each in budgets)
+            seeds = self.options.seeds
+        else:
+            budgets = [(arm, self.budget(arm)) for arm in self.arms]
+            seeds = sum(each.choosing_runs + self.runs_after_choosing(arm, each) for arm, each in budgets)
+        return seeds * (len(self.suite) or 1)
 
     def command(self, settings: Settings, params: Flat, seeds: range | None = None) -> str:
         """Trains this setting again."""
         arguments = [word for word in self.arguments if applies(word.lstrip("+").partition("=")[0], settings.flat)]
         # Unlike `env=`, `env.id=` keeps the other `env.*` keys of a file.
         typed_as = {"env": "env.id"} if any(word.startswith("env.id=") for word in self.search_arguments) else {}
+        if self.suite and "env" not in params:
+            arguments.append(f"{typed_as.get('env', 'env')}={','.join(map(spell, self.suite))}")
+            references = self.options.sweep.reference_scores
+            arguments += [f"sweep.reference_scores={spell(references)}"] if references else []
         arguments += [f"{typed_as.get(key, key)}={spell(value)}" for key, value in params.items()]
         arguments += [f"seed={seeds.start}", f"seeds={len(seeds)}"] if seeds else []
         return shlex.join(["reinforce", "train", *arguments])
+
+    def with_reference_scores(self, scores: dict[str, float]) -> "Plan":
+        sweep = dataclasses.replace(self.options.sweep, reference_scores=scores)
+        return dataclasses.replace(self, options=dataclasses.replace(self.options, sweep=sweep))
 
     def check_limits(self) -> None:
         sweep = self.options.sweep
@@ -234,9 +188,11 @@ class Plan:
                 raise InputError(f"These lists make a grid of {size:,} trials, and the limit is {MOST_TRIALS:,}.")
             if self.kind == "sweep" and sweep.minutes is None:
                 self.budget(arm).check()
-        if self.total_runs() > MOST_RUNS:
+        if sweep.prune and self.suite:
+            raise InputError("sweep.prune=true: a trial on several environments is not stopped early. Remove it.")
+        if (runs := self.total_runs()) > MOST_RUNS:
             raise InputError(
-                f"This sweep has {self.total_runs():,} runs, and the limit is {MOST_RUNS:,}. "
+                f"This sweep has {runs:,} runs, and the limit is {MOST_RUNS:,}. "
                 f"Lower {'sweep.runs' if sweep.runs else 'sweep.trials or sweep.seeds'}."
             )
         if self.kind == "sweep" and self.options.seed >= 2**33:

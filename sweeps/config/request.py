@@ -14,7 +14,7 @@ from sweeps.config.hydra_keys import PARAMS, is_multirun, sweeper_overrides
 from sweeps.config.inheritance import inherited_config
 from sweeps.config.keys import KEYS, SPACE, canonical
 from sweeps.config.overlay import DELETED, overlay
-from sweeps.config.overrides import Override, parse_override
+from sweeps.config.overrides import Override, dimension_in_a_file, parse_override
 from sweeps.config.space import Choice, Interval, Space
 from sweeps.config.validation import is_preset, validated
 from sweeps.config.yaml_files import SUFFIXES
@@ -38,7 +38,9 @@ class Request:
         typed = self._parse([word for word in words if word not in files])
         self.typed = {key: override for key, override in typed.items() if not is_annotation(key)}
         self.annotations = annotations_in((key, typed[key].given) for key in typed if is_annotation(key))
-        self._read(self.typed)
+        in_file = self.composer.listed_environments
+        listed = {"env": dimension_in_a_file("env", in_file if len(in_file) > 1 else in_file[0])} if in_file else {}
+        self._read(listed | self.typed)
         self.origin = self._inherit()
         values = self.composed(self.first_presets())
         self.sweeper_params = self._parse(sweeper_overrides(values))
@@ -48,28 +50,47 @@ class Request:
                     "`train` leaves %s unsearched. `reinforce sweep` reads hydra.sweeper.params.", ", ".join(unread)
                 )
             self.sweeper_params = {}
-        self._read(self.sweeper_params | self.typed)
+        steering = self.frozen({key: values[key] for key in ("sweep.compare", "tuned") if key in values})
+        compared = KEYS["sweep.compare"].rule.check("sweep.compare", steering.get("sweep.compare") or [])
+        self.compared = list(dict.fromkeys("env" if key == "env.id" else self._key(key) for key in compared))
+        if kind == "sweep":  # these lists shape the whole command, wherever they are given
+            spelled = {key: values.get(SPACE + key) for key in ("algorithm", "env", *self.compared)}
+            freeze = self.composer.freezer.freeze
+            listed |= {
+                key: dimension_in_a_file(key, freeze(SPACE + key, each)) for key, each in spelled.items() if each
+            }
+        self._read(listed | self.sweeper_params | self.typed)
+        tuned = KEYS["tuned"].rule.check("tuned", steering.get("tuned"))
+        self.is_tuned = not self.environments if tuned is None else tuned
+        if not self.is_tuned:
+            self.composer.drop_tuning()
+
+    @property
+    def environments(self) -> list[str]:
+        """Empty unless several are listed."""
+        listed = self.searched.get("env")
+        return list(listed.values) if isinstance(listed, Choice) and listed.size > 1 else []
 
     def first_presets(self) -> Flat:
         """The first name of each group that is searched."""
         return {key: dimension.value(0) for key, dimension in self.searched.items() if is_preset(key)}
 
-    def composed(self, presets: Flat) -> Flat:
-        """All values with these of the searched presets, and the pinned keys on top. `${...}` is left as it is."""
-        values = {key: value for key, value in self.pinned.items() if key not in self._chosen(presets)}
-        return overlay(self.preset_values(presets), values)
+    def composed(self, fixed: Flat) -> Flat:
+        """All values with these of the listed ones, and the pinned keys on top. `${...}` is left as it is."""
+        values = {key: value for key, value in (self.pinned | fixed).items() if key not in self._chosen(fixed)}
+        return overlay(self.preset_values(fixed), values)
 
-    def preset_values(self, presets: Flat) -> Flat:
+    def preset_values(self, fixed: Flat) -> Flat:
         """The same before the command line's own values."""
-        chosen = self._chosen(presets)
+        chosen = self._chosen(fixed)
         if self.pinned.get("experiment") is DELETED:
             chosen["experiment"] = None
         if chosen.get("env", "") is None:
             del chosen["env"]
         return self.composer.compose(chosen, only_the_id=self._only_the_id)
 
-    def _chosen(self, presets: Flat) -> Flat:
-        return {key: name for key, name in self.pinned.items() if is_preset(key) and name is not DELETED} | presets
+    def _chosen(self, fixed: Flat) -> Flat:
+        return {key: name for key, name in (self.pinned | fixed).items() if is_preset(key) and name is not DELETED}
 
     def frozen(self, values: Flat) -> Flat:
         """With the calls resolved that read no key, and with numbers that were given as text read."""
@@ -97,8 +118,7 @@ class Request:
         """By key. The last of a repeated key wins, as in Hydra."""
         parsed = {}
         for override in (parse_override(text.lstrip("+").removeprefix(PARAMS)) for text in texts):
-            is_own_group = override.key not in KEYS and self.composer.presets.is_group(override.key)
-            key = override.key if is_own_group else canonical(override.key)
+            key = self._key(override.key)
             if key.startswith(SPACE):
                 plain = key.removeprefix(SPACE)
                 raise InputError(f"{override.text}: on the command line, pin or search a key by its name: {plain}=...")
@@ -107,6 +127,10 @@ class Request:
             self._only_the_id = True
             parsed["env"] = dataclasses.replace(parsed.pop("env.id"), key="env")
         return parsed
+
+    def _key(self, typed: str) -> str:
+        is_own_group = typed not in KEYS and self.composer.presets.is_group(typed)
+        return typed if is_own_group else canonical(typed)
 
 
 def _is_file_name(word: str) -> bool:

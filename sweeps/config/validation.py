@@ -29,6 +29,8 @@ def validated(override: Override, composer: Composer) -> Any:
     key, value = override.key, override.value
     if not isinstance(value, Choice | Interval):
         return _value(key, value, composer)
+    if key == "sweep.compare" and isinstance(value, Choice):
+        return _value(key, list(value.values), composer)
     _refuse_commas_in_a_number(override)
     if key in OPTIONS.keys or is_hydras(key):
         fix = "Use seeds=N to train on several seeds." if key == "seed" else "Give it one value."

@@ -72,8 +72,14 @@ def make_evaluator(plan: Plan, client: Any, origin: Origin | None) -> Evaluator:
 
         return TrainerEvaluator(plan, client)
     from sweeps.evaluators.population import PopulationEvaluator
+    from sweeps.evaluators.scales import known_scales
+    from sweeps.evaluators.suite import SuiteEvaluator
 
-    return PopulationEvaluator(plan, client, origin)
+    with contextlib.ExitStack() as refused:
+        evaluator = refused.enter_context(contextlib.closing(PopulationEvaluator(plan, client, origin)))
+        known_scales(plan, evaluator)  # a wrong reference is refused before anything trains
+        refused.pop_all()
+    return SuiteEvaluator(plan, evaluator) if plan.suite else evaluator
 
 
 def _finish(plan: Plan, store: Store, evaluator: Evaluator) -> None:
@@ -83,8 +89,8 @@ def _finish(plan: Plan, store: Store, evaluator: Evaluator) -> None:
     with _saying_how_to_resume(plan, store):
         verdict = _judge(plan, store, evaluator)
         write_best_setting(plan, store, verdict)
-        if not verdict.best_run.diverged:
-            evaluator.export(store, verdict.best_run)
+        for run in verdict.exported_runs:
+            evaluator.export(store, run)
         store.save_verdict(with_code_changes(verdict, store.manifest()))
 
 
@@ -105,8 +111,9 @@ def _rebuild_lost_files(plan: Plan, store: Store, evaluator: Evaluator, verdict:
         check_rebuilt(store, [store.trial_path(key) for key in sorted(set(store.keys()) - kept)], verdict, again)
     if store.folder / "best.yaml" in missing:
         write_best_setting(plan, store, verdict)
-    if store.folder / "model" in missing:
-        evaluator.export(store, verdict.best_run)
+    for run in verdict.exported_runs:
+        if store.model_folder(run) in missing:
+            evaluator.export(store, run)
 
 
 def _judge(plan: Plan, store: Store, evaluator: Evaluator) -> Verdict:

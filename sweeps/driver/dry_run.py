@@ -4,7 +4,8 @@ import contextlib
 from typing import Any
 
 from reinforce.isolation.supervision import Supervisor, supervised_by
-from sweeps.config.plan import Arm, Plan
+from sweeps.config.arm import Arm
+from sweeps.config.plan import Plan
 from sweeps.driver.command import make_evaluator, origin_of
 from sweeps.evaluators.interface import Proposal
 from sweeps.search.clock import OVERHEAD_SECONDS
@@ -13,16 +14,19 @@ _TIMED_SEEDS = 24
 
 
 def dry_run(plan: Plan) -> dict[str, Any]:
-    """Each arm's `space` and `runs` by stage, and the expected `seconds`. What cannot be known is None."""
+    """Each arm's `space` and `runs` by stage, on each of the `environments`, and the expected `seconds`.
+
+    What cannot be known is None.
+    """
     minutes = plan.options.sweep.minutes if plan.kind == "sweep" else None
     arms = []
     seconds: float | None = OVERHEAD_SECONDS
     for arm in plan.arms:
         pace = _seconds_per_run(plan, arm)
         runs = _runs_by_stage(plan, arm, pace)
-        arms.append({"space": {key: str(value) for key, value in (arm.fixed | arm.space).items()}, "runs": runs})
+        arms.append({"space": arm.spelled, "runs": runs})
         seconds = None if seconds is None or pace is None or runs is None else seconds + pace * sum(runs.values())
-    return {"arms": arms, "seconds": 60 * minutes if minutes else seconds}
+    return {"arms": arms, "environments": plan.suite, "seconds": 60 * minutes if minutes else seconds}
 
 
 def _seconds_per_run(plan: Plan, arm: Arm) -> float | None:

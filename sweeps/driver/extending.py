@@ -63,6 +63,8 @@ def extended(store: Store, manifest: Manifest, plan: Plan) -> Manifest:
 
 
 def _require_all_seeds(store: Store, plan: Plan) -> None:
+    if plan.suite:
+        raise InputError(f"Seeds cannot be added to {store.name}, a training on several environments. Train anew.")
     aside = store.seeds_set_aside() if is_whole(store.earlier_seeds) else None
     trials = [store.trial(key) for key in store.keys() if is_whole(store.trial_path(key))]  # noqa: SIM118
     trials = trials or ([aside[0]] if aside else [])

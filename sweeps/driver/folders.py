@@ -61,7 +61,7 @@ def _new_manifest(plan: Plan, command: str, evaluator: Evaluator, code: dict[str
         git_commit=provenance.git_commit(),
         kind="train" if plan.kind == "train" else "sweep",
         command=command,
-        env=plan.arms[0].structures()[0].subject,
+        env=plan.subject,
         compiled=evaluator.compiled,
         sign=evaluator.objective.sign,
         versions=provenance.versions(),
@@ -70,6 +70,8 @@ def _new_manifest(plan: Plan, command: str, evaluator: Evaluator, code: dict[str
         shapes=evaluator.shapes,
         own_trainer=plan.has_own_trainer,
         can_be_solved=evaluator.can_be_solved,
+        environments=plan.environments,
+        is_suite=bool(plan.suite),
     )
 
 
@@ -82,7 +84,7 @@ def _make_folder(plan: Plan) -> Path:
         if foreign:
             raise InputError(f"name={plan.options.name}: {folder} holds other files. Choose another name.")
         return folder
-    env = re.sub(r"\W+", "-", plan.arms[0].structures()[0].subject.rpartition(":")[2]).lower()[:40]
+    env = "study" if plan.environments else re.sub(r"\W+", "-", plan.subject.rpartition(":")[2]).lower()[:40]
     stem = f"{env}-{time.strftime('%m%d-%H%M%S')}"
     for attempt in itertools.count(1):
         folder = OUTPUTS / (stem if attempt == 1 else f"{stem}-{attempt}")

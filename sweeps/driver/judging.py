@@ -1,5 +1,7 @@
 """Takes a plan through its stages to a verdict, with any evaluator."""
 
+from typing import Any
+
 from reinforce.config.schema import Flat
 from reinforce.config.settings import SETTINGS
 from reinforce.files import write_text
@@ -11,7 +13,7 @@ from sweeps.execution.progress import Progress
 from sweeps.explanation.measuring import explain
 from sweeps.search.journal import write_journal
 from sweeps.search.ledger import Ledger
-from sweeps.search.stages import choose, run_training
+from sweeps.search.stages import choose, first_proposals, run_training
 from sweeps.store.folder import Store
 from sweeps.store.verdict import Verdict
 
@@ -21,6 +23,11 @@ def judge(
 ) -> Verdict:
     """Trains what the folder lacks."""
     ledger = Ledger(plan, store, evaluator, progress, recovered or {})
+    if evaluator.needs_first_waves:
+        ledger.calibrate(first_proposals(ledger))
+    if evaluator.scales:  # so that a trial's command gives its score again
+        frozen = {env: scale.reference for env, scale in evaluator.scales.items() if scale.source != "bar"}
+        ledger.plan = plan.with_reference_scores(frozen)
     if plan.kind == "train":
         return training_verdict(ledger, run_training(ledger))
     results, measurements = [], []
@@ -35,9 +42,15 @@ def judge(
 
 
 def write_best_setting(plan: Plan, store: Store, verdict: Verdict) -> None:
-    config = SETTINGS.nest(verdict.best.settings) | {"sweep": {"objective": plan.options.sweep.objective}}
+    settings = dict(verdict.best.settings)
+    suite = settings.pop("env", None)
+    config: dict[str, Any] = SETTINGS.nest(settings) | {"sweep": {"objective": plan.options.sweep.objective}}
     if plan.has_own_trainer or verdict.objective.is_info:
         config["sweep"]["direction"] = plan.options.sweep.direction
+    if suite:
+        config["env"] = {"id": suite} | config.get("env", {})
+        scales = verdict.study.scales if verdict.study else {}
+        config["sweep"]["reference_scores"] = {env: scale.reference for env, scale in scales.items()}
     if plan.options.init:
         config["init"] = plan.options.init
     write_text(store.folder / "best.yaml", to_yaml(config))

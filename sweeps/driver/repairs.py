@@ -7,12 +7,13 @@ from reinforce.arrays import Arrays
 from reinforce.config.schema import Flat
 from reinforce.errors import InputError, ReinforceError
 from reinforce.files import writing
-from sweeps.config.plan import Arm, Plan
+from sweeps.config.arm import Arm
+from sweeps.config.plan import Plan
 from sweeps.config.space import Choice
 from sweeps.execution.checkpoint import load_checkpoint, save_checkpoint
 from sweeps.store.completeness import is_whole
 from sweeps.store.folder import Store
-from sweeps.store.trial import trial_key
+from sweeps.store.trial import split_key, trial_key
 from sweeps.store.verdict import Verdict
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 def set_aside_damaged_files(store: Store) -> None:
     """They then count as lost, and are made again."""
-    damaged = [path for path in map(store.trial_path, store.keys()) if not is_whole(path)]
+    damaged = [path for path in map(store.trial_path, (*store.keys(), *store.part_keys())) if not is_whole(path)]
     if store.earlier_seeds.exists() and not is_whole(store.earlier_seeds):
         damaged.append(store.earlier_seeds)
     try:
@@ -31,6 +32,10 @@ def set_aside_damaged_files(store: Store) -> None:
         log.warning("%s is damaged, and is set aside as %s.damaged.", path, path.name)
         with writing(path):
             path.replace(path.with_name(f"{path.name}.damaged"))
+    for trial in store.trials() if store.manifest().is_suite else ():
+        if not all(store.has(trial_key(trial.stage, trial.number, part)) for part in range(trial.parts)):
+            with writing(store.folder):  # it only sums up its parts, and must follow the one that is trained again
+                store.trial_path(trial.key).unlink()
 
 
 def recover_proposals(store: Store, plan: Plan) -> dict[str, Flat]:
@@ -41,12 +46,13 @@ def recover_proposals(store: Store, plan: Plan) -> dict[str, Flat]:
     """
     records = load_checkpoint(store.checkpoint)
     waves = store.all_waves(len(plan.arms))
-    known = {trial_key(wave.stage, entry.number) for wave in waves for entry in wave.entries}
-    unknown = {key for key, _ in records if key.startswith("search") and key not in known and not store.has(key)}
+    known = {(wave.stage, entry.number) for wave in waves for entry in wave.entries}
+    searching = {key for key, _ in records if key.startswith("search") and not store.has(key)}
+    unknown = {key for key in searching if split_key(key) not in known}
     recovered: dict[str, Flat] = {}
     for (key, _), record in records.items():
-        if key in unknown and key not in recovered:
-            params = _proposal(plan, int(key.partition("-")[2]), record.state)
+        if key in unknown and key not in recovered and not plan.suite:
+            params = _proposal(plan, split_key(key)[1], record.state)
             if params is not None:
                 recovered[key] = params
     if lost := unknown - recovered.keys():

@@ -45,7 +45,7 @@ def require_trust_for_trials(store: Store, plan: Plan) -> None:
     """Stored trials and proposals hold settings too, which could name other code than the plan does."""
     if plan.options.trust:
         return
-    trials = store.trials()
+    trials = [*store.trials(), *map(store.trial, store.part_keys())]
     settings = [Settings.of(trial.settings) for trial in trials]
     entries = [entry for wave in store.all_waves(len(plan.arms)) for entry in wave.entries]
     for params in (*(entry.params for entry in entries), *(trial.params for trial in trials)):
@@ -108,7 +108,9 @@ def _changed_files(store: Store, plan: Plan, code: dict[str, str]) -> list[str]:
 
 
 def _holds_training(store: Store) -> bool:
-    return store.is_finished() or bool(store.keys() or read_results(store) or load_checkpoint(store.checkpoint))
+    return store.is_finished() or bool(
+        store.keys() or store.part_keys() or read_results(store) or load_checkpoint(store.checkpoint)
+    )
 
 
 def _require_shapes(store: Store, shapes: dict[str, str]) -> None:

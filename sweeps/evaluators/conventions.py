@@ -19,3 +19,15 @@ def conventions(trainer: Trainer) -> list[tuple[str, str]]:
     if not trainer.policy.network.acts_at_once:
         lines.append(("Network", "called for one run at a time; docs/policies.md says when runs can share a call"))
     return lines
+
+
+def merged(by_environment: dict[str, list[tuple[str, str]]]) -> list[tuple[str, str]]:
+    """Each line once, with the environments that it holds for, unless it is all of them or names its own."""
+    holders: dict[tuple[str, str], list[str]] = {}
+    for env, lines in by_environment.items():
+        for line in lines:
+            holders.setdefault(line, []).append(env)
+    return [
+        (heading, text if len(envs) == len(by_environment) or envs[0] in text else f"{', '.join(envs)}: {text}")
+        for (heading, text), envs in holders.items()
+    ]

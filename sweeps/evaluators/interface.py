@@ -3,8 +3,9 @@
 import contextlib
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from reinforce.config.settings import Settings
 from sweeps.config.plan import Plan
 from sweeps.execution.progress import Progress
 from sweeps.store.folder import Store
+from sweeps.store.study import Scale
 from sweeps.store.trial import RunId, Trial, trial_key
 from sweeps.store.verdict import BestRun, Objective
 from sweeps.store.wave import Pruner, Span
@@ -28,10 +30,11 @@ class Proposal:
     params: Flat  # the searched keys
     settings: Settings  # all keys
     seeds: range
+    part: int | None = None  # the place of its environment, if it is a trial's part on one of several
 
     @property
     def key(self) -> str:
-        return trial_key(self.stage, self.number)
+        return trial_key(self.stage, self.number, self.part)
 
     def on_seeds(self, count: int) -> "Proposal":
         """With only its first seeds."""
@@ -54,6 +57,7 @@ class Outcome:
     failures: dict[int, str] = field(default_factory=dict)  # by seed: what happened, with a traceback
     points: int = 0
     share: float = 1.0  # of their budget that its runs spent
+    parts: Sequence[Trial] = ()  # its runs on each of several environments, which are stored already
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,18 @@ class Reference:
         return float(self.random_scores.mean())
 
 
+@dataclass(frozen=True)
+class Played:
+    """The scores of a trial's final policies on fresh episodes, as [seeds, episodes], and of the user's rule."""
+
+    of: str  # "return", or a number in `info`
+    sign: int
+    is_held_out: bool
+    policies: np.ndarray
+    lost: np.ndarray  # [seeds]: its row is a stand-in
+    rule: np.ndarray | None
+
+
 class Evaluator(ABC):
     """A run's outcome depends on its settings and its seed alone."""
 
@@ -78,6 +94,7 @@ class Evaluator(ABC):
     may_ignore_seeds = False  # if so, equal scores are no sign of certainty
     can_be_solved = False  # whether runs record their first episode above a bar
     compiled = False
+    scales: Mapping[str, Scale] = MappingProxyType({})  # by environment, where scores are normalised
     shapes: dict[str, str] | None = None  # of the policies that runs leave
 
     @contextlib.contextmanager
@@ -91,6 +108,19 @@ class Evaluator(ABC):
     @abstractmethod
     def evaluate(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> Iterator[Outcome]:
         """Yields each outcome as soon as it is known. The caller has stored it by the time it asks for the next."""
+
+    @property
+    def needs_first_waves(self) -> bool:
+        """Whether it must `calibrate` before it can score."""
+        return False
+
+    def calibrate(self, proposals: Sequence[Proposal]) -> None:
+        """With every arm's first wave."""
+        return None
+
+    def parts(self, proposal: Proposal) -> list[Proposal]:
+        """As they train."""
+        return [proposal]
 
     def under_way(self) -> dict[RunId, float]:
         """When each run that trains now began, in Unix time."""
@@ -117,6 +147,10 @@ class Evaluator(ABC):
 
     def play(self, store: Store, run: BestRun, episodes: int) -> np.ndarray | None:
         """The returns of this run's final policy on fresh episodes, where runs leave a policy."""
+        return None
+
+    def try_out(self, store: Store, trial: Trial) -> Played | None:
+        """None unless the trial's settings have held-out episodes or a rule to beat."""
         return None
 
     def has_collapsed(self, store: Store, trial: Trial) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 
 from reinforce.arrays import Arrays, join_shared, select
 from reinforce.config.settings import Settings
-from reinforce.envs.inspection import forget_inspections
+from reinforce.envs.inspection import forget_inspections, inspect
 from reinforce.envs.task import Task
 from reinforce.errors import InputError, ReinforceError
 from reinforce.export.model import write_model
@@ -29,18 +29,18 @@ from reinforce.training.info_curves import MOST_KEYS, by_name, has_too_many_keys
 from reinforce.training.trainer import Run, Trainer
 from reinforce.training.warm_start import LEARNED, WarmStart
 from sweeps.config.plan import Plan
-from sweeps.evaluators.conventions import conventions
+from sweeps.evaluators.conventions import conventions, merged
 from sweeps.evaluators.greedy import why_to_sample
 from sweeps.evaluators.interface import (
     Evaluator,
     Outcome,
+    Played,
     Proposal,
     Reference,
     best_seed_index,
     how_to_debug,
 )
 from sweeps.evaluators.scoring import (
-    RETURN_OBJECTIVES,
     find_objective,
     mean_return,
     penalised_scores,
@@ -49,6 +49,7 @@ from sweeps.evaluators.scoring import (
     scored_info,
 )
 from sweeps.evaluators.starting import checked_start
+from sweeps.evaluators.tryouts import check_tryouts, try_out
 from sweeps.execution.checkpoint import Snapshot, episode_arrays
 from sweeps.execution.chunks import Context, runs_users_code, trainer_for
 from sweeps.execution.executor import Executor
@@ -61,7 +62,7 @@ from sweeps.store.folder import Store
 from sweeps.store.origin import Origin
 from sweeps.store.playback import record_playback
 from sweeps.store.trial import EXPLAINING, RunId, Trial, split_key
-from sweeps.store.verdict import BestRun
+from sweeps.store.verdict import RETURN_OBJECTIVES, BestRun
 from sweeps.store.wave import SPANS, Pruner
 
 log = logging.getLogger(__name__)
@@ -87,20 +88,19 @@ class PopulationEvaluator(Evaluator):
         forget_inspections()
         needs_workers = False
         self.compiled = True
+        notes = {}
         for settings in reversed(structures):
             trainer = trainer_for(settings, self._context)
             chunk_limit(trainer)
             self.compiled &= trainer.compiled
-            self.can_be_solved = trainer.task.solved_above is not None
+            self.can_be_solved = trainer.task.solved_above is not None and not plan.environments
             needs_workers |= runs_users_code(trainer)
-            self.notes = conventions(trainer)
+            notes[settings.env.id] = conventions(trainer)
             self.objective = find_objective(str(sweep.objective), sweep.direction, trainer.task)
             if sweep.direction == "minimize" and self.objective.sign > 0:
                 raise InputError(f"sweep.direction=minimize, but the environment declares {sweep.objective} as max.")
-            if len(plan.arms) > 1 and not settings.steps:
-                raise InputError(
-                    "Algorithms are compared at equal environment steps. Give a budget such as steps=100000."
-                )
+        self.notes = merged(dict(reversed(notes.items())))
+        check_tryouts(structures)
         if origin and start:
             trainers = ((each, self._trainer(each)) for each in structures)
             self.notes = [checked_start(origin, start, trainers), *self.notes]
@@ -171,7 +171,7 @@ class PopulationEvaluator(Evaluator):
         return stopwatch.seconds_per_run
 
     def reference(self, settings: Settings) -> Reference | None:
-        task = self._trainer(settings).task
+        task = inspect(settings.env)
         key = task, settings.episodes, settings.steps  # the budget bounds how long the random policy plays
         if key not in self._references:
             self._references[key] = self._play_randomly(task, settings)
@@ -179,6 +179,9 @@ class PopulationEvaluator(Evaluator):
 
     def play(self, store: Store, run: BestRun, episodes: int) -> np.ndarray:
         return store.policy(run.key, run.seed).returns(episodes, greedy=self.objective.plays_greedily)
+
+    def try_out(self, store: Store, trial: Trial) -> Played | None:
+        return try_out(store, trial, self.objective, self._plan.options.sweep.evaluation_episodes, self.reference)
 
     def has_collapsed(self, store: Store, trial: Trial) -> bool:
         """A continuous policy's entropy can be negative, and is 0 only in passing."""
@@ -194,8 +197,8 @@ class PopulationEvaluator(Evaluator):
 
     def export(self, store: Store, run: BestRun) -> None:
         saved = store.policy(run.key, run.seed)
-        write_model(saved, store.folder / "model", run.why_it_samples)
-        if foreign_names(saved.settings):  # `report` may not run this code later
+        write_model(saved, store.model_folder(run), run.why_it_samples)
+        if run.env is None and foreign_names(saved.settings):  # `report` may not run this code later
             record_playback(store, saved, greedy=self.objective.plays_greedily)
 
     def _trainer(self, settings: Settings) -> Trainer:
@@ -246,8 +249,7 @@ class PopulationEvaluator(Evaluator):
             return True
         if proposal.stage != "search":
             return proposal.stage != "train" or self._store.earlier_seeds.exists()
-        arm = next(arm for arm in self._plan.arms if arm.fixed.items() <= proposal.params.items())
-        numbers = self._plan.trial_numbers(arm)
+        numbers = self._plan.trial_numbers(self._plan.arm_of(proposal.params))
         stored = (split_key(path.stem)[1] for path in self._store.folder.glob("trials/search-*[0-9].npz"))
         return any(number in numbers for number in stored)
 

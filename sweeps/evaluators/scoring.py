@@ -15,14 +15,8 @@ from reinforce.isolation.child import Died
 from reinforce.isolation.supervision import isolated
 from reinforce.training.evaluation import random_info_names
 from reinforce.training.info_curves import MOST_KEYS
-from sweeps.store.verdict import Objective
+from sweeps.store.verdict import RETURN_OBJECTIVES, Objective
 from sweeps.store.wave import Span
-
-RETURN_OBJECTIVES = {
-    "final": "mean return over the last tenth of training",
-    "mean": "mean return over all of training",
-    "evaluation": "mean return of the final policy, played greedily on fresh episodes",
-}
 
 
 def scored_info(objective: str) -> str | None:

@@ -11,6 +11,7 @@ from sweeps.execution.progress import Progress
 from sweeps.store.curve_points import Point, budget_of, curve_points, shown_curves
 from sweeps.store.folder import Store
 from sweeps.store.progress_log import Moment, Subject, append_moment
+from sweeps.store.trial import trial_key
 
 # All in seconds.
 _FIRST_LOOK = 1.0
@@ -31,7 +32,8 @@ class Watch:
         self._due = time.time() + _FIRST_LOOK
 
     def follow(self, proposals: Sequence[Proposal]) -> None:
-        self._proposals, self._first_seen, self._curves = proposals, {}, {}
+        self._proposals = [part for proposal in proposals for part in self._evaluator.parts(proposal)]
+        self._first_seen, self._curves = {}, {}
         self._progress.current_score = ""
 
     def look(self) -> None:
@@ -45,10 +47,10 @@ class Watch:
             if name not in self._curves:
                 self._curves[name] = _Curve(proposal, self._evaluator.objective.name, now)
                 subjects[name] = Subject(
-                    proposal.key,
+                    trial_key(proposal.stage, proposal.number),
                     seeds.start,
                     len(seeds),
-                    seeds == proposal.seeds,
+                    seeds == proposal.seeds and proposal.part is None,
                     proposal.params,
                     proposal.settings.flat,
                     self._first_seen[name],
@@ -88,7 +90,8 @@ class Watch:
         return {name: found[name] for name in sorted(found, key=lambda name: name not in self._curves)[:_MOST_CURVES]}
 
     def _show_score(self, curves: list["_Curve"]) -> None:
-        if known := [curve for curve in curves if curve.latest is not None]:
+        known = [curve for curve in curves if curve.latest is not None]
+        if known and self._proposals[0].part is None:  # environments have no top score in common
             sign = 1 if known[0].main == "return" else self._evaluator.objective.sign
             best = max((curve.latest or 0 for curve in known), key=lambda score: sign * score)
             self._progress.current_score = f"{'top ' * (len(known) > 1)}{known[0].main} {best:.4g}"

@@ -6,7 +6,7 @@ import numpy as np
 
 from reinforce.config.schema import Flat, Role, spell
 from reinforce.errors import InputError
-from sweeps.config.plan import Arm
+from sweeps.config.arm import Arm
 from sweeps.config.space import Choice, Dimension, is_near, key_with_role, units
 from sweeps.search.surrogate import Surrogate
 

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def best_run_sections(results: Results) -> list[Section]:
-    if results.verdict.best_run.diverged or results.manifest.own_trainer:
+    if results.verdict.best_run.diverged or results.manifest.own_trainer or results.manifest.environments:
         return []
     playback = _playback(results)
     caption = f"Of the best run, seed {results.verdict.best_run.seed}."

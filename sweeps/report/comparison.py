@@ -1,7 +1,6 @@
 """The report that compares sweeps and trainings, by scores that chose nothing."""
 
 import hashlib
-import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +8,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from reinforce.config.schema import Flat
+from reinforce.config.settings import Settings
 from reinforce.errors import InputError
+from sweeps.analysis.combining import task_name
 from sweeps.analysis.comparisons import Difference, compare
 from sweeps.analysis.figures import counted, with_interval
 from sweeps.report import curve_charts, plotting
+from sweeps.report.combined import write_combined
 from sweeps.report.images import save_charts
 from sweeps.report.page import Cell, Fact, Page, Section, Table
-from sweeps.report.single import score_tile
 from sweeps.report.tables import exact
+from sweeps.report.tiles import score_tile
 from sweeps.results import Results
 from sweeps.store.folder import OUTPUTS, Store
 from sweeps.store.trial import Trial
@@ -26,7 +29,7 @@ _LONGEST_FILE_NAME = 120  # bytes
 _METHOD = (
     "A sweep is represented by its winner's confirmation seeds, and a training by all of its seeds. Sides that ran on "
     "the same seeds are paired; otherwise the interval is Welch's. Each interval is 95% by itself. A difference is "
-    "claimed by Holm's procedure, at 5% for all pairs together."
+    "claimed by Holm's procedure, at 5% for all pairs together. A sweep's interval allows for the luck of its search."
 )
 
 
@@ -47,11 +50,24 @@ class _Side:
         return dict(scores[:1] if self.results.verdict.equal_scores else scores)
 
 
-def write_comparison(stores: Sequence[Store], charts: Sequence[str] = ()) -> dict[str, Any]:
-    """Returns the page's path as `report`, the `lines` to print, and the figures: `sides` and `differences`."""
+def write_comparison(
+    stores: Sequence[Store], charts: Sequence[str] = (), references: Flat | None = None
+) -> dict[str, Any]:
+    """Returns the page's path as `report`, the `lines` to print, and the figures.
+
+    On one environment those are `sides` and `differences`. On several they are a `study`, and `references` may hold
+    overrides of `sweep.reference_scores`.
+    """
     sides = _sides(stores)
+    manifests = [side.results.manifest for side in sides]
+    tasks = {task_name(manifest.env) for manifest in manifests if not manifest.own_trainer}
+    if len(tasks) > 1 or any(manifest.environments for manifest in manifests):
+        results = {side.name: side.results for side in sides}
+        return write_combined(results, _path(stores), charts, references or {})
+    if references:
+        raise InputError("sweep.reference_scores has no effect on results of one environment.")
     objective = sides[0].results.verdict.objective
-    pairs = compare([side.scores for side in sides])
+    pairs = compare([side.scores for side in sides], [side.best.tuning_error for side in sides], objective.sign)
     scores = [
         f"{side.name} scores {with_interval(fmean(side.trial.scores), side.best.interval)} "
         f"on {counted(side.best.seeds, 'seed')}."
@@ -101,21 +117,18 @@ def _sides(stores: Sequence[Store]) -> list[_Side]:
         if _task(side) != _task(sides[0]):
             raise InputError(
                 f"{sides[0].name} has {_task(sides[0])}, and {side.name} has {_task(side)}. "
-                "Only scores of one environment and one objective can be compared."
+                "Only scores of one objective can be compared."
             )
     return sides
 
 
 def _task(side: _Side) -> str:
-    """What two sides must share. The environment's module and version may differ, and get a caution."""
-    objective = side.results.verdict.objective
+    """What two sides must share."""
+    manifest, objective = side.results.manifest, side.results.verdict.objective
     scoring = f"sweep.objective={objective.name}"
-    if side.results.manifest.own_trainer or objective.is_info:
-        scoring += f" sweep.direction={'maximize' if objective.sign > 0 else 'minimize'}"
-    if side.results.manifest.own_trainer:
-        return f"your own trainer with {scoring}"
-    env = re.sub(r"^.*:|-v\d+$", "", side.trial.settings["env.id"])
-    return f"env={env} {scoring}"
+    if manifest.own_trainer or objective.is_info:
+        scoring += f" sweep.direction={manifest.plan['options'].get('sweep.direction', 'maximize')}"
+    return f"your own trainer with {scoring}" if manifest.own_trainer else scoring
 
 
 def _finding(pair: Difference, sides: list[_Side], sign: int) -> str:
@@ -136,7 +149,7 @@ def _finding(pair: Difference, sides: list[_Side], sign: int) -> str:
 
 
 def _differing(sides: list[_Side]) -> list[str]:
-    settings = [side.trial.settings for side in sides]
+    settings = [Settings.of(side.trial.settings).flat for side in sides]  # with the keys that an old one lacks
     keys = dict.fromkeys(key for flat in settings for key in flat)
     return [key for key in keys if any(flat.get(key) != settings[0].get(key) for flat in settings)]
 

@@ -36,7 +36,7 @@ class Series:
 
     @property
     def budget_unit(self) -> str:
-        return "episodes" if self.trial.settings.get("episodes") else "steps"
+        return "episodes" if self.trial.settings.get("episodes") and "episodes" in self.curves else "steps"
 
     def points(self, curve: str, unit: str) -> tuple[np.ndarray, np.ndarray]:
         """x, and [seeds, x]. A seed keeps its last value, so that one that diverged still weighs on the mean."""
@@ -52,7 +52,7 @@ class Series:
 
 
 def scored_curve(verdict: Verdict, series: Series) -> str:
-    """The score of a user's trainer; or the environment's measure if that is the objective; or the return."""
+    """The score of a user's trainer or of a suite; or the environment's measure, if it is the objective."""
     if "episodes" not in series.curves:
         return "score"
     return verdict.objective.name if verdict.objective.name in series.curves else "return"

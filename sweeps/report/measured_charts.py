@@ -42,7 +42,7 @@ def gamma_profile(search: Search, verdict: Verdict) -> Section | None:
     chart = plotting.chart(
         traces, key_axis(key, dimension), plotting.score_axis(verdict.objective), 360, **plotting.landmarks(verdict)
     )
-    keys = list(dict.fromkeys(name for point in profile for name in point.params if name != "algorithm"))
+    keys = list(dict.fromkeys(name for point in profile for name in point.params if name not in search.findings.fixed))
     columns = [(name, [exact(p.params[name]) if name in p.params else Cell("") for p in profile]) for name in keys]
     columns += [
         ("score", [Cell(with_range(point.score, point.score_interval), point.score) for point in profile]),

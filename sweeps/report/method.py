@@ -16,13 +16,14 @@ _INTERVAL = "Student's t over the seeds' scores, lengthened on the side to which
 
 
 def subtitle(manifest: Manifest, trials: list[Trial]) -> str:
-    subject = f"{'of' if manifest.own_trainer else 'on'} {manifest.env}"
+    names = manifest.env.replace(",", ", ") if manifest.environments else manifest.env
+    subject = f"{'of' if manifest.own_trainer else 'on'} {names}"
     if manifest.kind == "sweep":
         searched = sum(trial.stage == "search" for trial in trials)
         parts = [f"Sweep {subject}", counted(searched, "trial")]
     else:
         parts = [f"Training {subject}"]
-    parts.append(counted(sum(len(trial.seeds) for trial in trials), "run"))
+    parts.append(counted(sum(trial.runs for trial in trials), "run"))
     if steps := sum(trial.steps for trial in trials):
         parts.append(counted(steps, "step"))
     return " · ".join(parts)
@@ -67,12 +68,11 @@ def provenance(manifest: Manifest) -> list[Fact]:
 def _stages(results: Results) -> list[Fact]:
     facts = []
     for arm in Plan.from_data(results.manifest.plan).arms:
-        space = arm.fixed | arm.space
-        facts.append(Fact("Searched", code=" ".join(f"{key}={value}" for key, value in space.items())))
+        facts.append(Fact("Searched", code=" ".join(f"{key}={value}" for key, value in arm.spelled.items())))
     sizes = []
     for stage in dict.fromkeys(trial.stage for trial in results.records):
         trials = [trial for trial in results.records if trial.stage == stage]
-        runs = sum(len(trial.seeds) for trial in trials)
+        runs = sum(trial.runs for trial in trials)
         sizes.append(f"{stage}, {counted(len(trials), 'trial')} in {counted(runs, 'run')}")
     facts.append(Fact("Stages", f"{'; '.join(sizes).capitalize()}. runs.csv has every seed's score."))
     if results.verdict.best.median is None:  # it is unconfirmed, or was judged by the methods of format 1

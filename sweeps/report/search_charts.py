@@ -7,7 +7,8 @@ import numpy as np
 
 from reinforce.config.schema import Role
 from sweeps.analysis.figures import with_interval
-from sweeps.config.plan import Arm, Plan
+from sweeps.config.arm import Arm
+from sweeps.config.plan import Plan
 from sweeps.config.space import Space, key_with_role, units
 from sweeps.report import plotting
 from sweeps.report.page import Section
@@ -22,41 +23,42 @@ _NEAR = 0.1  # of a range
 
 @dataclass(frozen=True)
 class Search:
-    """One algorithm's part of a sweep."""
+    """One arm's part of a sweep."""
 
-    algorithm: str  # empty if it is the only one
+    name: str  # empty if it is the only one
     space: Space
     trials: list[Trial]  # of the search stage
     findings: Findings
 
     def titled(self, title: str) -> str:
-        return f"{title}, for {self.algorithm}" if self.algorithm else title
+        return f"{title}, for {self.name}" if self.name else title
 
 
 def search_trials(arm: Arm, trials: list[Trial]) -> list[Trial]:
     return [trial for trial in trials if trial.stage == "search" and arm.fixed.items() <= trial.params.items()]
 
 
-def searches(results: Results) -> list[Search]:
-    """The winning algorithm's comes first."""
+def searches(results: Results, verdict: Verdict) -> list[Search]:
+    """Those of the arms in `verdict`, the leader's first."""
     plan = Plan.from_data(results.manifest.plan)
     found = [
-        Search(" ".join(arm.fixed.values()), arm.space, search_trials(arm, results.records), findings)
+        Search(arm.name, arm.space, search_trials(arm, results.records), findings)
         for arm, findings in zip(plan.arms, results.verdict.arms, strict=True)
+        if findings in verdict.arms
     ]
-    return sorted(found, key=lambda search: search.findings.best != results.verdict.best)
+    return sorted(found, key=lambda search: search.findings.best != verdict.best)
 
 
-def algorithms(found: list[Search], verdict: Verdict) -> Section | None:
+def methods(found: list[Search], verdict: Verdict) -> Section | None:
     rows = []
     for index, search in enumerate(found):
         best = search.findings.best
         if best.score is not None:
-            rows.append((search.algorithm, best.score, best.interval, plotting.series_color(index)))
+            rows.append((search.name, best.score, best.interval, plotting.series_color(index)))
     if len(rows) < 2:
         return None
     caption = "Each at the best setting found for it, on the same fresh seeds, with 95% intervals."
-    return Section("Algorithms", caption, [plotting.intervals_chart(rows, plotting.score_axis(verdict.objective))])
+    return Section("Methods", caption, [plotting.intervals_chart(rows, plotting.score_axis(verdict.objective))])
 
 
 def discount_by_rate(search: Search, verdict: Verdict) -> Section | None:

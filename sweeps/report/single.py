@@ -2,23 +2,26 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from reinforce.arrays import Arrays
 from reinforce.config.schema import Role, spell
-from reinforce.config.settings import SETTINGS
-from sweeps.analysis.figures import counted, figure, with_interval
+from sweeps.analysis.figures import counted
 from sweeps.config.space import key_with_role
 from sweeps.report import curve_charts, measured_charts, search_charts
 from sweeps.report.best_run import best_run_sections
 from sweeps.report.curve_charts import Series
 from sweeps.report.images import save_charts
 from sweeps.report.method import method, missing_facts, subtitle
-from sweeps.report.page import Fact, Page, Section, Tile
+from sweeps.report.page import Fact, Page, Section
+from sweeps.report.paper_tables import write_tables
 from sweeps.report.search_charts import Search
 from sweeps.report.spreadsheets import write_curves, write_runs, write_trials
+from sweeps.report.study_charts import study_sections
 from sweeps.report.tables import seed_table, trial_table
+from sweeps.report.tiles import tiles
 from sweeps.results import Results
 from sweeps.store.completeness import warn_of_missing_files
 from sweeps.store.folder import Store
@@ -40,24 +43,61 @@ def write_report(store: Store, *, trust: bool = False, is_complete: bool = False
             return path
     results = Results(store, trust=trust) if is_complete else Results.load(store, trust=trust)
     verdict = results.verdict
-    curves = _write_spreadsheets(store, results.records, [verdict.best, *(arm.best for arm in verdict.arms)])
+    curves = _write_spreadsheets(
+        store, results.records, [verdict.best, *(arm.best for arm in verdict.arms)], results.parts
+    )
+    if verdict.study and verdict.study.methods:
+        write_tables(store.folder / "table", verdict.study)
     lead, *rest = _sections(results, curves)
     best_run = best_run_sections(results) if verdict.best_run.key in curves else []
     tables, film = best_run[:-1], best_run[-1:]
     sections = list(filter(None, [lead, *tables, *rest, *film, method(results)]))
     facts = missing_facts(store, results.missing) + [_verdict_line(heading, text) for heading, text in verdict.lines]
-    page = Page(store.name, subtitle(results.manifest, results.records), _tiles(verdict), facts, sections)
+    page = Page(store.name, subtitle(results.manifest, results.records), tiles(verdict), facts, sections)
     return _write(page, store, charts)
 
 
 def main_section(results: Results) -> Section | None:
     """The first of the report that has a chart."""
-    curves = {trial.key: curve_charts.read_curves(results.store, trial) for trial in results.records}
+    curves = _read_curves(results.store, [*results.records, *results.parts])
     return next((section for section in _sections(results, curves) if section and section.figures), None)
 
 
 def _sections(results: Results, curves: Mapping[str, Arrays]) -> list[Section | None]:
-    return (_sweep_sections if results.verdict.kind == "sweep" else _training_sections)(results, curves)
+    verdict = results.verdict
+    study = study_sections(verdict.study) if verdict.study and verdict.study.methods else []
+    if verdict.kind == "train":
+        own = _training_sections(results, curves)
+    elif verdict.tunes_environments_apart:
+        own = [
+            _about(section, str(each.best_run.env))
+            for each in verdict.by_environment()
+            for section in filter(None, _sweep_sections(results, each, curves))
+        ]
+    else:
+        own = _sweep_sections(results, verdict, curves)
+    if not verdict.best_runs:
+        return [*own[:2], *study, *own[2:]]
+    return [*study, *_curves_by_environment(results, curves), *own]
+
+
+def _about(section: Section, env: str) -> Section:
+    return section if env in section.title else replace(section, title=f"{section.title}, on {env}")
+
+
+def _curves_by_environment(results: Results, curves: Mapping[str, Arrays]) -> list[Section]:
+    """Of a suite's winners, in each environment's own units."""
+    verdict, sections = results.verdict, []
+    winners = {arm.name or "winner": arm.best for arm in verdict.ranked_arms} or {"mean": verdict.best}
+    for place, (env, scale) in enumerate(verdict.study.scales.items() if verdict.study else ()):
+        keys = {name: f"{best.key}-{place}" for name, best in winners.items()}
+        series = [Series(name, results.store.trial(key), curves[key]) for name, key in keys.items() if key in curves]
+        there = replace(
+            verdict, random_score=scale.random, solved_above=scale.reference if scale.source == "bar" else None
+        )
+        if series and (section := curve_charts.learning_curves(series, there)):
+            sections.append(_about(section, env))
+    return sections
 
 
 def _write(page: Page, store: Store, charts: Sequence[str]) -> Path:
@@ -74,66 +114,31 @@ def _write_unfinished(store: Store, charts: Sequence[str]) -> Path:
     log.warning("%s is unfinished, so its report has no verdict.", store.name)
     missing = warn_of_missing_files(store)
     trials = store.trials(without=missing)
-    _write_spreadsheets(store, trials, [])
+    parts = [part for trial in trials for part in store.parts(trial, without=missing)]
+    _write_spreadsheets(store, trials, [], parts)
     return _write(unfinished_page(store, trials, missing), store, charts)
 
 
-def _write_spreadsheets(store: Store, trials: list[Trial], winners: list[Winner]) -> dict[str, Arrays]:
-    """Returns the curves that it read, by the trial's key."""
-    curves = {trial.key: curve_charts.read_curves(store, trial) for trial in trials}
+def _write_spreadsheets(
+    store: Store, trials: list[Trial], winners: list[Winner], parts: list[Trial]
+) -> dict[str, Arrays]:
+    """Returns the curves that it read."""
+    curves = _read_curves(store, [*trials, *parts])
     write_trials(store.folder / "trials.csv", trials, winners)
-    write_runs(store.folder / "runs.csv", trials)
-    write_curves(store.folder / "curves.csv", trials, curves)
+    write_runs(store.folder / "runs.csv", parts)
+    write_curves(store.folder / "curves.csv", parts, {part.key: curves[part.key] for part in parts})
     return curves
 
 
-def score_tile(heading: str, best: Winner) -> Tile:
-    if best.score is None:
-        return Tile(heading, "–", "not confirmed")
-    score, _, interval = with_interval(best.score, best.interval).partition(" (")
-    why_none = "one seed" if best.seeds - best.failed == 1 else "equal scores"
-    return Tile(heading, score, interval.rstrip(")") or f"{why_none}, so no interval")
+def _read_curves(store: Store, trials: list[Trial]) -> dict[str, Arrays]:
+    by_key = {trial.key: trial for trial in trials}
+    return {key: curve_charts.read_curves(store, trial) for key, trial in by_key.items()}
 
 
 def _verdict_line(heading: str, text: str) -> Fact:
     """A command at the end of the sentence is set as code."""
     sentence, has_command, arguments = text.partition(": reinforce ")
     return Fact(heading, f"{sentence}:", f"reinforce {arguments}") if has_command else Fact(heading, text)
-
-
-def _tiles(verdict: Verdict) -> list[Tile]:
-    best = verdict.best
-    if verdict.kind == "train":
-        tiles = [score_tile("Score", best)]
-        if verdict.random_score is not None:
-            tiles.append(Tile("Random policy", figure(verdict.random_score)))
-        for key in SETTINGS.with_role(Role.DISCOUNT, Role.LEARNING_RATE):
-            if key in best.settings:
-                tiles.append(Tile(key, spell(best.settings[key])))
-        return tiles
-    score = score_tile("Score on fresh seeds", best)
-    if best.learned is False:
-        return [Tile("Verdict", "Nothing learned"), score]
-    return [*(Tile(f"Best {key}", spell(value), _standing(verdict, key)) for key, value in best.params.items()), score]
-
-
-def _standing(verdict: Verdict, key: str) -> str:
-    """How far to trust the winner's value of this key."""
-    findings = verdict.leader
-    if key not in findings.effects:
-        gaps = [arm.versus_best for arm in verdict.arms if arm.versus_best]
-        leads = gaps and all(gap.is_behind(verdict.objective.sign) for gap in gaps)
-        return "ahead of the others" if leads else "no lead was shown"
-    effect = findings.effects[key]
-    if key in findings.bounds:
-        return f"near the {findings.bounds[key].side} end of its range"
-    if key in SETTINGS.with_role(Role.DISCOUNT) and len(set(findings.tied_gamma or ())) > 1:
-        return "tied from {:g} to {:g}".format(*findings.tied_gamma or ())
-    if effect.mattered:
-        return "it mattered"
-    if any(ablation.is_vague for ablation in findings.ablations if ablation.key == key):
-        return "too few seeds to tell"
-    return "not measured" if effect.at_most is None and effect.p is None else "no effect was shown"
 
 
 def _training_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Section | None]:
@@ -150,16 +155,16 @@ def _training_sections(results: Results, curves: Mapping[str, Arrays]) -> list[S
     ]
 
 
-def _sweep_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Section | None]:
-    verdict = results.verdict
-    searches = search_charts.searches(results)
+def _sweep_sections(results: Results, verdict: Verdict, curves: Mapping[str, Arrays]) -> list[Section | None]:
+    searches = search_charts.searches(results, verdict)
+    trials = [trial for trial in results.records if trial.params.get("env") == verdict.best.params.get("env")]
     leader = searches[0]
     winners = []
     for search in searches:
         if search.findings.best.key not in curves:  # its file is missing
             continue
         trial = results.store.trial(search.findings.best.key)
-        name = f"{search.algorithm or 'winner'}, {counted(len(trial.seeds), 'seed')}"
+        name = f"{search.name or 'winner'}, {counted(len(trial.seeds), 'seed')}"
         winners.append(Series(name, trial, curves[trial.key]))
 
     rivals, note = [], ""
@@ -171,14 +176,14 @@ def _sweep_sections(results: Results, curves: Mapping[str, Arrays]) -> list[Sect
     profiles = [measured_charts.gamma_profile(search, verdict) for search in explained] or [None]
     return [
         profiles[0],
-        search_charts.algorithms(searches, verdict),
+        None if results.manifest.is_suite else search_charts.methods(searches, verdict),
         *profiles[1:],
         *(measured_charts.ablations(search) for search in explained),
         *(measured_charts.scores_by_choice(search, verdict) for search in explained),
         curve_charts.learning_curves([*winners, *rivals], verdict, note) if winners else None,
         search_charts.score_against_each_key(leader, verdict),
         search_charts.discount_by_rate(leader, verdict),
-        trial_table(results.records, verdict.objective.sign, verdict.best.trial),
+        trial_table(trials, verdict.objective.sign, verdict.best.trial),
         curve_charts.diagnostics(winners[0], verdict) if verdict.best.key in curves else None,
     ]
 

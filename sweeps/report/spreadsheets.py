@@ -52,7 +52,7 @@ def write_curves(path: Path, trials: Sequence[Trial], curves: Mapping[str, Array
     found = dict.fromkeys(name for trial in trials for name in curves[trial.key])
     names = list(dict.fromkeys([*(name for name in COUNTERS if name in found or not found), *found]))
     with replacing(path) as file:
-        file.write(_csv([["stage", "trial", "seed", *names]]).encode())
+        file.write(_csv([["stage", "trial", *["env"] * any(map(_env_of, trials)), "seed", *names]]).encode())
         for trial in trials:
             for first in range(0, len(trial.seeds), _SEEDS_AT_ONCE):
                 file.write(_curve_rows(trial, curves[trial.key], names, slice(first, first + _SEEDS_AT_ONCE)))
@@ -65,9 +65,14 @@ def _curve_rows(trial: Trial, curves: Arrays, names: list[str], seeds: slice) ->
     formats = dict.fromkeys(curves, "%.6g") | dict.fromkeys(COUNTERS, "%d")
     cells = ",".join(formats.get(name, "") for name in names)
     row_counts = zip(trial.seeds[seeds], has_value.sum(axis=1).tolist(), strict=True)
-    template = "".join(f"{trial.stage},{trial.number},{seed},{cells}\n" * count for seed, count in row_counts)
+    template = "".join(f"\0,{seed},{cells}\n" * count for seed, count in row_counts)
     values = tuple(table[has_value].ravel().tolist())
-    return (template.encode() % values).replace(b"nan", b"")
+    label = _csv([[trial.stage, trial.number, *_env_of(trial)]]).rstrip("\n")
+    return (template.encode() % values).replace(b"nan", b"").replace(b"\0", label.encode())
+
+
+def _env_of(trial: Trial) -> list[str]:
+    return [trial.params["env"]] if "env" in trial.params else []
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> str:

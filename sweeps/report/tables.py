@@ -88,7 +88,7 @@ def seed_table(results: Results) -> Section:
     (trial,) = results.records
     runs = results.store.runs(trial.key, "diverged", "played.", "measure.")
     states = trial.run_states(runs["diverged"])
-    sign, best = results.verdict.objective.sign, results.verdict.best_run.seed
+    sign, best = results.verdict.objective.sign, None if trial.parts else results.verdict.best_run.seed
     order = sorted(range(len(trial.seeds)), key=lambda run: (trial.seeds[run] != best, -sign * trial.scores[run]))
     shown = order[:MOST_ROWS]
     measures = [name for name in runs if name.startswith("measure.")]

@@ -28,12 +28,12 @@ def unfinished_page(store: Store, trials: list[Trial], missing: list[Path]) -> P
     sections = [
         *_searched_so_far(plan, trials, manifest.sign),
         trial_table(trials, manifest.sign, winner=None) if trials else None,
-        _returns_so_far(under_way),
+        None if manifest.is_suite else _returns_so_far(under_way),
         _scores_so_far(store),
         _runs_under_way(under_way),
         Section("Method", facts=[Fact("Command", code=manifest.command), *provenance(manifest)]),
     ]
-    stored = sum(len(trial.seeds) for trial in trials)
+    stored = sum(trial.runs for trial in trials)
     planned = "" if plan.options.sweep.minutes else f"of {plan.total_runs():,} planned"
     tiles = [
         Tile("State", "Unfinished", "still running, or stopped"),
@@ -59,7 +59,7 @@ def _searched_so_far(plan: Plan, trials: list[Trial], sign: int) -> list[Section
             plotting.chart(score_dots(searched, key, dimension), key_axis(key, dimension), score_axis, 300)
             for key, dimension in arm.space.items()
         ]
-        title = ", for ".join(["Scores so far", *arm.fixed.values()])
+        title = f"Scores so far, for {arm.name}" if arm.name else "Scores so far"
         sections.append(Section(title, "A dot is one trial's mean over its search seeds.", charts))
     return sections
 

@@ -8,8 +8,8 @@ import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution
 
 from reinforce.config.schema import Flat, Role, spell
+from sweeps.config.arm import Arm
 from sweeps.config.budget import Budget
-from sweeps.config.plan import Arm
 from sweeps.config.space import Choice, key_with_role, units
 from sweeps.search.sampler import Sampler, untried
 from sweeps.search.selection import Evidence

@@ -11,7 +11,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from reinforce.config.schema import Flat, spell
 from reinforce.files import write_text
-from sweeps.config.plan import Arm
+from sweeps.config.arm import Arm
 from sweeps.config.space import Choice, Dimension
 from sweeps.store.folder import Store
 from sweeps.store.trial import Trial
@@ -22,7 +22,7 @@ def write_journal(store: Store, searches: Sequence[tuple[Arm, list[Trial]]], sig
     backend = _MemoryJournal()
     storage = JournalStorage(backend)
     for arm, trials in searches:
-        space, name = arm.space, " ".join([store.name, *arm.fixed.values()])
+        space, name = arm.space, f"{store.name} {arm.name}".strip()
         study = optuna.create_study(storage=storage, study_name=name, direction="maximize" if sign > 0 else "minimize")
         distributions = {key: _distribution(dimension) for key, dimension in space.items()}
         for trial in trials:

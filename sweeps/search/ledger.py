@@ -2,22 +2,20 @@
 
 import dataclasses
 import math
-import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
-
-import numpy as np
 
 from reinforce.config.schema import Flat
-from sweeps.config.plan import Arm, Plan
+from sweeps.config.arm import Arm
+from sweeps.config.plan import Plan
 from sweeps.evaluators.interface import Evaluator, Outcome, Proposal
+from sweeps.evaluators.recording import record
 from sweeps.evaluators.watch import Watch
 from sweeps.execution.progress import Progress
 from sweeps.search.adding_seeds import joined
 from sweeps.search.clock import Clock
 from sweeps.store.folder import Store
-from sweeps.store.trial import Failure, Trial, split_key, trial_key
-from sweeps.store.wave import EARLY, LATE, MIDWAY, Pruner, Wave
+from sweeps.store.trial import Trial, split_key, trial_key
+from sweeps.store.wave import Pruner, Wave
 
 
 class Ledger:
@@ -64,23 +62,26 @@ class Ledger:
     def stored_numbers(self, stage: str) -> set[int]:
         return {number for own_stage, number in map(split_key, self.store.keys()) if own_stage == stage}
 
+    def calibrate(self, proposals: Sequence[Proposal]) -> None:
+        self.progress.stage("finding the scale of each environment's scores")
+        self._watch.follow(proposals)
+        self.evaluator.calibrate(proposals)
+
+    def begin(self) -> None:
+        """An arm. The pace and the top score of another say nothing."""
+        self.clock.forget_the_pace()
+        self._top_score = -math.inf
+
     def train(self, arm: Arm, wave: Wave) -> list[Trial]:
         """The wave's trials, in its order."""
-        proposals = [
-            Proposal(
-                wave.stage, e.number, e.params, arm.settings(e.params), range(e.first_seed, e.first_seed + e.seeds)
-            )
-            for e in wave.entries
-            if e.seeds
-        ]
-        trials = self.trials(proposals, wave.pruner)
+        trials = self.trials(proposals_of(arm, wave), wave.pruner)
         self.clock.measure(sum(trial.cost for trial in trials), sum(trial.seconds for trial in trials))
         return trials
 
     def trials(self, proposals: Sequence[Proposal], pruner: Pruner | None = None) -> list[Trial]:
         """In the order of the proposals."""
         trials = {p.key: self.store.trial(p.key) for p in proposals if self.store.has(p.key)}
-        self.progress.skip(sum(len(trial.seeds) for trial in trials.values()))
+        self.progress.skip(sum(trial.runs for trial in trials.values()))
         missing = [proposal for proposal in proposals if proposal.key not in trials]
         for outcome in self._evaluate(missing, pruner):
             trials[outcome.proposal.key] = self._save(outcome)
@@ -118,64 +119,12 @@ class Ledger:
         self.progress.top_score = f"top trial so far {sign * self._top_score:.4g}" if scores else ""
 
     def _save(self, outcome: Outcome) -> Trial:
-        proposal, scores = outcome.proposal, self._scores(outcome)
-        finished = np.array([seed not in outcome.failures for seed in proposal.seeds])
-        trial = Trial(
-            proposal.stage,
-            proposal.number,
-            proposal.params,
-            proposal.settings.flat,
-            command=self.plan.command(proposal.settings, proposal.params, proposal.seeds),
-            state=_state(outcome),
-            seeds=list(proposal.seeds),
-            scores=[] if scores is None else scores.tolist(),
-            mean_return=None if scores is None else _finite_or_none(outcome.mean_returns[finished].mean()),
-            midway_return=_finite_or_none(outcome.returns[MIDWAY].mean()),
-            steps=outcome.steps,
-            seconds=outcome.seconds,
-            started=outcome.started,
-            finished=time.time(),
-            failures=[
-                Failure(seed, message, self.plan.command(proposal.settings, proposal.params, range(seed, seed + 1)))
-                for seed, message in outcome.failures.items()
-            ],
-            points=outcome.points,
-            share=outcome.share,
-            diverged=[seed for seed, has in zip(proposal.seeds, outcome.diverged, strict=True) if has],
-            early_returns=list(map(_finite_or_none, outcome.returns[EARLY])),
-            late_returns=list(map(_finite_or_none, outcome.returns[LATE])),
-        )
-        arrays = outcome.arrays | {
-            "diverged": outcome.diverged,
-            "failed": ~finished,
-            "score.mean": outcome.mean_returns,
-            "score.midway": outcome.returns[MIDWAY],
-        }
-        if scores is not None:
-            arrays["score"] = scores
-        self.store.save_trial(trial, arrays)
-        return trial
-
-    def _scores(self, outcome: Outcome) -> np.ndarray | None:
-        """A run with no score gets the worst of its trial's and the random policy's, so that failing never helps."""
-        scores, sign = outcome.scores, self.evaluator.objective.sign
-        if scores is None or np.isfinite(scores).all():
-            return scores
-        known = scores[np.isfinite(scores)].tolist()
-        if not known:
-            return None
-        if reference := self.evaluator.reference(outcome.proposal.settings):
-            known.append(reference.random_score)
-        return np.where(np.isfinite(scores), scores, min(known, key=lambda score: sign * score))
+        return record(self.plan, self.store, self.evaluator, outcome)
 
 
-def _state(outcome: Outcome) -> Literal["complete", "pruned", "diverged", "failed"]:
-    if outcome.scores is None:
-        return "pruned"
-    if outcome.failures:
-        return "failed"
-    return "diverged" if outcome.diverged.any() else "complete"
-
-
-def _finite_or_none(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
+def proposals_of(arm: Arm, wave: Wave) -> list[Proposal]:
+    return [
+        Proposal(wave.stage, e.number, e.params, arm.settings(e.params), range(e.first_seed, e.first_seed + e.seeds))
+        for e in wave.entries
+        if e.seeds
+    ]

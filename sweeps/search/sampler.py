@@ -11,8 +11,8 @@ import numpy as np
 import optuna
 
 from reinforce.config.schema import Flat, Role, spell
+from sweeps.config.arm import Arm
 from sweeps.config.budget import Budget
-from sweeps.config.plan import Arm
 from sweeps.config.space import key_with_role
 from sweeps.store.trial import Trial
 

@@ -11,12 +11,13 @@ from functools import cached_property
 from typing import Any
 
 from reinforce.config.schema import Flat
+from sweeps.config.arm import Arm
 from sweeps.config.budget import Budget, enough_settings, seeds_to_spread
 from sweeps.config.options import MOST_SEEDS
-from sweeps.config.plan import Arm
+from sweeps.config.plan import Plan
 from sweeps.evaluators.interface import Proposal
 from sweeps.search.bayes import Bayes
-from sweeps.search.ledger import Ledger
+from sweeps.search.ledger import Ledger, proposals_of
 from sweeps.search.pruning import median_pruner, safe_pruner
 from sweeps.search.sampler import Grid, Sampler, Uniform, wave_of
 from sweeps.search.selection import Evidence
@@ -27,6 +28,7 @@ from sweeps.store.wave import Entry, Pruner, Wave
 log = logging.getLogger(__name__)
 
 _FEWEST_SETTINGS_OF_AN_EXTENSION = 20
+_FEWEST_SETTINGS_FOR_A_SCALE = 8
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class ArmResult:
     def trials(self) -> list[Trial]:
         return [*self.search, *self.race, *filter(None, [self.confirmation])]
 
+    @cached_property
+    def tuning_error(self) -> float:
+        return self.evidence.tuning_error(self.winner.number)
+
     @property
     def last_trial(self) -> Trial:
         """The winner at the last stage that gave it a score."""
@@ -51,15 +57,26 @@ class ArmResult:
 
 
 def run_training(ledger: Ledger) -> Trial:
-    plan = ledger.plan
-    seeds = plan.seeds("train", 0, plan.options.seeds)
-    ledger.progress.stage("training on 1 seed" if len(seeds) == 1 else f"training on {len(seeds)} seeds")
-    return ledger.training(Proposal("train", 0, {}, plan.arms[0].settings({}), seeds))
+    proposal = _training(ledger.plan)
+    seeds = len(proposal.seeds)
+    ledger.progress.stage("training on 1 seed" if seeds == 1 else f"training on {seeds} seeds")
+    return ledger.training(proposal)
+
+
+def first_proposals(ledger: Ledger) -> list[Proposal]:
+    """Of every arm's first wave, which no score has a say in."""
+    if ledger.plan.kind == "train":
+        return [_training(ledger.plan)]
+    return [proposal for arm in ledger.plan.arms for proposal in proposals_of(arm, _Stages(ledger, arm).first_wave())]
 
 
 def choose(ledger: Ledger, arm: Arm) -> ArmResult:
-    ledger.clock.forget_the_pace()  # another algorithm's says nothing
+    ledger.begin()
     return _Stages(ledger, arm).run()
+
+
+def _training(plan: Plan) -> Proposal:
+    return Proposal("train", 0, {}, plan.arms[0].settings({}), plan.seeds("train", 0, plan.options.seeds))
 
 
 class _Stages:
@@ -85,6 +102,11 @@ class _Stages:
         confirmation = self._confirmations.get(winner.number)
         unselected = self._unselected()
         return ArmResult(self._arm, budget, self._search, self._race, unselected, self._evidence, winner, confirmation)
+
+    def first_wave(self) -> Wave:
+        if not self._ledger.waves(self._arm) and (wave := self._search_wave(self._budget())):
+            self._ledger.save_wave(self._arm, wave)
+        return self._ledger.waves(self._arm)[0]
 
     def _train(self, wave: Wave) -> None:
         self._announce(wave)
@@ -139,7 +161,8 @@ class _Stages:
         if budget.runs is None:
             return budget, budget.seeds, budget.trials - tried
         if sweep.minutes is not None and not tried:  # a few runs, to learn the pace
-            return self._plan.budget(self._arm, 1), sweep.seeds or 1, max(2, self._plan.cores)
+            fewest = _FEWEST_SETTINGS_FOR_A_SCALE if self._ledger.evaluator.needs_first_waves else 2
+            return self._plan.budget(self._arm, 1), sweep.seeds or 1, max(fewest, self._plan.cores)
         left, seeds = budget.search_runs - self._spent, budget.seeds
         if budget.has_free_seeds and tried >= budget.first_wave:
             before = tried - sum(len(wave.entries) for wave in self._since_extension())

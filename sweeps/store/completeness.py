@@ -35,12 +35,14 @@ def missing_files(store: Store) -> list[Path]:
         searched = {key: store.trial(key) for key in whole if key.startswith("search")}
         settings = {key: trial.params for key, trial in searched.items() if trial.scores}
         expected = infer_trial_keys(manifest.plan, verdict, present, settings)
+    if manifest.is_suite:
+        expected += [f"{key}-{part}" for key in expected for part in range(len(manifest.environments))]
+        whole += [key for key in store.part_keys() if is_whole(store.trial_path(key))]
     missing = [store.trial_path(key) for key in sorted(set(expected) - set(whole))]
     if not _holds_settings(store.folder / "best.yaml"):
         missing.append(store.folder / "best.yaml")
-    has_model = not manifest.own_trainer and not verdict.best_run.diverged
-    if has_model and not _holds_model(store.folder / "model", manifest.model_files):
-        missing.append(store.folder / "model")
+    models = [] if manifest.own_trainer else map(store.model_folder, verdict.exported_runs)
+    missing += [folder for folder in models if not _holds_model(folder, manifest.model_files)]
     return missing
 
 
@@ -49,7 +51,7 @@ def warn_of_missing_files(store: Store) -> list[Path]:
     if store.is_finished():
         missing = missing_files(store)
     else:
-        missing = [path for path in map(store.trial_path, store.keys()) if not is_whole(path)]
+        missing = [path for path in map(store.trial_path, (*store.keys(), *store.part_keys())) if not is_whole(path)]
     for path in missing:
         log.warning("%s is missing or damaged, and is left out. `%s` rebuilds it.", path, store.command("resume"))
     return missing

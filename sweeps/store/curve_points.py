@@ -39,7 +39,7 @@ def curve_points(curves: Arrays, stage: str, settings: Flat, spent: float = 1.0)
     Trainings of all budgets share a chart, so their step is the environment's. A sweep's is in the unit of its budget.
     """
     budget = budget_of(settings)
-    if not budget:
+    if not budget or "curve.episodes" not in curves:
         return _reported(curves)
     count = _COUNTS.get(stage, _COUNT_OF_OTHER_STAGES)
     ends = [math.ceil(budget * (part + 1) / count) for part in range(count)]
@@ -67,7 +67,7 @@ def _means(curves: np.ndarray, count: int) -> np.ndarray:
 
 
 def _reported(curves: Arrays) -> list[Point]:
-    """Of a user's trainer, at its own steps."""
+    """Of a user's trainer, or of a trial on several environments, at its own steps."""
     steps, found = curves["curve.steps"][0].tolist(), []
     for name in curves.keys() - _TOTALS if steps else ():
         means = zip(steps, _means(curves[name], len(steps)).tolist(), strict=True)

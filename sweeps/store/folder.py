@@ -3,6 +3,8 @@
     manifest.json            what was asked, by which command, with which versions
     waves/<arm>-<n>.json     each decision of a sweep: trials and their seeds, written before they train
     trials/<stage>-<n>.npz   one setting's seeds at one stage: a JSON header, and arrays with the seed as first axis
+    trials/<stage>-<n>-<e>.npz  its runs on each environment, where it trains on several
+    scales.json              what normalises those environments' scores
     init.npz                 the policy and critic that `init` named, if any
     checkpoint.npz           unfinished runs; gone at the end
     ended-runs.jsonl         the same for a user's trainer
@@ -33,8 +35,8 @@ from reinforce.errors import InputError, ReinforceError, suggest
 from reinforce.files import read_arrays, read_json, write_arrays, write_json, writing
 from sweeps.store.locks import is_locked
 from sweeps.store.manifest import FORMAT, Manifest
-from sweeps.store.trial import STAGE_PATTERN, Trial, split_key, stage_order
-from sweeps.store.verdict import Verdict
+from sweeps.store.trial import STAGE_PATTERN, Trial, split_key, stage_order, trial_key
+from sweeps.store.verdict import BestRun, Verdict
 from sweeps.store.wave import Wave
 
 if TYPE_CHECKING:
@@ -46,8 +48,9 @@ T = TypeVar("T")
 
 OUTPUTS = Path("outputs")
 _KEY = re.compile(rf"({STAGE_PATTERN})-([0-9]{{5}}|[1-9][0-9]{{5,}}|\?{{5}})")
+_PART_KEY = re.compile(rf"{_KEY.pattern}-[0-9]+")
 _WORTH_A_SYNC = 0.002  # seconds of training, which is about what waiting for the disk takes
-_REPORT = ("report.html", "trials.csv", "runs.csv", "curves.csv")
+_REPORT = ("report.html", "trials.csv", "runs.csv", "curves.csv", "table.md", "table.tex")
 _VIEWS = ("best.yaml", "optuna.journal", *_REPORT, "policy.gif", "tables.json")
 
 
@@ -63,6 +66,7 @@ class Store:
         self.lock = self.folder / ".lock"
         self.run_folders = self.folder / "runs"
         self.tables = self.folder / "tables.json"
+        self.scales = self.folder / "scales.json"
         self.gif = self.folder / "policy.gif"
 
     @staticmethod
@@ -153,6 +157,14 @@ class Store:
         places = {key: split_key(key) for key in keys if not key.endswith("?")}
         return sorted(places, key=lambda key: (stage_order(places[key][0]), places[key][1]))
 
+    def part_keys(self) -> list[str]:
+        return sorted(path.stem for path in self.folder.glob("trials/*-*-*.npz") if _PART_KEY.fullmatch(path.stem))
+
+    def parts(self, trial: Trial, without: Container[Path] = ()) -> list[Trial]:
+        """Those that hold its runs: one for each of several environments, or else itself."""
+        keys = [trial_key(trial.stage, trial.number, part) for part in range(trial.parts)]
+        return [self.trial(key) for key in keys if self.trial_path(key) not in without] if keys else [trial]
+
     def has(self, key: str) -> bool:
         return self.trial_path(key).is_file()
 
@@ -189,7 +201,7 @@ class Store:
             raise InputError(
                 f"seed={seed}: {self.name} holds the policies of the seeds {seeds.min()} to {seeds.max()}."
             )
-        return SavedPolicy(Settings.of(self.trial(key).settings).without_loss(), seed, select(arrays, seeds == seed))
+        return SavedPolicy(Settings.of(self.trial(key).settings).for_playing(), seed, select(arrays, seeds == seed))
 
     def save_trial(self, trial: Trial, runs: Arrays) -> None:
         # Of a user's trainer. If a power cut damages such a trial, `resume` trains it again.
@@ -225,7 +237,7 @@ class Store:
         with writing(self.folder):
             for name in ("verdict.json", *_VIEWS):
                 (self.folder / name).unlink(missing_ok=True)
-            for name in ("model", "charts"):
+            for name in ("model", "models", "charts"):
                 shutil.rmtree(self.folder / name, ignore_errors=True)
 
     def keep_only_the_search(self, arms: int) -> None:
@@ -234,15 +246,20 @@ class Store:
                 for step, wave in reversed(list(enumerate(self.waves(arm)))):
                     if wave.stage != "search":
                         self._wave_path(arm, step).unlink()
-            for key in self.keys():
+            for key in (*self.keys(), *self.part_keys()):
                 if not key.startswith("search"):
                     self.trial_path(key).unlink()
+
+    def model_folder(self, run: BestRun) -> Path:
+        if run.env is None:
+            return self.folder / "model"
+        return self.folder / "models" / re.sub(r"[^\w-]+", "-", run.env)
 
     def run_folder(self, key: str, seed: int) -> Path:
         return self.run_folders / self.trial_path(key).stem / str(seed)
 
     def trial_path(self, key: str) -> Path:
-        if not _KEY.fullmatch(key):  # a stored key must not lead to a file that `keys` does not list
+        if not (_KEY.fullmatch(key) or _PART_KEY.fullmatch(key)):  # a stored key must lead to no other file
             raise ReinforceError(f"{self.folder} is damaged: it names a trial {key!r}.")
         return self.folder / "trials" / f"{key}.npz"
 

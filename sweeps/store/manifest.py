@@ -24,7 +24,7 @@ class Manifest:
     git_commit: str | None
     kind: Kind
     command: str
-    env: str  # or the name of the user's trainer
+    env: str  # or several with commas between them, or the name of the user's trainer
     compiled: bool
     sign: int  # -1 where a lower score is better
     versions: dict[str, str]
@@ -34,6 +34,8 @@ class Manifest:
     shapes: dict[str, str] | None = None  # `shapes_of`
     own_trainer: bool = False  # a user's function or command trained, so there is no policy
     can_be_solved: bool | None = None  # whether the environment has a bar for that
+    environments: list[str] = field(default_factory=list)  # as they were listed, if they are several
+    is_suite: bool = False  # each trial trains on all of those
     code_changes: list[CodeChange] = field(default_factory=list)
     model_files: list[str] = field(default_factory=list)
     trial_scores: dict[str, float | None] | None = None  # by key, of the trials behind the verdict

@@ -109,6 +109,10 @@ def _best_run(name: str) -> Origin:
     manifest, verdict = store.manifest(), store.verdict()
     if manifest.own_trainer:
         raise InputError(f"{store.name} was trained by your own trainer, so it holds no policy.")
+    if manifest.environments:
+        raise InputError(
+            f"{store.name} has a policy for each of several environments. Train on one, and start from that."
+        )
     if verdict is None:
         raise InputError(f"{store.name} is not finished. Continue it with `{store.command('resume')}`.")
     best = verdict.best_run

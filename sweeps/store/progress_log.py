@@ -17,7 +17,7 @@ from sweeps.store.trial import split_key, trial_label
 
 @dataclass(frozen=True)
 class Subject:
-    """What a curve shows: a trial, or one of its seeds where they do not train side by side."""
+    """What a curve shows: a trial, its part on one environment, or one seed where they do not train side by side."""
 
     key: str  # of the trial
     first_seed: int

@@ -52,14 +52,21 @@ class Trial:
     diverged: list[int] = field(default_factory=list)  # seeds; format 1 has only the array of that name
     early_returns: list[float | None] = field(default_factory=list)  # one a seed, over the span EARLY
     late_returns: list[float | None] = field(default_factory=list)  # over LATE
+    # On several environments, a trial's scores are means of normalised ones, and its runs on each are a part.
+    parts: int = 0
+    part: int | None = None  # the place of its environment in the list, if this is one
 
     @property
     def explains(self) -> bool:
         return self.stage in EXPLAINING
 
     @property
+    def runs(self) -> int:
+        return len(self.seeds) * (self.parts or 1)
+
+    @property
     def cost(self) -> float:
-        """In whole runs."""
+        """In whole runs on each environment."""
         return self.share * len(self.seeds)
 
     @property
@@ -70,7 +77,7 @@ class Trial:
 
     @property
     def key(self) -> str:
-        return trial_key(self.stage, self.number)
+        return trial_key(self.stage, self.number, self.part)
 
     @property
     def score(self) -> float | None:
@@ -112,12 +119,24 @@ def trial_label(stage: str, number: int, params: Flat, settings: Flat) -> str:
     return " ".join(words)
 
 
-def trial_key(stage: str, number: int) -> str:
-    return f"{stage}-{number:05d}"
+def arm_name(fixed: Flat) -> str:
+    """From its values of the compared keys. Those that speak for themselves go without their key."""
+    bare = ("env", "algorithm", "experiment")
+    return " ".join(str(value) if key in bare else f"{key}={spell(value)}" for key, value in fixed.items())
+
+
+def method_name(fixed: Flat) -> str:
+    """The arms of one method differ only in their environment."""
+    return arm_name({key: value for key, value in fixed.items() if key != "env"})
+
+
+def trial_key(stage: str, number: int, part: int | None = None) -> str:
+    return f"{stage}-{number:05d}" + ("" if part is None else f"-{part}")
 
 
 def split_key(key: str) -> tuple[str, int]:
-    stage, _, number = key.partition("-")
+    """A part's is that of its trial."""
+    stage, number, *_ = key.split("-")
     return stage, int(number)
 
 

@@ -5,9 +5,17 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from reinforce.config.schema import Flat
-from sweeps.store.trial import Failure
+from sweeps.store.estimate import Estimate
+from sweeps.store.study import Method, Study
+from sweeps.store.trial import Failure, arm_name, method_name
 
 Kind = Literal["train", "sweep"]
+
+RETURN_OBJECTIVES = {
+    "final": "mean return over the last tenth of training",
+    "mean": "mean return over all of training",
+    "evaluation": "mean return of the final policy, played greedily on fresh episodes",
+}
 
 
 @dataclass(frozen=True)
@@ -29,19 +37,19 @@ class Objective:
 
 
 @dataclass(frozen=True)
-class Estimate:
-    mean: float
-    interval: list[float] | None  # 95%; None with fewer than two samples
+class Tryout:
+    """How a setting's final policies did on episodes that chose nothing, and how the user's rule did on the same."""
 
-    @property
-    def excludes_zero(self) -> bool:
-        return self.interval is not None and not self.interval[0] <= 0 <= self.interval[1]
-
-    def is_ahead(self, sign: int) -> bool:
-        return self.excludes_zero and sign * self.mean > 0
-
-    def is_behind(self, sign: int) -> bool:
-        return self.is_ahead(-sign)
+    of: str  # what an episode was scored by: its return, or a number in `info`
+    sign: int
+    is_held_out: bool  # the environment had `env.test_kwargs`
+    greedy: bool
+    policies: int
+    episodes: int  # of each
+    lost: int  # policies that could not play, and got a poor score
+    score: Estimate
+    rule_score: float | None
+    versus_rule: Estimate | None
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,10 @@ class Winner:
     failed: int = 0  # of `seeds`, those that failed or diverged
     median: float | None = None
     worst: float | None = None
+    tuning_error: float = 0.0  # how far another search's winner might differ. It only ever widens an interval.
+    tryout: Tryout | None = None  # in a suite normalised, and only if every environment has one alike
+    tryouts: dict[str, Tryout] = field(default_factory=dict)  # in a suite, by environment
+    why_no_tryout: str | None = None  # where one was asked for
 
 
 @dataclass(frozen=True)
@@ -140,7 +152,7 @@ class Findings:
     effects: dict[str, Effect]
     map: GammaRateMap | None
     bounds: dict[str, Bound]
-    versus_best: Estimate | None = None  # its winner less the leading arm's, paired by seed
+    versus_best: Estimate | None = None  # its winner less that of the leading arm on its environment, paired by seed
     gamma_profile: list[ProfilePoint] = field(default_factory=list)
     tied_gamma: list[float] | None = None
     ablations: list[Ablation] = field(default_factory=list)
@@ -148,6 +160,20 @@ class Findings:
     unmeasured: list[str] = field(default_factory=list)  # keys, and the gamma profile
     runs_to_explain: int = 0  # the least `sweep.explain_runs` that would measure those too
     gamma_curve: dict[str, Any] | None = None  # the fitted curve that format 1 has in the place of a profile
+    fixed: Flat = field(default_factory=dict)  # its values of the compared keys
+    leads: bool = False  # it won the race among the arms on its environment
+    random_score: float | None = None
+    solved_above: float | None = None
+
+    @property
+    def name(self) -> str:
+        """Format 1 compared only algorithms."""
+        return arm_name(self.fixed) or self.best.params.get("algorithm", "")
+
+    @property
+    def tuned(self) -> Flat:
+        """The winner's values of the searched keys."""
+        return {key: value for key, value in self.best.params.items() if key not in self.fixed}
 
     @property
     def measured(self) -> list[Measured]:
@@ -176,6 +202,7 @@ class BestRun:
     evaluation: Evaluation | None = None
     why_it_samples: str | None = None  # None where its exported model acts greedily
     folder: str | None = None  # of its own files, inside the results, if it wrote any
+    env: str | None = None  # where there are several
 
 
 @dataclass(frozen=True)
@@ -203,6 +230,38 @@ class Verdict:
     lines: list[tuple[str, str]] = field(default_factory=list)  # all this in words: a heading and a sentence each
     headline: str = ""  # the same in one line
     symptom: Literal["collapsed", "rising"] | None = None  # of a best setting that learned nothing
+    study: Study | None = None  # where there are several methods or environments
+    best_runs: list[BestRun] = field(default_factory=list)  # one for each of several environments
+
+    @property
+    def tunes_environments_apart(self) -> bool:
+        """If so, `best` and the other fields that suit one environment are those of the first."""
+        return any("env" in arm.fixed for arm in self.arms)
+
+    def by_environment(self) -> list["Verdict"]:
+        """As if each that was tuned apart had had its own sweep. Otherwise just itself."""
+        if not self.tunes_environments_apart:
+            return [self]
+        leaders = [arm for arm in self.arms if arm.leads]
+        return [
+            dataclasses.replace(
+                self,
+                random_score=leader.random_score,
+                solved_above=leader.solved_above,
+                best=leader.best,
+                best_run=best_run,
+                arms=[arm for arm in self.arms if arm.fixed["env"] == best_run.env],
+            )
+            for leader, best_run in zip(leaders, self.best_runs, strict=True)
+        ]
+
+    def method_of(self, best: Winner) -> Method | None:
+        name = next((method_name(arm.fixed) for arm in self.arms if arm.best.trial == best.trial), "")
+        return next((method for method in self.study.methods if method.name == name), None) if self.study else None
+
+    @property
+    def exported_runs(self) -> list[BestRun]:
+        return [run for run in self.best_runs or [self.best_run] if not run.diverged]
 
     @property
     def leader(self) -> Findings:
@@ -222,4 +281,4 @@ class Verdict:
     def to_data(self) -> dict[str, Any]:
         """The file repeats the leading arm's findings at its top level, where readers of one search look for them."""
         findings = dataclasses.asdict(self.leader) if self.arms else {}
-        return dataclasses.asdict(self) | findings
+        return findings | dataclasses.asdict(self)

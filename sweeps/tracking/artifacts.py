@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from sweeps.tracking import records
 from sweeps.tracking.model import MODEL
 from sweeps.tracking.runs import FILES, Runs
 
-_PATTERNS = ("report.html", "*.csv", "*.csv.gz", "policy.gif", "best.yaml", "verdict.json", "manifest.json")
+_PATTERNS = ("report.html", "*.csv", "*.csv.gz", "table.*", "policy.gif", "best.yaml", "verdict.json", "manifest.json")
 
 
 def upload(
@@ -28,7 +28,7 @@ def upload(
     if missing and runs.tag(run, FILES):  # what MLflow has dates from when the folder was complete
         return
     files = [path for pattern in _PATTERNS for path in sorted(store.folder.glob(pattern)) if path not in missing]
-    own_files = _files_of_runs(store, best_run)
+    own_files = [*_files_of_runs(store, best_run), *_files_within(store, "models", store.folder.glob("models/*"))]
     contents = records.digest([_checksum(path) for path in (*files, *own_files)])
     if runs.tag(run, FILES) == contents:
         return
@@ -48,11 +48,15 @@ def upload(
 
 
 def _files_of_runs(store: Store, best_run: BestRun) -> list[Path]:
-    """What the winner's runs wrote, at every stage. A link could lead to any file, so none is followed."""
+    """What the winner's runs wrote, at every stage."""
     number = split_key(best_run.key)[1]
-    folders = (folder for folder in store.run_folders.glob("*") if is_key_of(folder.name, number))
+    return _files_within(store, "runs", (each for each in store.run_folders.glob("*") if is_key_of(each.name, number)))
+
+
+def _files_within(store: Store, parent: str, folders: Iterable[Path]) -> list[Path]:
+    """A link could lead to any file, so none is followed."""
     paths = (path for folder in folders for path in folder.glob("**/*"))
-    inside = store.folder.resolve() / "runs"
+    inside = store.folder.resolve() / parent
     return sorted(path for path in paths if path.is_file() and path.resolve().is_relative_to(inside))
 
 

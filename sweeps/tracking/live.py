@@ -93,7 +93,8 @@ class Live:
 
     def _begin(self, subject: Subject, fingerprint: str) -> Iterator[None]:
         tags, is_new = records.tags(subject.key, subject.settings, "running"), not self._runs.get(fingerprint)
-        name = self._name(subject.trial_label) + ("" if subject.is_whole_trial else f" seed {subject.first_seed}")
+        is_one_seed = not subject.is_whole_trial and subject.seeds == 1
+        name = self._name(subject.trial_label) + (f" seed {subject.first_seed}" if is_one_seed else "")
         run = self._runs.get_or_create(fingerprint, name, subject.started, tags)
         self._drafts.setdefault(subject.key, {})[fingerprint] = run
         self._runs.log(run, [], records.params(subject.settings, subject.params, subject.first_seed, subject.seeds))

@@ -64,7 +64,7 @@ class Mirror:
         for run in found:
             if run.data.tags.get("kind") == "report":
                 self._report_description = run.data.tags.get(notes.DESCRIPTION, "")
-        for key, view in self._pages.views(self._plan, self._manifest.own_trainer).items():
+        for key, view in self._pages.views(self._plan, self._manifest.own_trainer or self._manifest.is_suite).items():
             if self._experiment.tags.get(key) != view:
                 self._client.set_experiment_tag(self._experiment.experiment_id, key, view)
         lacks_files = bool(found and missing_files(self._store))
@@ -107,7 +107,7 @@ class Mirror:
             return
         missing = missing_files(self._store)
         self._add_verdict(run, verdict)
-        has_weights = verdict.best_run.key in self._trials and not self._manifest.own_trainer
+        has_weights = verdict.best_run.key in self._trials and not (self._manifest.own_trainer or verdict.best_runs)
         yield from artifacts.upload(self._client, self._runs, run, self._store, verdict.best_run, missing, has_weights)
         report_run = run.info.run_id if (self._store.folder / "report.html").is_file() else None
         self.links = self._pages.links(report_run, has_profile=self._is_sweep and bool(verdict.leader.gamma_profile))

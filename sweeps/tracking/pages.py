@@ -34,9 +34,12 @@ class Pages:
             found["Report"] = f"{runs}/{report_run}/artifacts/report.html{_MODE}"
         return found
 
-    def views(self, plan: Plan, own_trainer: bool) -> dict[str, str]:
-        """As tags of the experiment. This is the UI's own format, which MLflow does not document."""
-        states = _sweep_views(plan, own_trainer) if plan.kind == "sweep" else _trainings_views(own_trainer)
+    def views(self, plan: Plan, has_scores: bool) -> dict[str, str]:
+        """As tags of the experiment. This is the UI's own format, which MLflow does not document.
+
+        The curves of a user's trainer and of a suite are scores, and not returns.
+        """
+        states = _sweep_views(plan, has_scores) if plan.kind == "sweep" else _trainings_views(has_scores)
         tags = {}
         for view, (name, state) in states.items():
             if self.guest:
@@ -49,20 +52,20 @@ class Pages:
         return f"{view}-{self.guest}" if self.guest else view
 
 
-def _sweep_views(plan: Plan, own_trainer: bool) -> dict[str, tuple[str, State]]:
+def _sweep_views(plan: Plan, has_scores: bool) -> dict[str, tuple[str, State]]:
     space = {key: dimension for arm in plan.arms for key, dimension in arm.space.items()}
     searched = dict.fromkeys(key for arm in plan.arms for key in (*arm.fixed, *arm.space))
     keys = sorted(searched, key=lambda key: key not in SETTINGS.with_role(Role.DISCOUNT))  # the discount comes first
     logs = log_axes(space)
     axes = {key: {"key": metric_name(logs.get(key, key)), "type": "METRIC" if key in logs else "PARAM"} for key in keys}
     scatters = [{"type": "SCATTER", "xaxis": axes[key], "yaxis": {"key": "score", "type": "METRIC"}} for key in keys]
-    charts = [*scatters[:1], _line("score" if own_trainer else "return"), *scatters[1:5]]
+    charts = [*scatters[:1], _line("score" if has_scores else "return"), *scatters[1:5]]
     if len(keys) > 1 and (shared := [axes[key] for key in keys if _every_trial_has(plan, key)]):
         params, metrics = ([axis["key"] for axis in shared if axis["type"] == kind] for kind in ("PARAM", "METRIC"))
         charts.append({"type": "PARALLEL", "selectedParams": params, "selectedMetrics": [*metrics, "score"]})
     columns = [f"params.`{metric_name(key)}`" for key in keys] + ["metrics.`score`", "metrics.`score_se`"]
     columns += [f"tags.`{name}`" for name in (*LATER_STAGES, "state")]
-    state = _state("The winner is red" if own_trainer else "Colour is gamma; the winner is red", columns, charts)
+    state = _state("The winner is red" if has_scores else "Colour is gamma; the winner is red", columns, charts)
     state |= {"orderByKey": f"tags.`{RANK}`", "orderByAsc": True}
     return {_RUNS: ("Sweep overview", state), _PROFILE: ("Gamma profile", _profile_state())}
 
@@ -83,9 +86,9 @@ def _profile_state() -> State:
     return _state(title, ["metrics.`best/score`"], [chart | style]) | {"searchFilter": "tags.kind = 'report'"}
 
 
-def _trainings_views(own_trainer: bool) -> dict[str, tuple[str, State]]:
+def _trainings_views(has_scores: bool) -> dict[str, tuple[str, State]]:
     columns = ["tags.`name`", "tags.`state`", "tags.`progress`", "metrics.`score`"]
-    if own_trainer:
+    if has_scores:
         title, curves = "Learning curves", ["score"]
     else:
         title, curves = "Learning curves, by environment steps", ["return", "length", "entropy", "gradient_norm"]

@@ -121,7 +121,7 @@ def _final_metrics(trial: Trial, runs: Arrays, space: Space, has_bar: bool) -> d
     figures = {"score": trial.score, "mean_return": trial.mean_return}
     if len(trial.scores) > 1 and not trial.may_ignore_seeds:
         figures["score_se"] = rounded(np.std(trial.scores, ddof=1) / math.sqrt(len(trial.scores)), 3)
-    if has_bar or trial.settings.get("env.solved_above") is not None:
+    if "solved_at" in runs and (has_bar or trial.settings.get("env.solved_above") is not None):
         solved_at = runs["solved_at"][runs["solved_at"] > 0]
         figures["solved_share"] = len(solved_at) / len(trial.seeds)
         figures["solved_at_episode"] = float(np.median(solved_at)) if len(solved_at) else None

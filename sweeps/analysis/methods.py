@@ -1,0 +1,74 @@
+"""The study in a verdict: its methods, over its environments."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from sweeps.analysis.intervals import ERROR_RATE
+from sweeps.analysis.samples import samples_of
+from sweeps.analysis.studies import Sample, summarize
+from sweeps.config.plan import Plan
+from sweeps.evaluators.scales import first_wave_scale, known_scales
+from sweeps.search.ledger import Ledger
+from sweeps.search.stages import ArmResult
+from sweeps.store.estimate import Estimate
+from sweeps.store.study import Scale, Study
+from sweeps.store.trial import method_name
+from sweeps.store.verdict import Verdict
+
+
+def error_rate_of_a_gap(plan: Plan) -> float:
+    """Each method is held against the leader: on each environment that is tuned apart, and over them all."""
+    places = 1 if plan.suite else 1 + len(plan.environments)
+    return ERROR_RATE / max((plan.methods - 1) * places, 1)
+
+
+def study_of(ledger: Ledger, verdict: Verdict, results: Sequence[ArmResult]) -> Study | None:
+    """It leaves out a method that lacks a score on some environment."""
+    plan, is_apart = ledger.plan, verdict.tunes_environments_apart
+    if len(plan.arms) == 1 and not plan.environments:
+        return None
+    scales = _scales_of_first_waves(ledger, results) if is_apart else ledger.evaluator.scales
+    scales = {env: scales[env] for env in plan.environments}
+    methods: dict[str, dict[str, Sample]] = {}
+    for fixed, best in [(arm.fixed, arm.best) for arm in verdict.arms] or [({}, verdict.best)]:
+        found = samples_of(ledger.store, best, fixed.get("env", plan.subject), scales)
+        methods.setdefault(method_name(fixed), {}).update(found)
+    methods = {name: own for name, own in methods.items() if len(own) == (len(scales) or 1)}
+    leader = _overall_leader(results, scales) if is_apart else verdict.leader.name if verdict.arms else ""
+    pairs = [(name, leader) for name in methods if name != leader and leader in methods]
+    sign = ledger.evaluator.objective.sign
+    study = summarize(methods, scales, sign, pairs, error_rate_of_a_gap(plan))
+    return study if is_apart else _with_the_winners_figures(study, verdict)
+
+
+def _scales_of_first_waves(ledger: Ledger, results: Sequence[ArmResult]) -> dict[str, Scale]:
+    scales = known_scales(ledger.plan, ledger.evaluator)
+    for env in ledger.plan.environments:
+        trials = [trial for result in results if result.arm.fixed["env"] == env for trial in result.unselected]
+        scores = [trial.score for trial in trials if trial.score is not None]
+        scales[env] = scales.get(env) or first_wave_scale(ledger.plan, ledger.evaluator, env, scores)
+    return scales
+
+
+def _overall_leader(results: Sequence[ArmResult], scales: Mapping[str, Scale]) -> str:
+    """By the search and the race alone. Their estimates are signed, so that higher is better."""
+    totals: dict[str, float] = {}
+    for result in results:
+        name, scale = method_name(result.arm.fixed), scales[result.arm.fixed["env"]]
+        estimate = np.sign(scale.unit) * result.evidence.estimate(result.winner.number)
+        totals[name] = totals.get(name, 0) + float(scale.normalize(estimate))
+    return max(totals, key=totals.__getitem__)
+
+
+def _with_the_winners_figures(study: Study, verdict: Verdict) -> Study:
+    """Where a method is one arm, its score and its gap are that arm's, so that the verdict has one figure for each."""
+    winners = {arm.name: arm.best for arm in verdict.arms} or {"": verdict.best}
+    versus = {arm.name: arm.versus_best for arm in verdict.arms}
+    methods = [
+        dataclasses.replace(method, mean=Estimate(winners[method.name].score or 0.0, winners[method.name].interval))
+        for method in study.methods
+    ]
+    gaps = [dataclasses.replace(gap, difference=versus[gap.a] or gap.difference) for gap in study.gaps]
+    return Study(study.scales, methods, gaps)

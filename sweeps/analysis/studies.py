@@ -1,0 +1,73 @@
+"""Sums methods up over environments, and compares them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sweeps.analysis.aggregates import interquartile_mean, probability_of_improvement
+from sweeps.analysis.intervals import ERROR_RATE, sum_of_means, with_tuning_errors
+from sweeps.store.estimate import Estimate
+from sweeps.store.study import Gap, Method, OnEnvironment, Scale, Study
+
+
+class Sample(NamedTuple):
+    """One method's runs on one environment, on seeds that chose nothing."""
+
+    seeds: Sequence[int]
+    scores: Sequence[float]
+    score: Estimate
+    tuning_error: float
+
+
+Samples = Mapping[str, Sample]  # by environment
+
+
+def summarize(
+    methods: Mapping[str, Samples],
+    scales: Mapping[str, Scale],
+    sign: int,
+    pairs: Sequence[tuple[str, str]],
+    error_rate: float,
+) -> Study:
+    """`error_rate` is each pair's. `sign` is that of the scores before any scale, after which higher is better."""
+    sign = 1 if scales else sign
+    common = {name: [_on_scale(own[env], scales.get(env)) for env in scales or own] for name, own in methods.items()}
+    summaries = [
+        Method(
+            name,
+            _weighted_mean(common[name], []) if scales else common[name][0].score,
+            interquartile_mean([np.array(sample.scores) for sample in common[name]]),
+            {env: OnEnvironment(own[env].score, list(own[env].scores)) for env in scales or own},
+        )
+        for name, own in methods.items()
+    ]
+    gaps = [Gap(a, b, *_compare(common[a], common[b], sign, error_rate)) for a, b in pairs]
+    return Study(dict(scales), sorted(summaries, key=lambda method: -sign * method.mean.mean), gaps)
+
+
+def _on_scale(sample: Sample, scale: Scale | None) -> Sample:
+    if scale is None:
+        return sample
+    scores = scale.normalize(list(sample.scores)).tolist()
+    return sample._replace(scores=scores, tuning_error=sample.tuning_error / abs(scale.unit))
+
+
+def _compare(a: list[Sample], b: list[Sample], sign: int, error_rate: float) -> tuple[Estimate, Estimate]:
+    of_a, of_b = (math.hypot(*(sample.tuning_error for sample in side)) / len(side) for side in (a, b))
+    difference = with_tuning_errors(_weighted_mean(a, b, error_rate), of_a, of_b, sign, error_rate)
+    signed = ([sign * np.array(sample.scores) for sample in side] for side in (a, b))
+    return difference, probability_of_improvement(*signed)
+
+
+def _weighted_mean(added: list[Sample], subtracted: list[Sample], error_rate: float = ERROR_RATE) -> Estimate:
+    """The mean over environments of one side, less the other's. Runs with the same seed start alike, so are paired."""
+    by_seeds: dict[tuple[int, ...], np.ndarray] = {}
+    for weight, side in ((1, added), (-1, subtracted)):
+        for sample in side:
+            seeds = tuple(sample.seeds)
+            by_seeds[seeds] = by_seeds.get(seeds, 0) + weight * np.array(sample.scores) / len(side)
+    found = sum_of_means(list(by_seeds.values()), error_rate)
+    is_exact = found.interval is not None and math.isclose(*found.interval)  # equal scores are no sign of certainty
+    return Estimate(found.mean, None) if is_exact else found
