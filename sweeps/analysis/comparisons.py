@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweeps.analysis.intervals import difference, estimate, with_tuning_errors
+from sweeps.analysis.intervals import difference, estimate
 from sweeps.store.estimate import Estimate
 
 _SIGNIFICANCE = 0.05  # for all pairs together
@@ -27,10 +27,9 @@ class Difference(NamedTuple):
     differs: bool
 
 
-def compare(sides: Sequence[Scores], tuning_errors: Sequence[float] = (), sign: int = 1) -> list[Difference]:
+def compare(sides: Sequence[Scores]) -> list[Difference]:
     """Every pair. Holm's procedure keeps the chance of any false claim at 5%, however many pairs there are."""
     found = [_difference(sides, a, b) for a, b in itertools.combinations(range(len(sides)), 2)]
-    found = [_with_tuning_errors(pair, tuning_errors, sign) for pair in found] if tuning_errors else found
     tests = sorted((pair.p, index) for index, pair in enumerate(found) if pair.p is not None)
     for rank, (p, index) in enumerate(tests):
         if p >= _SIGNIFICANCE / (len(tests) - rank):
@@ -49,11 +48,6 @@ def _difference(sides: Sequence[Scores], a: int, b: int) -> Difference:
     first, second = (np.array([side[seed] for seed in sorted(side)]) for side in (sides[a], sides[b]))
     gap = estimate(first - second) if paired else difference(first, second)
     return Difference(a, b, gap.mean, gap.interval, paired, _p_value(gap, first, second, paired), differs=False)
-
-
-def _with_tuning_errors(pair: Difference, errors: Sequence[float], sign: int) -> Difference:
-    gap = with_tuning_errors(Estimate(pair.mean, pair.interval), errors[pair.a], errors[pair.b], sign)
-    return pair._replace(interval=gap.interval)
 
 
 def _p_value(gap: Estimate, first: np.ndarray, second: np.ndarray, paired: bool) -> float | None:

@@ -106,22 +106,14 @@ def estimate_of_episodes(scores: np.ndarray) -> Estimate:
     residual = np.square(residuals).sum() / (policies - 1) / (episodes - 1)
     shared = max(scores.mean(axis=0).var(ddof=1) - residual / policies, 0) / episodes
     more = float(stdtrit(episodes - 1, 1 - ERROR_RATE / 2)) * math.sqrt(shared)
-    return widened(found, more, more)
+    low, high = (math.hypot(end - found.mean, more) for end in found.interval or ())
+    return Estimate(found.mean, [found.mean - low, found.mean + high])
 
 
-def with_tuning_errors(gap: Estimate, of_a: float, of_b: float, sign: int, error_rate: float = ERROR_RATE) -> Estimate:
-    """From the difference of two winners, a less b, to that of their methods: either search may have fallen short."""
-    quantile = float(ndtri(1 - error_rate / 2))
-    below, above = (of_b, of_a) if sign > 0 else (of_a, of_b)
-    return widened(gap, quantile * below, quantile * above)
-
-
-def widened(found: Estimate, below: float, above: float) -> Estimate:
-    """By an independent error with these half widths."""
-    if found.interval is None or not (below or above):
-        return found
-    mean, (low, high) = found.mean, found.interval
-    return Estimate(mean, [mean - math.hypot(mean - low, below), mean + math.hypot(high - mean, above)])
+def spanning(gap: Estimate, other: Estimate) -> Estimate:
+    """`gap` excludes 0. On the side of 0, its interval is extended as far as the other reaches."""
+    (low, high), (other_low, other_high) = gap.interval or (0, 0), other.interval or [other.mean] * 2
+    return Estimate(gap.mean, [min(low, other_low), high] if gap.mean > 0 else [low, max(high, other_high)])
 
 
 def half_width_without_skew(found: Estimate) -> float:

@@ -1,6 +1,5 @@
 """The runs behind a winner's score, by environment."""
 
-import math
 from collections.abc import Mapping
 
 from sweeps.analysis.intervals import estimate_of_runs
@@ -19,13 +18,11 @@ def samples_of(store: Store, best: Winner, env: str, scales: Mapping[str, Scale]
     if not trial.parts:
         count = 1 if trial.may_ignore_seeds and best.interval is None else len(trial.seeds)
         score = Estimate(best.score, best.interval)
-        return {env: Sample(trial.seeds[:count], trial.scores[:count], score, best.tuning_error)}
+        return {env: Sample(trial.seeds[:count], trial.scores[:count], score)}
     samples = {}
     for part in store.parts(trial):
         scale = scales[part.params["env"]]
         known, sign = [*part.scores, scale.random], 1 if scale.unit > 0 else -1
-        # One search served all environments, so its error does not average out over them.
-        tuning_error = best.tuning_error * abs(scale.unit) * math.sqrt(trial.parts)
         score = estimate_of_runs(part.scores, part.failed, known, sign)
-        samples[part.params["env"]] = Sample(part.seeds, part.scores, score, tuning_error)
+        samples[part.params["env"]] = Sample(part.seeds, part.scores, score)
     return samples

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweeps.analysis.aggregates import interquartile_mean, probability_of_improvement
-from sweeps.analysis.intervals import ERROR_RATE, sum_of_means, with_tuning_errors
+from sweeps.analysis.intervals import ERROR_RATE, sum_of_means
 from sweeps.store.estimate import Estimate
 from sweeps.store.study import Gap, Method, OnEnvironment, Scale, Study
 
@@ -18,7 +18,6 @@ class Sample(NamedTuple):
     seeds: Sequence[int]
     scores: Sequence[float]
     score: Estimate
-    tuning_error: float
 
 
 Samples = Mapping[str, Sample]  # by environment
@@ -33,7 +32,7 @@ def summarize(
 ) -> Study:
     """`error_rate` is each pair's. `sign` is that of the scores before any scale, after which higher is better."""
     sign = 1 if scales else sign
-    common = {name: [_on_scale(own[env], scales.get(env)) for env in scales or own] for name, own in methods.items()}
+    common = {name: _on_scales(own, scales) for name, own in methods.items()}
     summaries = [
         Method(
             name,
@@ -47,18 +46,21 @@ def summarize(
     return Study(dict(scales), sorted(summaries, key=lambda method: -sign * method.mean.mean), gaps)
 
 
-def _on_scale(sample: Sample, scale: Scale | None) -> Sample:
-    if scale is None:
-        return sample
-    scores = scale.normalize(list(sample.scores)).tolist()
-    return sample._replace(scores=scores, tuning_error=sample.tuning_error / abs(scale.unit))
+def difference_of_means(a: Samples, b: Samples, scales: Mapping[str, Scale], error_rate: float) -> Estimate:
+    return _weighted_mean(_on_scales(a, scales), _on_scales(b, scales), error_rate)
+
+
+def _on_scales(samples: Samples, scales: Mapping[str, Scale]) -> list[Sample]:
+    scaled = [
+        samples[env]._replace(scores=scale.normalize(list(samples[env].scores)).tolist())
+        for env, scale in scales.items()
+    ]
+    return scaled or list(samples.values())
 
 
 def _compare(a: list[Sample], b: list[Sample], sign: int, error_rate: float) -> tuple[Estimate, Estimate]:
-    of_a, of_b = (math.hypot(*(sample.tuning_error for sample in side)) / len(side) for side in (a, b))
-    difference = with_tuning_errors(_weighted_mean(a, b, error_rate), of_a, of_b, sign, error_rate)
     signed = ([sign * np.array(sample.scores) for sample in side] for side in (a, b))
-    return difference, probability_of_improvement(*signed)
+    return _weighted_mean(a, b, error_rate), probability_of_improvement(*signed)
 
 
 def _weighted_mean(added: list[Sample], subtracted: list[Sample], error_rate: float = ERROR_RATE) -> Estimate:

@@ -38,7 +38,7 @@ def improvements(study: Study) -> Iterator[Line]:
         a, b = (gap.a, gap.b) if is_likely else (gap.b, gap.a)
         if not is_likely:
             chance = Estimate(1 - chance.mean, chance.interval and [1 - end for end in reversed(chance.interval)])
-        yield "Improvement", f"A run of {a} beats a run of {b} with probability {_full(chance)}"
+        yield "Improvement", f"At their settings, a run of {a} beats a run of {b} with probability {_full(chance)}"
 
 
 def scales(study: Study) -> Iterator[Line]:

@@ -1,7 +1,6 @@
 """Works out the verdict from the trials. `wording` says it in sentences."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -12,24 +11,22 @@ from sweeps.analysis.bounds import bounds_to_widen
 from sweeps.analysis.findings import Finder, effects, tied_gammas
 from sweeps.analysis.intervals import (
     difference,
-    difference_on_shared_seeds,
     estimate,
     estimate_of_runs,
     half_width_without_skew,
-    with_tuning_errors,
 )
-from sweeps.analysis.measurements import Measurements, largest_swing
-from sweeps.analysis.methods import error_rate_of_a_gap, study_of
+from sweeps.analysis.measurements import Measurements
+from sweeps.analysis.methods import cross_checks, study_of, versus_leader
 from sweeps.analysis.surface import gamma_rate_map
 from sweeps.analysis.tryouts import with_tryouts
 from sweeps.analysis.wording import with_words
 from sweeps.config.space import key_with_role
 from sweeps.evaluators.interface import Reference
+from sweeps.search.crossing import Crossings
 from sweeps.search.ledger import Ledger
 from sweeps.search.stages import ArmResult
-from sweeps.store.estimate import Estimate
 from sweeps.store.trial import Trial
-from sweeps.store.verdict import BestRun, Failures, Findings, Verdict, Winner
+from sweeps.store.verdict import Failures, Findings, Verdict, Winner
 
 
 def training_verdict(ledger: Ledger, trial: Trial) -> Verdict:
@@ -37,8 +34,10 @@ def training_verdict(ledger: Ledger, trial: Trial) -> Verdict:
     reference = ledger.evaluator.reference(ledger.plan.arms[0].settings({}))
     best = with_tryouts(ledger, _winner(trial, True, [trial], reference, objective.sign))
     runs = best_runs(ledger, trial)
-    verdict = Verdict("train", objective, *_landmarks(reference), best, runs[0], failures=_failures(ledger, [trial]))
-    return _concluded(ledger, verdict, runs, trial, [trial])
+    verdict = Verdict("train", objective, *_landmarks(reference), best, runs[0], best_runs=runs if trial.parts else [])
+    verdict = _with_equal_scores(ledger, verdict, trial, [trial])
+    verdict = dataclasses.replace(verdict, study=study_of(ledger, verdict, [], Crossings(ledger)))
+    return _concluded(ledger, verdict, trial, [trial])
 
 
 def sweep_verdict(ledger: Ledger, results: list[ArmResult], measurements: list[Measurements]) -> Verdict:
@@ -47,8 +46,9 @@ def sweep_verdict(ledger: Ledger, results: list[ArmResult], measurements: list[M
     for result in results:
         rivals.setdefault(result.arm.fixed.get("env"), []).append(result)
     leaders = {env: max(own, key=_standing) for env, own in rivals.items()}
+    crossings = Crossings(ledger)
     arms = [
-        _findings(ledger, result, found, leaders[result.arm.fixed.get("env")])
+        _findings(ledger, result, found, leaders[result.arm.fixed.get("env")], crossings)
         for result, found in zip(results, measurements, strict=True)
     ]
     runs_to_explain = ledger.plan.methods * max(arm.runs_to_explain for arm in arms)
@@ -57,38 +57,38 @@ def sweep_verdict(ledger: Ledger, results: list[ArmResult], measurements: list[M
     runs = [run for leader in leaders.values() for run in best_runs(ledger, leader.last_trial)]
     trials = [trial for result in results for trial in result.trials]
     trials += [trial for found in measurements for trial in (*found.tuning, *found.explaining_trials)]
-    landmarks = first.random_score, first.solved_above
-    verdict = Verdict(
-        "sweep", ledger.evaluator.objective, *landmarks, first.best, runs[0], arms, _failures(ledger, trials)
+    objective, scored = ledger.evaluator.objective, next(iter(leaders.values())).last_trial
+    verdict = Verdict("sweep", objective, first.random_score, first.solved_above, first.best, runs[0], arms)
+    verdict = _with_equal_scores(ledger, verdict, scored, trials)
+    study = study_of(ledger, verdict, results, crossings)
+    verdict = dataclasses.replace(
+        verdict, study=study, cross_checks=cross_checks(crossings), best_runs=runs if ledger.plan.environments else []
     )
-    return _concluded(ledger, verdict, runs, next(iter(leaders.values())).last_trial, trials, results)
+    return _concluded(ledger, verdict, scored, trials + [trial for *_, trial in crossings.trained.values()])
 
 
 def _standing(result: ArmResult) -> tuple[bool, float]:
     return result.evidence.has_finished(result.winner.number), result.evidence.estimate(result.winner.number)
 
 
-def _concluded(
-    ledger: Ledger,
-    verdict: Verdict,
-    runs: list[BestRun],
-    scored: Trial,
-    trials: list[Trial],
-    results: Sequence[ArmResult] = (),
-) -> Verdict:
-    """`scored` is the winner's last trial. Seeds that a trainer ignores are one sample, and give no interval."""
+def _with_equal_scores(ledger: Ledger, verdict: Verdict, scored: Trial, trials: list[Trial]) -> Verdict:
+    """Seeds that a trainer ignores are one sample, and give no interval."""
     are_alike = len(scored.scores) > 1 and all(len(set(trial.scores)) <= 1 for trial in trials)
     if ledger.evaluator.may_ignore_seeds and are_alike:
         arms = [dataclasses.replace(arm, best=dataclasses.replace(arm.best, interval=None)) for arm in verdict.arms]
         best = dataclasses.replace(verdict.best, interval=None)
         verdict = dataclasses.replace(verdict, best=best, arms=arms, equal_scores=True)
+    return verdict
+
+
+def _concluded(ledger: Ledger, verdict: Verdict, scored: Trial, trials: list[Trial]) -> Verdict:
+    """`scored` is the winner's last trial."""
+    verdict = dataclasses.replace(verdict, failures=_failures(ledger, trials))
     if verdict.best.learned is False:
         verdict = dataclasses.replace(verdict, symptom=_symptom(ledger, scored))
     if verdict.objective.is_info:
         verdict = dataclasses.replace(verdict, runs_without_a_value=_runs_without_a_value(ledger, trials))
-    if ledger.plan.environments:
-        verdict = dataclasses.replace(verdict, best_runs=runs)
-    return with_words(dataclasses.replace(verdict, study=study_of(ledger, verdict, results)), ledger.evaluator.notes)
+    return with_words(verdict, ledger.evaluator.notes)
 
 
 def _runs_without_a_value(ledger: Ledger, trials: list[Trial]) -> int:
@@ -130,7 +130,9 @@ def _landmarks(reference: Reference | None) -> tuple[float | None, float | None]
     return (reference.random_score, reference.solved_above) if reference else (None, None)
 
 
-def _findings(ledger: Ledger, result: ArmResult, found: Measurements, leader: ArmResult) -> Findings:
+def _findings(
+    ledger: Ledger, result: ArmResult, found: Measurements, leader: ArmResult, crossings: Crossings
+) -> Findings:
     plan, arm, winner, sign = ledger.plan, result.arm, result.winner, ledger.evaluator.objective.sign
     confirmation = result.confirmation if result.confirmation and result.confirmation.scores else None
     race_scores = [score for trial in result.race if trial.number == winner.number for score in trial.scores]
@@ -140,7 +142,6 @@ def _findings(ledger: Ledger, result: ArmResult, found: Measurements, leader: Ar
         command=confirmation.command if confirmation else plan.command(arm.settings(winner.params), winner.params),
         tuning_score=winner.score,
         race_score=float(np.mean(race_scores)) if race_scores else None,
-        tuning_error=result.tuning_error,
     )
     finder = Finder(plan, arm, found, _known_scores(result.trials, reference), sign)
     profile, ablations = finder.gamma_profile(best), finder.ablations()
@@ -152,7 +153,7 @@ def _findings(ledger: Ledger, result: ArmResult, found: Measurements, leader: Ar
         effects=effects(list(arm.space), ablations, finder.broken()),
         map=gamma_rate_map(result, sign),
         bounds=bounds_to_widen(plan, result, ablations, sign),
-        versus_best=_versus(result, leader, sign, error_rate_of_a_gap(plan)),
+        versus_best=versus_leader(ledger, crossings, result, leader),
         gamma_profile=profile,
         tied_gamma=tied_gammas(profile, winner.params[discount]) if discount and profile else None,
         ablations=ablations,
@@ -164,18 +165,6 @@ def _findings(ledger: Ledger, result: ArmResult, found: Measurements, leader: Ar
         random_score=random_score,
         solved_above=solved_above,
     )
-
-
-def _versus(result: ArmResult, leader: ArmResult, sign: int, error_rate: float) -> Estimate | None:
-    """Every arm's winner is confirmed on the same seeds. The intervals of all arms hold together."""
-    if result is leader or result.confirmation is None or leader.confirmation is None:
-        return None
-    if not result.confirmation.scores or not leader.confirmation.scores:
-        return None
-    swing = largest_swing([*result.trials, *leader.trials])
-    own, leaders = result.confirmation.scores, leader.confirmation.scores  # `sweep.minutes` may give one more seeds
-    gap = difference_on_shared_seeds(own[: len(leaders)], leaders, error_rate, swing)
-    return with_tuning_errors(gap, result.tuning_error, leader.tuning_error, sign, error_rate)
 
 
 def _known_scores(trials: list[Trial], reference: Reference | None) -> list[float]:

@@ -28,6 +28,9 @@ def _lines(verdict: Verdict) -> Iterator[Line]:
         advice = "If giving none is good, this verdict is wrong: give a number, such as 0, in every episode."
         yield "No value", f"{lacking}, and got the random policy's score. {advice}"
     yield from _each_environment(verdict) if verdict.tunes_environments_apart else _result(verdict)
+    for check in verdict.cross_checks:
+        score = with_interval(check.score.mean, check.score.interval)
+        yield "Cross-check", f"{check.name} scores {score} at the setting of {check.rival}"
     if study:
         yield from study_wording.improvements(study)
     for own in verdict.by_environment():

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from reinforce.config.schema import Flat, spell
 from reinforce.config.settings import SETTINGS, Settings
+from reinforce.errors import InputError
 from sweeps.config.budget import Extent
 from sweeps.config.keys import applies
 from sweeps.config.options import MOST_TRIALS
@@ -91,6 +92,14 @@ class Arm:
         """Without the keys that the other choices leave unused."""
         used = {*self.settings(params).flat, "policy.kwargs"}  # stored grids are numbered with those in every trial
         return self.fixed | {key: value for key, value in params.items() if applies(key, used)}
+
+    def changed(self, params: Flat, changes: Flat) -> Flat | None:
+        """A key that applies only after the change gets its starting value. None if the combination is refused."""
+        unused = {name: dimension.value(0.5) for name, dimension in self.space.items()} | self.start
+        try:
+            return self.applicable(unused | params | changes)
+        except InputError:
+            return None
 
     def grid(self) -> list[Flat]:
         """Every setting of an arm that has finitely many."""

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reinforce.config.schema import Flat, Role, spell
-from reinforce.errors import InputError
 from sweeps.config.arm import Arm
 from sweeps.config.space import Choice, Dimension, is_near, key_with_role, units
 from sweeps.search.surrogate import Surrogate
@@ -35,7 +34,7 @@ def ablations_by_key(arm: Arm, winner: Flat, surrogate: Surrogate) -> list[list[
     by_key = []
     for key, dimension in arm.space.items():
         if key in winner:
-            changed = (_changed(arm, winner, key, value) for value in _other_values(dimension, winner[key]))
+            changed = (arm.changed(winner, {key: value}) for value in _other_values(dimension, winner[key]))
             by_key.append([Variant(key, params) for params in changed if params is not None])
 
     def least_expected(variants: list[Variant]) -> float:
@@ -53,12 +52,3 @@ def _other_values(dimension: Dimension, own: Any) -> list[Any]:
 
 def _spaced(dimension: Dimension, count: int) -> list[Any]:
     return list(dict.fromkeys(dimension.value(unit) for unit in np.linspace(0, 1, count).tolist()))
-
-
-def _changed(arm: Arm, winner: Flat, key: str, value: Any) -> Flat | None:
-    """A key that applies only after the change gets its starting value. None if the combination is refused."""
-    unused = {name: dimension.value(0.5) for name, dimension in arm.space.items()} | arm.start
-    try:
-        return arm.applicable(unused | winner | {key: value})
-    except InputError:
-        return None

@@ -24,9 +24,10 @@ from sweeps.results import Results
 from sweeps.results.study_json import study_json
 
 _MUST_AGREE = ("env.id", "env.max_steps", "env.kwargs", "env.wrappers", "steps", "episodes")
+_LUCK = "This compares the settings that each search found, and a search can be unlucky. sweep.compare checks for that."
 _METHOD = (
     "A sweep is represented by its winners' confirmation seeds, and a training by all of its seeds. The intervals of "
-    "all differences hold together at 95%, and allow for the luck of each search."
+    "all differences hold together at 95%."
 )
 
 
@@ -43,6 +44,8 @@ def write_combined(
 
     lines = [*study_wording.overall(study), *study_wording.improvements(study), *study_wording.scales(study)]
     lines += [("Caution", caution) for caution in _cautions(found)]
+    if pairs and any(results.verdict.arms for results in several.values()):
+        lines.append(("Caution", _LUCK))
     lines += [
         ("Results", f"{name or 'One method'}: {', '.join(f'{each.result} on {env}' for env, each in own.items())}")
         for name, own in methods.items()

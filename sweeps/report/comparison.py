@@ -29,7 +29,7 @@ _LONGEST_FILE_NAME = 120  # bytes
 _METHOD = (
     "A sweep is represented by its winner's confirmation seeds, and a training by all of its seeds. Sides that ran on "
     "the same seeds are paired; otherwise the interval is Welch's. Each interval is 95% by itself. A difference is "
-    "claimed by Holm's procedure, at 5% for all pairs together. A sweep's interval allows for the luck of its search."
+    "claimed by Holm's procedure, at 5% for all pairs together."
 )
 
 
@@ -67,7 +67,7 @@ def write_comparison(
     if references:
         raise InputError("sweep.reference_scores has no effect on results of one environment.")
     objective = sides[0].results.verdict.objective
-    pairs = compare([side.scores for side in sides], [side.best.tuning_error for side in sides], objective.sign)
+    pairs = compare([side.scores for side in sides])
     scores = [
         f"{side.name} scores {with_interval(fmean(side.trial.scores), side.best.interval)} "
         f"on {counted(side.best.seeds, 'seed')}."

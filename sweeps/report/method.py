@@ -79,7 +79,7 @@ def _stages(results: Results) -> list[Fact]:
         return facts
     return [
         *facts,
-        Fact("Fresh seeds", "The stages confirm and explain share theirs, which no choice was made on."),
+        Fact("Fresh seeds", "The stages confirm, explain and cross share theirs, which no choice was made on."),
         Fact("Interval", _INTERVAL),
         Fact(
             "Differences",

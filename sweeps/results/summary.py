@@ -42,6 +42,7 @@ def to_json(results: "Results") -> dict[str, Any]:
         "best_run": asdict(results.verdict.best_run),
         **_findings_json(leader),
         "arms": [_arm_json(arm) for arm in results.verdict.arms],
+        "cross_checks": [asdict(check) for check in results.verdict.cross_checks],
         "winners": [winner_json(results, arm.best) for arm in results.verdict.arms],
     }
 

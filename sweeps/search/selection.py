@@ -12,7 +12,6 @@ from sweeps.search.surrogate import Sample, Surrogate
 from sweeps.store.trial import Trial
 
 _WORTH_OF_A_PREDICTION = 1 / 3  # of a run that was stopped early, in runs
-_MOST_RIVALS, _SURFACES = 200, 1000
 
 
 class Evidence:
@@ -60,18 +59,6 @@ class Evidence:
     def estimate(self, number: int) -> float:
         """Of this trial's true mean score."""
         return self._estimates[number]
-
-    def tuning_error(self, winner: int) -> float:
-        """How far the winner may fall short of the best setting that was tried, as a root mean square."""
-        numbers, contenders = list(self.first_trials), self.contenders
-        rows = np.array([numbers.index(number) for number in contenders if number != winner], int)
-        if not len(rows):
-            return 0.0
-        hopes = self.surrogate.mean(self.points[rows]) + 2 * self.surrogate.error(self.points[rows])
-        points = self.points[[numbers.index(winner), *rows[np.argsort(-hopes, kind="stable")[:_MOST_RIVALS]]]]
-        errors = self.surrogate.errors_drawn(points, _SURFACES, np.random.default_rng(0))
-        surfaces = self.surrogate.mean(points) + errors
-        return float(np.sqrt(np.mean(np.square(surfaces.max(axis=1) - surfaces[:, 0]))))
 
     def best(self, among: Iterable[int], count: int) -> list[int]:
         """By the surrogate's estimate. Trials that share the top score, as at a return cap, rank by learning speed."""

@@ -46,10 +46,6 @@ class ArmResult:
     def trials(self) -> list[Trial]:
         return [*self.search, *self.race, *filter(None, [self.confirmation])]
 
-    @cached_property
-    def tuning_error(self) -> float:
-        return self.evidence.tuning_error(self.winner.number)
-
     @property
     def last_trial(self) -> Trial:
         """The winner at the last stage that gave it a score."""

@@ -11,8 +11,9 @@ from reinforce.config.settings import SETTINGS
 
 # Each has a block of seeds. An extended sweep races again as race3, race4 and so on, in the rest of those two blocks.
 STAGES = ("train", "search", "race1", "race2", "confirm", "tune", "explain")
-EXPLAINING = ("tune", "explain")  # they number their trials anew, and the last has the seeds of the confirmation
-STAGE_PATTERN = "|".join([*(stage for stage in STAGES if not stage.startswith("race")), "race[1-9][0-9]*"])
+_ALL_STAGES = (*STAGES, "cross")
+EXPLAINING = ("tune", "explain", "cross")  # they number their trials anew; the last two have the confirmation's seeds
+STAGE_PATTERN = "|".join([*(stage for stage in _ALL_STAGES if not stage.startswith("race")), "race[1-9][0-9]*"])
 
 RunId = tuple[str, int]  # the trial's key, and the seed
 
@@ -156,7 +157,9 @@ def seed_block(stage: str) -> int:
 
 
 def stage_order(stage: str) -> tuple[int, int]:
-    return (STAGES.index("race1"), int(stage.removeprefix("race"))) if is_race(stage) else (STAGES.index(stage), 0)
+    if is_race(stage):
+        return _ALL_STAGES.index("race1"), int(stage.removeprefix("race"))
+    return _ALL_STAGES.index(stage), 0
 
 
 def _role(key: str) -> Role | None:

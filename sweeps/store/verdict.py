@@ -71,7 +71,6 @@ class Winner:
     failed: int = 0  # of `seeds`, those that failed or diverged
     median: float | None = None
     worst: float | None = None
-    tuning_error: float = 0.0  # how far another search's winner might differ. It only ever widens an interval.
     tryout: Tryout | None = None  # in a suite normalised, and only if every environment has one alike
     tryouts: dict[str, Tryout] = field(default_factory=dict)  # in a suite, by environment
     why_no_tryout: str | None = None  # where one was asked for
@@ -124,6 +123,17 @@ class Broken:
     value: Any
     seeds: int
     is_profile: bool
+
+
+@dataclass(frozen=True)
+class CrossCheck:
+    """An arm that seemed to be behind another, at that one's setting and on the same seeds."""
+
+    name: str
+    rival: str
+    params: Flat
+    score: Estimate
+    command: str
 
 
 @dataclass(frozen=True)
@@ -231,6 +241,7 @@ class Verdict:
     headline: str = ""  # the same in one line
     symptom: Literal["collapsed", "rising"] | None = None  # of a best setting that learned nothing
     study: Study | None = None  # where there are several methods or environments
+    cross_checks: list[CrossCheck] = field(default_factory=list)
     best_runs: list[BestRun] = field(default_factory=list)  # one for each of several environments
 
     @property

@@ -35,7 +35,7 @@ def small_budgets(monkeypatch):
 
     monkeypatch.setattr("sweeps.config.builder.make_plan", make_small_plan)
     monkeypatch.setattr("sweeps.api.make_plan", make_small_plan)
-    monkeypatch.setattr("sweeps.analysis.verdict.BEST_RUN_EPISODES", 2)
+    monkeypatch.setattr("sweeps.analysis.best_runs._EPISODES", 2)
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 

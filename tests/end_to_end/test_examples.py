@@ -27,3 +27,11 @@ def test_the_hydra_app_prefers_the_middle_rate():
     words = ["hydra/sweeper=reinforce", "optimizer.lr=0.001,0.03,0.9", *(f"hydra.sweeper.{each}" for each in options)]
     subprocess.run([sys.executable, EXAMPLES / "hydra_app/app.py", "-m", *words], check=True)
     assert sweeps.load().best["params"] == {"params.optimizer.lr": 0.03}
+
+
+def test_the_study_compares_three_methods_on_three_environments(project):
+    (project / "examples").symlink_to(EXAMPLES)
+    sizes = ("episodes=8", "sweep.runs=6", "sweep.confirm_seeds=2")
+    study = sweep("examples/study/study.yaml", *sizes).to_json()["study"]
+    assert {method["name"] for method in study["methods"]} == {"no_baseline", "value_baseline", "grpo"}
+    assert [scale["reference"] for scale in study["scales"].values()] == [195, -100, -150]
