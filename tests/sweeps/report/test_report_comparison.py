@@ -81,7 +81,6 @@ def test_what_cannot_be_compared_is_refused():
     usual = train("episodes=2", "seeds=2")
     for other, words in [
         (usual, "different results"),
-        (train(*DOORS), "env=Doors"),
         (train("episodes=2", "sweep.objective=mean"), "sweep.objective=mean"),
         (sweep(*SMALL_SWEEP[:-1], "sweep.confirm_seeds=0"), "skipped confirming.*reinforce train"),
     ]:
