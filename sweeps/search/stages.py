@@ -261,5 +261,5 @@ class _Stages:
         elif wave.stage == "confirm":
             what = f"confirming trial {wave.entries[0].number} on {seeds} fresh seeds"
         else:
-            what = f"racing {count} trials on {seeds} new seeds each"
+            what = f"racing {count} trials on {seeds} new {'seed' if seeds == 1 else 'seeds'} each"
         self._ledger.progress.stage(self._arm.label + what)
