@@ -46,7 +46,8 @@ def searches(results: Results, verdict: Verdict) -> list[Search]:
         for arm, findings in zip(plan.arms, results.verdict.arms, strict=True)
         if findings in verdict.arms
     ]
-    return sorted(found, key=lambda search: search.findings.best != verdict.best)
+    ranked = verdict.ranked_arms
+    return sorted(found, key=lambda search: (search.findings.best != verdict.best, ranked.index(search.findings)))
 
 
 def methods(found: list[Search], verdict: Verdict) -> Section | None:

@@ -24,8 +24,7 @@ def _by_method(study: Study, figure: str) -> Figure:
     for index, method in enumerate(study.methods):
         found = getattr(method, figure)
         rows.append((method.name, found.mean, found.interval, plotting.series_color(index)))
-    name = "mean" if figure == "mean" else "interquartile mean"
-    return plotting.intervals_chart(rows, plotting.axis(f"{name} of normalised scores"))
+    return plotting.intervals_chart(rows, plotting.axis("mean" if figure == "mean" else "IQM"))
 
 
 def _improvements(study: Study) -> Section | None:

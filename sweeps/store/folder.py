@@ -19,6 +19,7 @@ Everything is plain data, and every file appears whole or not at all.
 
 import dataclasses
 import logging
+import os
 import re
 import shlex
 import shutil
@@ -49,7 +50,9 @@ T = TypeVar("T")
 OUTPUTS = Path("outputs")
 _KEY = re.compile(rf"({STAGE_PATTERN})-([0-9]{{5}}|[1-9][0-9]{{5,}}|\?{{5}})")
 _PART_KEY = re.compile(rf"{_KEY.pattern}-[0-9]+")
-_WORTH_A_SYNC = 0.002  # seconds of training, which is about what waiting for the disk takes
+# Waiting for the disk takes some milliseconds a file, in which no worker trains. So a trial that took fewer seconds than
+# the first is only synced with the verdict, and one below the second never. `resume` retrains what a power cut damaged.
+_WORTH_A_SYNC_AT_ONCE, _WORTH_A_SYNC = 1.0, 0.002
 _REPORT = ("report.html", "trials.csv", "runs.csv", "curves.csv", "table.md", "table.tex")
 _VIEWS = ("best.yaml", "optuna.journal", *_REPORT, "policy.gif", "tables.json")
 
@@ -68,6 +71,7 @@ class Store:
         self.tables = self.folder / "tables.json"
         self.scales = self.folder / "scales.json"
         self.gif = self.folder / "policy.gif"
+        self._unsynced: list[Path] = []
 
     @staticmethod
     def find(name: str | Path | None = None) -> "Store":
@@ -204,9 +208,10 @@ class Store:
         return SavedPolicy(Settings.of(self.trial(key).settings).for_playing(), seed, select(arrays, seeds == seed))
 
     def save_trial(self, trial: Trial, runs: Arrays) -> None:
-        # Of a user's trainer. If a power cut damages such a trial, `resume` trains it again.
-        is_instant = trial.points > 0 and trial.seconds < _WORTH_A_SYNC
-        write_arrays(self.trial_path(trial.key), msgspec.to_builtins(trial), runs, durable=not is_instant)
+        path, is_dear = self.trial_path(trial.key), trial.seconds >= _WORTH_A_SYNC_AT_ONCE
+        write_arrays(path, msgspec.to_builtins(trial), runs, durable=is_dear)
+        if not is_dear and trial.seconds >= _WORTH_A_SYNC:
+            self._unsynced.append(path)
 
     def is_finished(self) -> bool:
         return (self.folder / "verdict.json").is_file()
@@ -221,6 +226,10 @@ class Store:
 
     def save_verdict(self, verdict: Verdict) -> None:
         """The manifest first lists what the folder holds, so that a loss is noticed and a rebuilt trial checked."""
+        while self._unsynced:
+            path = self._unsynced.pop()
+            with writing(path), suppress(FileNotFoundError), path.open("r+b") as file:
+                os.fsync(file.fileno())
         if not self.is_finished():
             scores = {trial.key: trial.score for trial in self.trials()}
             model = self.folder / "model"
