@@ -1,10 +1,10 @@
 """Arranges finished results as a study: which method each is, on which environment, and on what scale."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from reinforce.config.schema import Flat, number
+from reinforce.config.schema import Flat, number, spell
 from reinforce.config.scripts import dotted
 from reinforce.errors import InputError, suggest
 from sweeps.analysis.studies import Sample
@@ -13,6 +13,7 @@ from sweeps.store.study import Scale
 from sweeps.store.trial import arm_name
 
 METHOD_TAG = "method"
+_TASK_KEYS, _BUDGETS = ("env.max_steps", "env.kwargs", "env.wrappers"), ("steps", "episodes")
 
 
 class Entry(NamedTuple):
@@ -20,9 +21,11 @@ class Entry(NamedTuple):
 
     result: str
     env: str
-    aliases: list[str]  # other names of that environment
+    aliases: list[str]  # other names of that environment, starting with that in a study's list
     tag: str | None  # the user's name for its method
     keys: Flat  # the compared keys first, and then the settings that it did not search
+    settings: Flat  # all of them
+    lost: int  # runs that failed or diverged
     sample: Sample
     random: float | None
     bar: float | None
@@ -32,6 +35,36 @@ class Entry(NamedTuple):
 def task_name(env_id: str) -> str:
     """Results count as of one environment whatever its module and version."""
     return re.sub(r"^.*:|-v\d+$", "", env_id)
+
+
+def with_task_names(entries: Sequence[Entry]) -> list[Entry]:
+    """Each `env` is an id so far. Where a study lists one id twice, its tasks go by the names in that list."""
+
+    def task(entry: Entry) -> str:
+        return spell([task_name(entry.env), *(entry.settings[key] for key in _TASK_KEYS)])
+
+    listed = {}
+    for entry in entries:
+        alike = [other for other in entries if other.result == entry.result and other.env == entry.env]
+        if len({other.aliases[0] for other in alike}) > 1:
+            listed[task(entry)] = entry.aliases[0]
+    return [entry._replace(env=listed.get(task(entry), task_name(entry.env))) for entry in entries]
+
+
+def cautions(methods: Mapping[str, Mapping[str, Entry]]) -> Iterator[str]:
+    entries = [entry for own in methods.values() for entry in own.values()]
+    for env in dict.fromkeys(entry.env for entry in entries):
+        rivals = [entry.settings for entry in entries if entry.env == env]
+        if keys := [key for key in _differing(rivals) if key in ("env.id", *_TASK_KEYS, *_BUDGETS)]:
+            yield f"The results on {env} differ in {', '.join(keys)}, so they had no equal task and budget."
+    for name, own in methods.items():
+        differing = _differing([entry.keys for entry in own.values()])
+        if keys := [key for key in differing if not key.startswith("env.") and key not in _BUDGETS]:
+            yield f"The results that count as {name or 'one method'} differ in {', '.join(keys)}."
+    for entry in entries:
+        if entry.lost:
+            runs = f"{entry.lost} of {len(entry.sample.scores)} runs"
+            yield f"In {entry.result}, {runs} on {entry.env} failed or diverged, and got a poor score in their place."
 
 
 def by_method(entries: Sequence[Entry]) -> dict[str, dict[str, Entry]]:
@@ -97,6 +130,12 @@ def _names(entries: Sequence[Entry], envs: list[str]) -> list[str]:
         if is_a_leaf and len(on_each) == 1 and _groups(refined, entries) > _groups(names, entries):
             names = refined
     return [" ".join(filter(None, name)) for name in names]
+
+
+def _differing(flats: Sequence[Flat]) -> list[str]:
+    """Of the keys that all of them have."""
+    shared = [key for key in flats[0] if all(key in flat for flat in flats)]
+    return [key for key in shared if len({spell(flat[key]) for flat in flats}) > 1]
 
 
 def _groups(names: Sequence[tuple[str, ...]], entries: Sequence[Entry]) -> int:

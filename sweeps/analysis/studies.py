@@ -1,6 +1,5 @@
 """Sums methods up over environments, and compares them."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -10,6 +9,8 @@ from sweeps.analysis.aggregates import interquartile_mean, probability_of_improv
 from sweeps.analysis.intervals import ERROR_RATE, sum_of_means
 from sweeps.store.estimate import Estimate
 from sweeps.store.study import Gap, Method, OnEnvironment, Scale, Study
+
+_ROUNDING = 1e-12
 
 
 class Sample(NamedTuple):
@@ -71,5 +72,6 @@ def _weighted_mean(added: list[Sample], subtracted: list[Sample], error_rate: fl
             seeds = tuple(sample.seeds)
             by_seeds[seeds] = by_seeds.get(seeds, 0) + weight * np.array(sample.scores) / len(side)
     found = sum_of_means(list(by_seeds.values()), error_rate)
-    is_exact = found.interval is not None and math.isclose(*found.interval)  # equal scores are no sign of certainty
-    return Estimate(found.mean, None) if is_exact else found
+    if found.interval is None or np.ptp(found.interval) > _ROUNDING:
+        return found
+    return Estimate(round(found.mean, 12), None)  # equal scores are no sign of certainty

@@ -27,7 +27,8 @@ def with_tryouts(ledger: Ledger, best: Winner) -> Winner:
                 played[part.params.get("env", "")] = found
         except ReinforceError as error:  # the sweep's result stands without it
             log.warning("%s", error)
-            problems.append(str(error).strip().splitlines()[-1])
+            lines = str(error).strip().splitlines()
+            problems.append(" ".join(dict.fromkeys([lines[0], lines[-1]])))  # without the traceback between them
     best = dataclasses.replace(best, why_no_tryout=next(iter(problems), None))
     if not trial.parts:
         return dataclasses.replace(best, tryout=next((tryout_of(each, greedy) for each in played.values()), None))

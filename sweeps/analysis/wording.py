@@ -56,6 +56,10 @@ def _lines(verdict: Verdict) -> Iterator[Line]:
 
 def _result(verdict: Verdict) -> Iterator[Line]:
     best, study = verdict.best, verdict.study
+    unscaled = [env for env, scale in study.scales.items() if scale.source == "first wave"] if study else []
+    if verdict.kind == "train" and unscaled:
+        text = "its own mean is the reference, so it scores 1 there however well it did"
+        yield "No reference", f"On {', '.join(unscaled)} {text}. Give sweep.reference_scores, or read the raw scores."
     if diverged := [run for run in verdict.best_runs or [verdict.best_run] if run.diverged]:
         where = f" on {', '.join(str(run.env) for run in diverged)}" if verdict.best_runs else ""
         yield "Diverged", f"Every seed of this setting diverged{where}. Lower lr, or set clip_norm."

@@ -24,7 +24,13 @@ from sweeps.config.overrides import dimension_in_a_file
 from sweeps.config.plan import Plan
 from sweeps.config.request import Request
 from sweeps.config.space import Choice, Dimension, Interval, Space, corners, declared
-from sweeps.config.studies import fixings, reference_scores, require_comparable
+from sweeps.config.studies import (
+    fixings,
+    reference_scores,
+    require_comparable,
+    require_one_objective,
+    warn_of_searched_definitions,
+)
 from sweeps.config.usage import require_use
 from sweeps.config.validation import is_preset, validated
 
@@ -57,6 +63,8 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
         require_usable(request.origin, structures, own_words, given.trust)
     require_use(request, structures)
     require_comparable(arms)
+    require_one_objective(request, arms)
+    warn_of_searched_definitions(request, arms)
     objective = given.sweep.objective or _default_objective(structures)
     references = reference_scores(request, arms, given.sweep.reference_scores)
     sweep = dataclasses.replace(given.sweep, objective=objective, reference_scores=references)

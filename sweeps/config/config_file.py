@@ -11,10 +11,11 @@ from reinforce.config.arguments import as_written
 from reinforce.config.schema import Flat, number_in
 from reinforce.errors import InputError
 from sweeps.config.keys import GROUPS, KEYS, TUNING_GROUPS, argument_key, canonical, unaliased
+from sweeps.config.options import SCORING
 from sweeps.config.yaml_files import read_yaml
 
 GLOBAL = "_global_"
-_TASK_AND_BUDGETS = ("env", "reference", "episodes", "steps", "sweep.runs", "sweep.confirm_seeds")
+_TASK_AND_BUDGETS = ("env", "reference", *SCORING, "episodes", "steps", "sweep.runs", "sweep.confirm_seeds")
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,7 @@ class Options:
 
 OPTIONS = Schema(Options)
 BUDGETS = ("sweep.runs", "sweep.minutes", "sweep.trials")
+SCORING = ("sweep.objective", "sweep.direction")
 SIZES = tuple(
     f"sweep.{key}" for key in ("seeds", "first_wave", "wave", "prune", "finalists", "race_seeds", "confirm_seeds")
 )

@@ -1,5 +1,6 @@
 """The methods that a command compares, and the checks that keep the comparison fair."""
 
+import logging
 import math
 from typing import Any
 
@@ -7,8 +8,11 @@ from reinforce.config.schema import Flat, number, spell
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError, suggest
 from sweeps.config.arm import Arm
+from sweeps.config.options import OPTIONS, SCORING
 from sweeps.config.request import Request
 from sweeps.config.space import Choice, Space, corners
+
+log = logging.getLogger(__name__)
 
 _MOST_ARMS = 256
 _TASK_KEYS = ("env.max_steps", "env.kwargs", "env.test_kwargs", "env.wrappers")
@@ -46,6 +50,28 @@ def require_comparable(arms: list[Arm]) -> None:
                     f"The compared methods differ in {key} ({' and '.join(values)}), which is not fair. "
                     f"Give them all the same, with {key}=VALUE."
                 )
+
+
+def require_one_objective(request: Request, arms: list[Arm]) -> None:
+    places = [arm.fixed | {"env": env} for arm in arms for env in arm.suite] or [arm.fixed for arm in arms]
+    composed = [OPTIONS.defaults | request.composed(request.first_presets() | place) for place in places]
+    for key in SCORING:
+        if len(values := dict.fromkeys(spell(each[key]) for each in composed)) > 1:
+            raise InputError(
+                f"The listed presets differ in {key} ({' and '.join(values)}), but a study has one. Give {key}=VALUE."
+            )
+
+
+def warn_of_searched_definitions(request: Request, arms: list[Arm]) -> None:
+    """A preset pins nothing, so a value by which an experiment differs from its rivals may be searched over."""
+    for arm in (arm for arm in arms if "experiment" in arm.fixed):
+        presets = request.first_presets() | arm.fixed
+        own, plain = request.composed(presets), request.composed(presets | {"experiment": None})
+        for key in (key for key in arm.space if own.get(key) != plain.get(key) and key not in request.searched):
+            log.warning(
+                "%s is searched, although experiment=%s sets it. To keep it, give that preset sweep.space.%s: null.",
+                *(key, arm.fixed["experiment"], key),
+            )
 
 
 def reference_scores(request: Request, arms: list[Arm], given: dict[str, Any]) -> dict[str, float]:

@@ -32,9 +32,14 @@ def validated(override: Override, composer: Composer) -> Any:
     if key == "sweep.compare" and isinstance(value, Choice):
         return _value(key, list(value.values), composer)
     _refuse_commas_in_a_number(override)
-    if key in OPTIONS.keys or is_hydras(key):
+    if (argument_key(key) or key) in OPTIONS.keys or is_hydras(key):
         fix = "Use seeds=N to train on several seeds." if key == "seed" else "Give it one value."
         raise InputError(f"{override.text}: {key} steers the command, and cannot be searched. {fix}")
+    if key == "reference" or argument_key(key) == "env.test_kwargs":
+        raise InputError(
+            f"{override.text}: {key} has no say in training, so it cannot be searched. Give it one value, "
+            "and try others afterwards with `reinforce evaluate`."
+        )
     if re.fullmatch(r"[\w.+]*hidden=\d+(,\d+)+", override.text):
         widths = override.text.partition("=")[2]
         choices = ",".join(f"[{width}]" for width in widths.split(","))

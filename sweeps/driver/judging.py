@@ -51,6 +51,8 @@ def write_best_setting(plan: Plan, store: Store, verdict: Verdict) -> None:
         config["env"] = {"id": suite} | config.get("env", {})
         scales = verdict.study.scales if verdict.study else {}
         config["sweep"]["reference_scores"] = {env: scale.reference for env, scale in scales.items()}
+    if suite and plan.options.tuned:  # the presets hold the keys that differ
+        config["tuned"] = True
     if plan.options.init:
         config["init"] = plan.options.init
     write_text(store.folder / "best.yaml", to_yaml(config))

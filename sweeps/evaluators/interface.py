@@ -16,7 +16,7 @@ from sweeps.config.plan import Plan
 from sweeps.execution.progress import Progress
 from sweeps.store.folder import Store
 from sweeps.store.study import Scale
-from sweeps.store.trial import RunId, Trial, trial_key
+from sweeps.store.trial import RunId, Trial, split_key, trial_key
 from sweeps.store.verdict import BestRun, Objective
 from sweeps.store.wave import Pruner, Span
 
@@ -164,6 +164,14 @@ class Evaluator(ABC):
     def export(self, store: Store, run: BestRun) -> None:
         """Leaves in the folder what is to be kept of the best run, such as its final policy."""
         return None
+
+
+def has_run_well(plan: Plan, store: Store, proposal: Proposal) -> bool:
+    """Whether a stored run of this proposal's arm has. Before that, no failure is stored."""
+    if proposal.stage != "search":
+        return proposal.stage != "train" or store.earlier_seeds.exists()
+    numbers = plan.trial_numbers(plan.arm_of(proposal.params))
+    return any(split_key(path.stem)[1] in numbers for path in store.folder.glob("trials/search-*[0-9].npz"))
 
 
 def how_to_debug(plan: Plan, proposal: Proposal, seed: int) -> str:

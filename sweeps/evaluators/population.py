@@ -38,6 +38,7 @@ from sweeps.evaluators.interface import (
     Proposal,
     Reference,
     best_seed_index,
+    has_run_well,
     how_to_debug,
 )
 from sweeps.evaluators.scoring import (
@@ -61,7 +62,7 @@ from sweeps.execution.sizing import chunk_limit
 from sweeps.store.folder import Store
 from sweeps.store.origin import Origin
 from sweeps.store.playback import record_playback
-from sweeps.store.trial import EXPLAINING, RunId, Trial, split_key
+from sweeps.store.trial import EXPLAINING, RunId, Trial
 from sweeps.store.verdict import RETURN_OBJECTIVES, BestRun
 from sweeps.store.wave import SPANS, Pruner
 
@@ -244,14 +245,9 @@ class PopulationEvaluator(Evaluator):
                 yield by_key[key], self._arrays(by_key[key])
 
     def _has_run_well(self, proposal: Proposal, runs: dict[RunId, Run]) -> bool:
-        """Whether a run of this proposal's arm has. Before that, no failure is stored."""
-        if any(self._scheduler.snapshots[run_id].stopped for run_id in runs.keys() & self._scheduler.snapshots.keys()):
-            return True
-        if proposal.stage != "search":
-            return proposal.stage != "train" or self._store.earlier_seeds.exists()
-        numbers = self._plan.trial_numbers(self._plan.arm_of(proposal.params))
-        stored = (split_key(path.stem)[1] for path in self._store.folder.glob("trials/search-*[0-9].npz"))
-        return any(number in numbers for number in stored)
+        snapshots = self._scheduler.snapshots
+        has_one_stopped = any(snapshots[run_id].stopped for run_id in runs.keys() & snapshots.keys())
+        return has_one_stopped or has_run_well(self._plan, self._store, proposal)
 
     def _arrays(self, proposal: Proposal) -> Arrays:
         snapshots = [self._scheduler.snapshots[run_id] for run_id in _run_ids(proposal)]

@@ -12,7 +12,7 @@ import numpy as np
 from reinforce.arrays import Arrays
 from reinforce.config.settings import Settings
 from reinforce.errors import ReinforceError
-from reinforce.files import read_json, write_json
+from reinforce.files import read_json, write_json, writing
 from sweeps.config.plan import Plan
 from sweeps.evaluators.interface import Evaluator, Outcome, Played, Proposal, Reference
 from sweeps.evaluators.recording import record
@@ -38,6 +38,7 @@ class SuiteEvaluator(Evaluator):
         self.objective = Objective(inner.objective.name, f"{described}; normalised, and averaged over environments", 1)
         self.notes, self.compiled, self.shapes = inner.notes, inner.compiled, inner.shapes
         self.scales = known_scales(plan, inner)
+        self._is_calibrated = False
         self._counted: set[str] = set()  # the parts that the progress has seen
 
     def close(self) -> None:
@@ -48,24 +49,24 @@ class SuiteEvaluator(Evaluator):
         self._store, self._progress = store, progress
         with contextlib.suppress(ReinforceError, msgspec.ValidationError):  # without it, they are worked out again
             self.scales = msgspec.convert(read_json(store.scales), dict[str, Scale])
-        if not self.needs_first_waves and not store.scales.exists():
-            write_json(store.scales, msgspec.to_builtins(self.scales))
+            self._is_calibrated = True
         with self._inner.checkpointing(store, progress):
             yield
 
     @property
     def needs_first_waves(self) -> bool:
-        return any(env not in self.scales for env in self._plan.suite)
+        return not self._is_calibrated
 
     def calibrate(self, proposals: Sequence[Proposal]) -> None:
         """All methods have a say, so the scale favours none."""
         trained = [parts for _, parts in self._train(proposals)]
+        self._require_scores(trained)
         scales = {}
         for env, parts in zip(self._plan.suite, zip(*trained, strict=True), strict=True):
             scores = [part.score for part in parts if part.score is not None]
             scales[env] = self.scales.get(env) or first_wave_scale(self._plan, self._inner, env, scores)
         write_json(self._store.scales, msgspec.to_builtins(scales))
-        self.scales = scales
+        self.scales, self._is_calibrated = scales, True
 
     def parts(self, proposal: Proposal) -> list[Proposal]:
         arm, parts = self._plan.arm_of(proposal.params), []
@@ -133,6 +134,24 @@ class SuiteEvaluator(Evaluator):
                 arrived[proposal.key] += 1
                 if arrived[proposal.key] == len(self._plan.suite):
                     yield proposal, [trials[f"{proposal.key}-{place}"] for place in range(len(self._plan.suite))]
+
+    def _require_scores(self, trained: list[list[Trial]]) -> None:
+        """If no first trial of a method has a score, that is a plain bug, which leaves no failure in the folder."""
+        for arm in self._plan.arms:
+            own = [parts for parts in trained if self._plan.arm_of(parts[0].params) is arm]
+            if all(any(part.failures and not part.scores for part in parts) for parts in own):
+                failed = [part for parts in trained for part in parts if not part.scores]
+                with writing(self._store.folder):
+                    for part in failed:
+                        self._store.trial_path(part.key).unlink()
+                first = min(
+                    (part for parts in own for part in parts if part.failures and not part.scores),
+                    key=lambda part: part.key,
+                )
+                raise ReinforceError(
+                    f"{arm.label}Each of the first runs on {first.params['env']} failed. {first.failures[0].message}\n"
+                    f"To run just that, also with workers=0 for a debugger: {first.failures[0].command}"
+                )
 
     def _stored(self, part: Proposal) -> Trial | None:
         """Where its wave was lost and decided anew, the file may hold another setting."""

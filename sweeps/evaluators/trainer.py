@@ -19,7 +19,7 @@ from reinforce.sources.digests import source_digests
 from reinforce.sources.edits import EditWatch
 from reinforce.sources.trust import remember_scripts
 from sweeps.config.plan import Plan
-from sweeps.evaluators.interface import Evaluator, Outcome, Proposal, how_to_debug
+from sweeps.evaluators.interface import Evaluator, Outcome, Proposal, has_run_well, how_to_debug
 from sweeps.execution.executor import Executor
 from sweeps.execution.failures import FirstRuns
 from sweeps.execution.local import LocalExecutor
@@ -137,9 +137,9 @@ class TrainerEvaluator(Evaluator):
 
     def _first_runs(self, by_key: dict[str, Proposal]) -> FirstRuns | None:
         """None once a run has ended well."""
-        is_first = any(proposal.stage in ("train", "search") for proposal in by_key.values())
-        has_stored_runs = self._store.earlier_seeds.exists() or any(self._store.folder.glob("trials/*.npz"))
-        if not is_first or self._dispatcher.results or has_stored_runs:
+        first = next(iter(by_key.values()), None)
+        has_one_ended = any(key in by_key for key, _ in self._dispatcher.results)
+        if first is None or has_one_ended or has_run_well(self._plan, self._store, first):
             return None
         run_ids = [(key, seed) for key, proposal in by_key.items() for seed in proposal.seeds]
         return FirstRuns(run_ids, lambda run_id: how_to_debug(self._plan, by_key[run_id[0]], run_id[1]))

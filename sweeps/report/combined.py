@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from reinforce.config.schema import Flat, spell
+from reinforce.config.schema import Flat
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError
 from sweeps.analysis import study_wording
-from sweeps.analysis.combining import METHOD_TAG, Entry, by_method, scales_of, task_name
+from sweeps.analysis.combining import METHOD_TAG, Entry, by_method, cautions, scales_of, with_task_names
 from sweeps.analysis.intervals import ERROR_RATE
 from sweeps.analysis.samples import samples_of
 from sweeps.analysis.studies import summarize
@@ -23,7 +23,7 @@ from sweeps.report.study_charts import study_sections
 from sweeps.results import Results
 from sweeps.results.study_json import study_json
 
-_MUST_AGREE = ("env.id", "env.max_steps", "env.kwargs", "env.wrappers", "steps", "episodes")
+_NO_PART_OF_A_METHOD = ("env", "env.test_kwargs", "reference")
 _LUCK = "This compares the settings that each search found, and a search can be unlucky. sweep.compare checks for that."
 _METHOD = (
     "A sweep is represented by its winners' confirmation seeds, and a training by all of its seeds. The intervals of "
@@ -34,8 +34,8 @@ _METHOD = (
 def write_combined(
     several: Mapping[str, Results], path: Path, charts: Sequence[str], references: Flat
 ) -> dict[str, Any]:
-    found = [each for name, results in several.items() for each in _entries(name, results)]
-    entries, first = [entry for entry, _ in found], next(iter(several.values()))
+    entries = with_task_names([entry for name, results in several.items() for entry in _entries(name, results)])
+    first = next(iter(several.values()))
     given = overlay({}, {canonical(key): value for key, value in references.items()}).get("sweep.reference_scores", {})
     methods, scales = by_method(entries), scales_of(entries, given, _sign(first))
     pairs = list(itertools.combinations(methods, 2))
@@ -43,7 +43,7 @@ def write_combined(
     study = summarize(samples, scales, _sign(first), pairs, ERROR_RATE / max(len(pairs), 1))
 
     lines = [*study_wording.overall(study), *study_wording.improvements(study), *study_wording.scales(study)]
-    lines += [("Caution", caution) for caution in _cautions(found)]
+    lines += [("Caution", caution) for caution in cautions(methods)]
     if pairs and any(results.verdict.arms for results in several.values()):
         lines.append(("Caution", _LUCK))
     lines += [
@@ -65,25 +65,32 @@ def write_combined(
     }
 
 
-def _entries(name: str, results: Results) -> Iterator[tuple[Entry, Settings]]:
+def _entries(name: str, results: Results) -> Iterator[Entry]:
     verdict, plan = results.verdict, Plan.from_data(results.manifest.plan)
     scales = verdict.study.scales if verdict.study else {}
     for arm, findings in itertools.zip_longest(plan.arms, verdict.arms):
         best = findings.best if findings else verdict.best
         if best.score is None:
             raise InputError(f"{name} has no score on fresh seeds for {arm.name}.")
-        results.required_trial(best.key)
-        for env, sample in samples_of(results.store, best, arm.fixed.get("env", ""), scales).items():
-            settings = arm.settings(best.params | ({"env": env} if arm.suite else {}))
-            scale = scales.get(env)
-            keys = {key: value for key, value in (arm.fixed | settings.flat).items() if key not in arm.space}
-            keys = {key: value for key, value in keys.items() if key != "env"}
-            random, bar = (scale.random, None) if scale else (verdict.random_score, verdict.solved_above)
+        parts = results.store.parts(results.required_trial(best.key))
+        samples = samples_of(results.store, best, arm.fixed.get("env", ""), scales)
+        for part, (env, sample) in zip(parts, samples.items(), strict=True):
+            flat, scale = Settings.of(part.settings).flat, scales.get(env)
+            unsearched = (key for key in arm.fixed | flat if key not in arm.space and key not in _NO_PART_OF_A_METHOD)
             typed = [word.partition("=")[2] for word in plan.arguments if word.startswith("env=")]
-            is_ambiguous = len(plan.subject.split(",")) < len(plan.environments)  # it has one id twice
-            task = env if is_ambiguous else task_name(settings.env.id)
-            aliases, tag = [env, settings.env.id, *typed], results.tags.get(METHOD_TAG)
-            yield Entry(name, task, aliases, tag, keys, sample, random, bar, scale), settings
+            yield Entry(
+                name,
+                flat["env.id"],
+                aliases=[env, flat["env.id"], *typed],
+                tag=results.tags.get(METHOD_TAG),
+                keys={key: (flat | arm.fixed)[key] for key in unsearched},
+                settings=flat,
+                lost=sum(part.lost),
+                sample=sample,
+                random=scale.random if scale else verdict.random_score,
+                bar=None if scale else verdict.solved_above,
+                scale=scale,
+            )
 
 
 def _sign(results: Results) -> int:
@@ -91,10 +98,3 @@ def _sign(results: Results) -> int:
     study = results.verdict.study
     units = [scale.unit for scale in study.scales.values()] if study else []
     return (1 if units[0] > 0 else -1) if units else results.verdict.objective.sign
-
-
-def _cautions(found: list[tuple[Entry, Settings]]) -> Iterator[str]:
-    for env in dict.fromkeys(entry.env for entry, _ in found):
-        flats = [settings.flat for entry, settings in found if entry.env == env]
-        if differing := [key for key in _MUST_AGREE if len({spell(flat[key]) for flat in flats}) > 1]:
-            yield f"The results on {env} differ in {', '.join(differing)}, so they had no equal task and budget."

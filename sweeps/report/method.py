@@ -16,7 +16,7 @@ _INTERVAL = "Student's t over the seeds' scores, lengthened on the side to which
 
 
 def subtitle(manifest: Manifest, trials: list[Trial]) -> str:
-    names = manifest.env.replace(",", ", ") if manifest.environments else manifest.env
+    names = ", ".join(manifest.environments) or manifest.env
     subject = f"{'of' if manifest.own_trainer else 'on'} {names}"
     if manifest.kind == "sweep":
         searched = sum(trial.stage == "search" for trial in trials)

@@ -32,6 +32,7 @@ def _improvements(study: Study) -> Section | None:
     if not rows:
         return None
     chart = plotting.intervals_chart(rows, plotting.axis("probability of improvement", range=[-0.02, 1.02]))
+    chart["layout"]["height"] += 16
     even = {"type": "line", "x0": 0.5, "x1": 0.5, "yref": "paper", "y0": 0, "y1": 1}
     chart["layout"]["shapes"] = [even | {"line": {"color": GREY, "width": 1, "dash": "dot"}}]
     caption = "How often a run of one beats a run of the other, at the settings found, with 95% intervals."

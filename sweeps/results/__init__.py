@@ -40,7 +40,7 @@ class Results:
         return results
 
     def __repr__(self) -> str:
-        return "\n".join([str(self.folder), *(f"{heading:<16}{text}" for heading, text in self.verdict.lines)])
+        return "\n".join([str(self.folder), *(f"{heading:<15} {text}" for heading, text in self.verdict.lines)])
 
     @property
     def name(self) -> str:

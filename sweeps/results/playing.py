@@ -77,6 +77,8 @@ def _read(changes: Sequence[str]) -> Flat:
 
 def _best_run(results: "Results", env: Any) -> BestRun:
     runs = {str(run.env): run for run in results.verdict.best_runs}
+    named = [name for name in runs if str(env).lower() in (name.lower(), name.rpartition(":")[2].lower())]
+    env = named[0] if len(named) == 1 else env
     if runs and env not in runs:
         raise InputError(
             f"{results.name} has a policy for each of {', '.join(runs)}. "

@@ -20,7 +20,7 @@ def expected_losses(
     disasters = np.array([np.sum(own < disaster_below) for own in scores])
     losses = np.array([np.maximum(disaster_below - own, 0).sum() for own in scores])
     tells = disasters < runs  # a setting that always fails marks a cliff, which the surrogate sees
-    if not disasters[tells].any():
+    if len(points) < 2 or not disasters[tells].any():
         return np.zeros(len(points))
     from scipy.spatial import KDTree  # few sweeps get here
     from scipy.stats import hypergeom
@@ -29,10 +29,8 @@ def expected_losses(
     nearest = KDTree(places[tells]).query(places, k=range(1, min(_POOLED_RUNS, tells.sum()) + 1))[1]
     near_runs = runs[tells][nearest]
     nearer_runs = near_runs.cumsum(axis=1) - near_runs
-    is_pooled, is_cleared = (
-        nearer_runs < _POOLED_RUNS,
-        ~disasters[tells][nearest].any(1, where=nearer_runs < _CLEAN_RUNS),
-    )
+    is_pooled = nearer_runs < _POOLED_RUNS
+    is_cleared = ~disasters[tells][nearest].any(axis=1, where=nearer_runs < _CLEAN_RUNS)
     runs, disasters, losses = ((each[tells][nearest] * is_pooled).sum(axis=1) for each in (runs, disasters, losses))
     safest = np.argmin(disasters / runs)
     chance = hypergeom.sf(disasters - 1, runs + runs[safest], disasters + disasters[safest], runs)  # Fisher's test

@@ -63,7 +63,7 @@ class Ledger:
         return {number for own_stage, number in map(split_key, self.store.keys()) if own_stage == stage}
 
     def calibrate(self, proposals: Sequence[Proposal]) -> None:
-        self.progress.stage("finding the scale of each environment's scores")
+        self.progress.stage("training the first wave on each environment")
         self._watch.follow(proposals)
         self.evaluator.calibrate(proposals)
 

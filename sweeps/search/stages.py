@@ -157,7 +157,7 @@ class _Stages:
         if budget.runs is None:
             return budget, budget.seeds, budget.trials - tried
         if sweep.minutes is not None and not tried:  # a few runs, to learn the pace
-            fewest = _FEWEST_SETTINGS_FOR_A_SCALE if self._ledger.evaluator.needs_first_waves else 2
+            fewest = _FEWEST_SETTINGS_FOR_A_SCALE if self._plan.suite else 2
             return self._plan.budget(self._arm, 1), sweep.seeds or 1, max(fewest, self._plan.cores)
         left, seeds = budget.search_runs - self._spent, budget.seeds
         if budget.has_free_seeds and tried >= budget.first_wave:

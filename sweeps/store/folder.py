@@ -50,7 +50,7 @@ T = TypeVar("T")
 OUTPUTS = Path("outputs")
 _KEY = re.compile(rf"({STAGE_PATTERN})-([0-9]{{5}}|[1-9][0-9]{{5,}}|\?{{5}})")
 _PART_KEY = re.compile(rf"{_KEY.pattern}-[0-9]+")
-# Waiting for the disk takes some milliseconds a file, in which no worker trains. So a trial that took fewer seconds than
+# Waiting for the disk takes milliseconds a file, in which no worker trains. So a trial that took fewer seconds than
 # the first is only synced with the verdict, and one below the second never. `resume` retrains what a power cut damaged.
 _WORTH_A_SYNC_AT_ONCE, _WORTH_A_SYNC = 1.0, 0.002
 _REPORT = ("report.html", "trials.csv", "runs.csv", "curves.csv", "table.md", "table.tex")

@@ -11,10 +11,11 @@ from markdown_it import MarkdownIt
 from running import answer, interrupt_after, sweep, train
 
 import sweeps
-from reinforce.errors import InputError
+from reinforce.errors import InputError, ReinforceError
 from sweeps.cli import main
 from sweeps.report.paper_tables import latex, markdown
 from sweeps.store.estimate import Estimate
+from sweeps.store.folder import Store
 from sweeps.store.study import Method, OnEnvironment, Study
 
 SMALL = ("steps=1500", "sweep.runs=12", "sweep.confirm_seeds=3", "sweep.explain_runs=0")
@@ -128,6 +129,34 @@ def test_report_combines_results_across_environments(capsys):
     tagged = run_json(capsys, "report", *names, "sweep.reference_scores.pendulum=-150")["study"]["methods"]
     expected = np.mean([scores["baseline=none"][0], scores["baseline=mean"][1]])
     assert {method["name"]: method["score"] for method in tagged}["A"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("command", [train, sweep])
+def test_an_environment_that_always_fails_stops_the_command_with_its_error(command):
+    with pytest.raises(ReinforceError, match=r"(?s)first runs on market_envs:Closes failed.*the market has closed"):
+        command("env=market_envs:Market,market_envs:Closes", "episodes=60", "sweep.runs=4", "name=s")
+    assert {key[-1] for key in Store.find("s").part_keys()} == {"0"}
+
+
+def test_a_trainers_methods_are_compared_with_nothing_to_search_and_a_broken_one_says_why():
+    words = ("trainer=market_envs:trainer", "sweep.compare=params.method", "sweep.runs=60", "sweep.confirm_seeds=4")
+    assert len(sweep(*words, "params.method=a,b").to_json()["winners"]) == 2
+    with pytest.raises(ReinforceError, match="no such method"):
+        sweep(*words, "params.method=a,broken")
+
+
+def test_best_yaml_keeps_the_presets_tuning_where_the_study_did():
+    first = train("env=cartpole,pendulum", "tuned=true", "steps=900", "seeds=2", "name=t")
+    assert train("outputs/t/best.yaml", "seeds=2").best["by_env"] == first.best["by_env"]
+
+
+def test_report_names_what_differs_within_a_method_and_tells_two_tasks_of_one_id_apart(capsys):
+    references = "sweep.reference_scores={cartpole:195,cartpole500:475,acrobot:-100}"
+    train("env=cartpole,cartpole500", "episodes=3", "seeds=2", "baseline=none", "name=a")
+    train("env=acrobot", "tuned=false", "episodes=1", "seeds=2", "baseline=mean", "name=b")
+    found = run_json(capsys, "report", "a", "b", references)
+    assert list(found["study"]["scales"]) == ["cartpole", "cartpole500", "Acrobot"]
+    assert "Caution: The results that count as one method differ in baseline." in found["lines"]
 
 
 def test_names_stay_text_in_the_tables():

@@ -28,6 +28,25 @@ class Finance(Market):
         super().__init__(stake=1000.0)
 
 
+class Closes(Market):
+    """It fails on its 51st step."""
+
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps > 50:
+            raise RuntimeError("the market has closed")
+        return super().step(action)
+
+
+def trainer(seed, method):
+    """A third of its seeds are disasters."""
+    if method == "broken":
+        raise RuntimeError("no such method")
+    return seed % 7 / 100 - 50 * (seed % 3 == 0)
+
+
 def follow(observation):
     """The best rule: it earns half the stake."""
     return observation[0] > 0

@@ -24,6 +24,20 @@ def test_each_environment_keeps_its_task_and_budget_but_no_tuning():
     assert plan("env=cartpole,frozenlake", "tuned=true").structures()[1].policy.name == "linear"
 
 
+def test_presets_keep_their_objective_and_a_searched_value_of_a_method_is_pointed_out(caplog):
+    for path, text in {
+        "env/a": "env: {id: CartPole-v1}\nsweep: {objective: mean}",
+        "env/b": "env: {id: Acrobot-v1}\nsweep: {objective: mean}",
+        "experiment/slow": "lr: 0.0001",
+        "experiment/fast": "lr: 0.1\nsweep: {space: {lr: null}}",
+    }.items():
+        Path("conf", path).parent.mkdir(parents=True, exist_ok=True)
+        Path("conf", f"{path}.yaml").write_text(f"# @package _global_\n{text}")
+    study = make_plan("sweep", ["env=a,b", "experiment=slow,fast", "sweep.compare=experiment"], Path("conf"))
+    assert study.options.sweep.objective == "mean"
+    assert "lr is searched, although experiment=slow" in caplog.text and "experiment=fast" not in caplog.text
+
+
 def test_the_slowest_environment_sizes_the_study():
     assert plan("env=cartpole,pendulum").preset_runs == plan("env=pendulum").preset_runs == 112
 
@@ -83,6 +97,9 @@ def test_any_key_can_be_compared(words, read):
         ("env=cartpole,acrobot sweep.reference_scores.acrobat=1", "Did you mean acrobot"),
         ("env=cartpole,acrobot sweep.reference_scores.acrobot=high", "must be a finite number"),
         ("sweep.reference_scores.cartpole=1", "no effect on one environment"),
+        ("env=cartpole,poker", "differ in sweep.objective"),
+        ("reference=a:b,a:c", "no say in training"),
+        ("env.test_kwargs.g=1,2", "no say in training"),
         ("env=cartpole,acrobot sweep.prune=true", "not stopped early"),
     ],
 )
