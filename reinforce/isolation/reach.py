@@ -1,16 +1,15 @@
 """Finds the variables of modules that a user's classes and functions can reach."""
 
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from reinforce.isolation.fingerprint import module_of, variables
+from reinforce.isolation.libraries import OUR_PACKAGES, is_installed
 
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-_STATELESS_PACKAGES = {"reinforce", "sweeps", "gymnasium", "builtins", "functools"}
+_STATELESS_PACKAGES = {*OUR_PACKAGES, "gymnasium", "builtins", "functools"}
 _MAIN = "__main__"
 
 
@@ -105,7 +104,7 @@ def _is_the_users(name: str) -> bool:
     """Whether this loaded module is neither ours nor installed as a library."""
     module = sys.modules.get(name)
     file = vars(module).get("__file__") if type(module) is ModuleType else None
-    if not isinstance(file, str) or "-packages" in file or file.startswith(_STANDARD_LIBRARY):
+    if not isinstance(file, str) or is_installed(file):
         return False
     return name.partition(".")[0] not in _STATELESS_PACKAGES and not name.startswith("__") and Path(file).is_absolute()
 

@@ -11,14 +11,13 @@ import itertools
 import random
 import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from reinforce.isolation.fingerprint import contents, fingerprint
-from reinforce.sources.modules import is_installed
+from reinforce.isolation.libraries import is_installed
 
 _LAYOUT_ONLY = ("NOP", "EXTENDED_ARG")
 _COLLECTING = ("append", "appendleft", "extend", "add")
@@ -125,7 +124,7 @@ def _has_file(definition: type | FunctionType) -> bool:
     if module == "__main__" or module not in sys.modules:
         return False
     is_local = "<locals>" in definition.__qualname__  # the values that it was made with count too
-    return not is_local or is_installed(Path(getattr(sys.modules[module], "__file__", None) or ""))
+    return not is_local or is_installed(getattr(sys.modules[module], "__file__", None) or "")
 
 
 def _is_written(name: str, part: Any) -> bool:

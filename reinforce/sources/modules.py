@@ -11,10 +11,9 @@ from pathlib import Path
 
 from reinforce.config.imports import IN_PROCESS
 from reinforce.config.settings import Settings
+from reinforce.isolation.libraries import OUR_PACKAGES, is_installed
 from reinforce.sources.added_folders import added_folders
 
-OURS = ("reinforce", "sweeps")
-_STANDARD_LIBRARY = Path(ast.__file__).parent
 _IMPORTING_CALLS = ("import_module", "__import__")
 
 
@@ -84,10 +83,6 @@ def find_sources(modules: Iterable[str], programs: Iterable[Path] = ()) -> Sourc
     return sources
 
 
-def is_installed(path: Path) -> bool:
-    return bool({"site-packages", "dist-packages"} & set(path.parts)) or path.is_relative_to(_STANDARD_LIBRARY)
-
-
 def parse(path: Path, as_program: bool = False) -> ast.Module | None:
     """What importing or running the file would run. None if it is no Python source."""
     try:
@@ -105,7 +100,7 @@ def _runs_only_as_script(node: ast.stmt) -> bool:
 def _specs(name: str, folders: Sequence[str]) -> Iterator[tuple[list[str], ModuleSpec]]:
     """Of each package on the way to a dotted name, and of the module itself."""
     top, *rest = name.split(".")
-    if top in ("", "__main__", IN_PROCESS, *OURS):
+    if top in ("", "__main__", IN_PROCESS, *OUR_PACKAGES):
         return
     spec = None
     with suppress(ValueError):  # a module that was made by hand has no spec

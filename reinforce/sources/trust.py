@@ -16,8 +16,9 @@ from reinforce.config.imports import IN_PROCESS, import_named
 from reinforce.config.settings import Settings
 from reinforce.envs.registry import find_spec
 from reinforce.errors import InputError
+from reinforce.isolation.libraries import OUR_PACKAGES, is_installed
 from reinforce.sources.digests import is_stock_entry
-from reinforce.sources.modules import OURS, code_names, find_sources, is_installed, module_of
+from reinforce.sources.modules import code_names, find_sources, module_of
 
 _OUR_REGISTRY = "reinforce.envs.registry"
 _STOCK_WRAPPER = re.compile(r"gymnasium\.wrappers(\.[a-z_]+)?[.:][A-Z]\w*")
@@ -129,12 +130,12 @@ def _is_users_own(code: Any) -> bool:
     file = getattr(sys.modules.get(home), "__file__", None)
     if home == "__main__":
         return True
-    return file is not None and not is_installed(Path(file)) and home.partition(".")[0] not in OURS
+    return file is not None and not is_installed(file) and home.partition(".")[0] not in OUR_PACKAGES
 
 
 def _is_factory_of(code: Any, library: str) -> bool:
     """A function of a package that builds on the library. The folder does not choose its first arguments."""
-    if not inspect.isfunction(code) or code.__module__.partition(".")[0] in (library, *OURS):
+    if not inspect.isfunction(code) or code.__module__.partition(".")[0] in (library, *OUR_PACKAGES):
         return False
     homes = (
         getattr(value, "__module__", None) or getattr(value, "__name__", "") for value in code.__globals__.values()
