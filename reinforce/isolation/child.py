@@ -32,6 +32,7 @@ from reinforce.errors import ReinforceError
 from reinforce.generators import seeded
 from reinforce.isolation import pulse
 from reinforce.isolation.hashes import FIXED_HASHES
+from reinforce.isolation.libraries import OUR_PACKAGES
 from reinforce.isolation.output import outlive_readers
 
 Job = Callable[[], Iterator[Any]]
@@ -40,6 +41,7 @@ FINISHED = object()  # what `receive` gives when a job has no more items
 
 _ITEM, _END, _ERROR = range(3)
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_OUR_FRAMES = tuple(f'  File "{Path(__file__).parents[2] / package}{os.sep}' for package in OUR_PACKAGES)
 _BOOT = """\
 import pickle, sys
 sys.path[:], arguments = pickle.load(sys.stdin.buffer)
@@ -59,6 +61,13 @@ class Died(Exception):
 
     def __str__(self) -> str:
         return f"Its code {self.what}"
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:  # real-time signals have none
+        return f"signal {number}"
 
 
 def can_fork() -> bool:
@@ -116,7 +125,7 @@ class Child:
         seed, status = self.pulse[pulse.SEED], self._status or 0
         if status >= 0:
             return Died(f"ended its process, with exit status {status}.{self._traceback()}", seed)
-        name = signal.Signals(-status).name
+        name = signal_name(-status)
         if name in ("SIGKILL", "SIGTERM"):
             return Died(f"was ended by {name}, perhaps for lack of memory.", seed, from_outside=True)
         return Died(f"crashed its process with {name}.{self._traceback()}", seed)
@@ -156,8 +165,7 @@ class Child:
         self._file.seek(pulse.BYTES)
         lines = self._file.read().decode(errors="replace").splitlines()
         frames = [line for line in lines if line.startswith("  File ")]
-        package = str(Path(__file__).parents[1])
-        theirs = list(itertools.takewhile(lambda frame: package not in frame, frames))
+        theirs = list(itertools.takewhile(lambda frame: not frame.startswith(_OUR_FRAMES), frames))
         return "\n".join(["", "Traceback (most recent call last):", *reversed(theirs)]) if theirs else ""
 
     def _fork(self, job: Job) -> None:

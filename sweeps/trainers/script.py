@@ -5,7 +5,6 @@ import os
 import queue
 import re
 import shutil
-import signal
 import subprocess
 import threading
 from collections.abc import Callable, Generator, Iterator
@@ -18,6 +17,7 @@ from reinforce.config.redaction import remember
 from reinforce.config.schema import number_in
 from reinforce.config.settings import Settings
 from reinforce.errors import ContractError, InputError
+from reinforce.isolation.child import signal_name
 from reinforce.sources.scripts import files_in
 from sweeps.trainers.output_log import LOG_NAME, OutputLog
 
@@ -131,4 +131,4 @@ def _score_in(found: re.Match[str]) -> float:
 
 
 def _ending(status: int) -> str:
-    return f"exited with status {status}" if status > 0 else f"was ended by {signal.Signals(-status).name}"
+    return f"exited with status {status}" if status > 0 else f"was ended by {signal_name(-status)}"

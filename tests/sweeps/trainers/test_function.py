@@ -4,6 +4,7 @@ import json
 import math
 import random
 import signal
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -153,6 +154,19 @@ def test_a_fault_fails_just_its_run(fault, said):
     first = results.verdict.failures.first
     assert results.records[0].scores == [2, 3, 4, 2, 6, 7]
     assert first.seed == 5 and said in first.message and "own_trainers.py" in first.message
+    assert "job.py" not in first.message  # the traceback starts at the user's code
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a real-time signal")
+def test_a_signal_without_a_name_fails_just_its_run():
+    def signalled(seed):
+        if seed == 1:
+            signal.raise_signal(signal.SIGRTMIN + 1)
+        return seed
+
+    results = sweeps.train("seeds=3", *NO_VIEWS, trainer=signalled)
+    assert results.records[0].failed == [False, True, False]
+    assert f"signal {signal.SIGRTMIN + 1}" in results.verdict.failures.first.message
 
 
 def test_a_long_first_run_is_no_hang(monkeypatch):
