@@ -221,7 +221,8 @@ class Mirror:
         """A search trial's scores in the race and the confirmation are tags on its run."""
         searched = self._run_by_key.get(trial_key("search", trial.number))
         if searched and (is_race(trial.stage) or trial.stage == "confirm"):
-            self._runs.set_tags(searched, {trial.stage: f"{records.rounded(trial.score or 0):g}"})
+            shown = trial.state if trial.score is None else f"{records.rounded(trial.score):g}"
+            self._runs.set_tags(searched, {trial.stage: shown})
 
     def _add_report(self, verdict: Verdict) -> Run:
         finished = max((trial.finished for trial in self._trials.values()), default=self._manifest.created)

@@ -86,15 +86,24 @@ def _latest(address: Address) -> tuple[str | None, dict[str, str]]:
     os.environ.update(environment(**fail_fast(5, retries=2)))
     from sweeps.tracking import database, experiments
 
-    stores = sorted(Store.all(), key=lambda store: store.manifest().kind == "sweep")
+    stores = _sweeps_first()
     try:
         with database.connected(address) as client:
-            for store in reversed(stores):
+            for store in stores:
                 if experiment := experiments.find(client, store):
                     return store.name, experiments.pages_of(experiment, store).links()
     except Exception as error:
         raise ReinforceError(f"Cannot open MLflow at {address}: {address.explain(error)}.") from None
     return None, {}
+
+
+def _sweeps_first() -> list[Store]:
+    """The folders that can be read: the sweeps and then the trainings, each from the latest to the oldest."""
+    kinds = {}
+    for store in reversed(Store.all()):
+        with contextlib.suppress(ReinforceError):  # one of a newer format must not keep the UI from starting
+            kinds[store] = store.manifest().kind
+    return sorted(kinds, key=lambda store: kinds[store] != "sweep")
 
 
 def _print_links(site: str, name: str | None, links: dict[str, str]) -> None:

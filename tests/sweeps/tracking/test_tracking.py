@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import re
 import shutil
 from dataclasses import replace
@@ -14,13 +15,14 @@ import pytest
 from markdown_it import MarkdownIt
 from mlflow.entities import ViewType
 from mlflow_support import TINY_SWEEP, assert_mirrored, banner, client, dump, experiment_names, runs, write, written
-from running import SMALL_SWEEP, sweep, train
+from running import NO_VIEWS, SMALL_SWEEP, sweep, train
 
+import sweeps
 from sweeps.results import Results
 from sweeps.store.annotations import Annotations
 from sweeps.store.folder import Store
 from sweeps.store.progress_log import Moment
-from sweeps.tracking import descriptions, notes, records
+from sweeps.tracking import descriptions, notes, records, ui
 from sweeps.tracking.address import Address, environment
 from sweeps.tracking.tracker import sync_now
 
@@ -87,6 +89,26 @@ def test_pruned_trials_have_no_score_and_nothing_infinite_is_logged():
     logged = {point.key: point.value for point in records.points(store, pruned, {}, "final", False)}
     assert {"score", "curve/loss"}.isdisjoint(logged)
     assert logged["measure/gap ___"] == 1.5
+
+
+def test_a_race_in_which_every_run_failed_is_not_tagged_with_a_score():
+    def failing_in_the_race(seed, folder, x):
+        if x == 1 and folder.parent.name.startswith("race"):
+            raise MemoryError
+        return -x - seed % 7
+
+    job = ("params.x=1,2,3", "sweep.seeds=2", "sweep.race_seeds=2", "sweep.confirm_seeds=2", "sweep.explain_runs=0")
+    written(sweeps.sweep(*job, *NO_VIEWS, "name=s", "workers=1", trainer=failing_in_the_race))
+    (run,) = (run for run in runs("s", "trial") if run.data.params["params.x"] == "1")
+    assert run.data.tags["race1"] == "failed"
+
+
+def test_the_ui_passes_over_a_folder_that_it_cannot_read(monkeypatch):
+    monkeypatch.setattr("os.environ", dict(os.environ))  # the UI sets MLflow's variables
+    store = written(train("trainer=own_trainers:hill", "name=readable"))
+    newer = Path(shutil.copytree(store.folder, "outputs/newer"), "manifest.json")
+    newer.write_text(json.dumps(json.loads(newer.read_text()) | {"format": 99}))
+    assert ui._latest(Address.current())[0] == "readable"
 
 
 def test_writing_twice_changes_nothing_but_a_rebuilt_report(monkeypatch):
