@@ -26,11 +26,16 @@ def redact(text: str) -> str:
     return pattern.sub(lambda found: references[found[0]], text) if references else text
 
 
+def as_whole_word(text: str) -> str:
+    """A pattern that finds the text where no letter or digit touches it."""
+    return rf"(?<![^\W_]){re.escape(text)}(?![^\W_])"
+
+
 @functools.lru_cache(1)  # each line of a command's output is redacted
 def _finder(secrets: tuple[tuple[str, str], ...]) -> tuple[re.Pattern[str], dict[str, str]]:
     references = {form: f"${{oc.env:{name}}}" for secret, name in secrets for form in _forms(secret)}
     patterns = [
-        re.escape(form) if len(form) >= _SHORTEST_UNMISTAKABLE else rf"(?<![^\W_]){re.escape(form)}(?![^\W_])"
+        re.escape(form) if len(form) >= _SHORTEST_UNMISTAKABLE else as_whole_word(form)
         for form in sorted(references, key=len, reverse=True)
     ]
     return re.compile("|".join(patterns)), references

@@ -13,6 +13,7 @@ from urllib.parse import quote, unquote
 import filelock
 
 from reinforce.config.cache import CACHE
+from reinforce.config.redaction import as_whole_word
 from reinforce.errors import ReinforceError
 from sweeps.store.locks import LOOK_SECONDS, is_locked
 
@@ -21,11 +22,11 @@ DEFAULT_PORT = 5000
 _SQLITE = "sqlite:///"
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 
-# For every process that imports MLflow. The user's own values win.
 _QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_DISABLE_AGENT_HINT": "1", "MLFLOW_MODEL_CATALOG_URI": ""}
 
 
 def environment(**defaults: str) -> dict[str, str]:
+    """The variables for a process that imports MLflow. The user's own values win."""
     return _QUIET | defaults | dict(os.environ)
 
 
@@ -65,8 +66,9 @@ class Address:
     @property
     def file(self) -> Path | None:
         """The database, if it is SQLite."""
-        path = self.uri.removeprefix(_SQLITE).partition("?")[0]
-        return Path(unquote(path)).absolute() if self.uri.startswith(_SQLITE) else None
+        if not self.uri.startswith(_SQLITE):
+            return None
+        return Path(unquote(self.uri.removeprefix(_SQLITE).partition("?")[0])).absolute()
 
     def __str__(self) -> str:
         return str(self.file or re.sub(r"^([\w+]+://)?.*@", r"\1", self._without_query()).rstrip("/"))
@@ -115,7 +117,7 @@ class Address:
         secrets += re.split("[@/?#]", login.partition(":")[2])  # where a parser cuts a password that was not escaped
         forms = {form for secret in secrets for form in (secret, unquote(secret), quote(secret, safe="")) if form}
         for form in sorted(forms, key=len, reverse=True):
-            text = re.sub(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])", "***", text)
+            text = re.sub(as_whole_word(form), "***", text)
         return text
 
     def _without_query(self) -> str:

@@ -48,7 +48,7 @@ def upload(
 
 
 def _files_of_runs(store: Store, best_run: BestRun) -> list[Path]:
-    """What the winner's runs wrote, at every stage."""
+    """The files that the winner's runs wrote, at every stage."""
     number = split_key(best_run.key)[1]
     return _files_within(store, "runs", (each for each in store.run_folders.glob("*") if is_key_of(each.name, number)))
 

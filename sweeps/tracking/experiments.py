@@ -4,7 +4,6 @@ Where MLflow's own variables name an experiment, a folder is a guest in that, an
 """
 
 import getpass
-import itertools
 import os
 
 from mlflow import MlflowClient
@@ -25,7 +24,8 @@ _NAME_VARIABLE, _ID_VARIABLE = "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"
 
 
 def find(client: MlflowClient, store: Store) -> Experiment | None:
-    return next(iter(_named(client) if _is_named() else _remembered(client, [store]) or _own(client, store)), None)
+    found = _named(client) if _is_named() else (_remembered(client, [store]) or _own(client, store))
+    return found[0] if found else None
 
 
 def find_or_create(client: MlflowClient, store: Store, artifact_location: str | None) -> Experiment:
@@ -36,23 +36,38 @@ def find_or_create(client: MlflowClient, store: Store, artifact_location: str | 
         return named[0]
     if remembered := _remembered(client, [store]):
         return remembered[0]
+    return _find_or_create_own(client, store, artifact_location)
+
+
+def _find_or_create_own(client: MlflowClient, store: Store, artifact_location: str | None) -> Experiment:
+    """Looks again before each name that it tries, since another process may be making the same experiment."""
     manifest = store.manifest()
-    is_sweep = manifest.kind == "sweep"
-    stem = (store.name if is_sweep else f"{manifest.env} runs").replace("/", " ")  # the UI cuts names at a slash
-    tags = {ID: _identity(store)} | _KIND | ({_FOLDER: store.name} if is_sweep else {})
-    numbered = (f"{stem} ({number})" for number in itertools.count(2))
-    names = None
+    tags = {ID: _identity(store)} | _KIND
+    if manifest.kind == "sweep":
+        stem = store.name
+        tags[_FOLDER] = store.name
+    else:
+        stem = f"{manifest.env} runs"
+    stem = stem.replace("/", " ")  # the UI cuts names at a slash
+    attempt = 1
     while True:
         found = _own(client, store)
-        if experiment := next((each for each in found if _claim(client, each, tags)), None):
-            return experiment
-        names = names or itertools.chain([f"{stem} ({user()})" if found else stem], numbered)
-        if created := _create(client, next(names), artifact_location, tags):
+        for experiment in found:
+            if _claim(client, experiment, tags):
+                return experiment
+        if attempt > 1:
+            name = f"{stem} ({attempt})"
+        elif found:  # they belong to other users
+            name = f"{stem} ({user()})"
+        else:
+            name = stem
+        if created := _create(client, name, artifact_location, tags):
             return created
+        attempt += 1
 
 
 def holding(client: MlflowClient, stores: list[Store]) -> list[Experiment]:
-    """All that `find` could give for any of these folders."""
+    """Every experiment that `find` could give for any of these folders."""
     if _is_named():
         return _named(client)
     identities, found, token = set(map(_identity, stores)), _remembered(client, stores), None
@@ -90,7 +105,7 @@ def _is_named() -> bool:
 
 
 def _named(client: MlflowClient) -> list[Experiment]:
-    """Empty if it has yet to be made."""
+    """The experiment that MLflow's variables name. The list is empty if it has yet to be made."""
     name, number = os.environ.get(_NAME_VARIABLE), os.environ.get(_ID_VARIABLE)
     experiment = client.get_experiment(number) if number else client.get_experiment_by_name(str(name))
     if experiment is None:
@@ -104,7 +119,7 @@ def _named(client: MlflowClient) -> list[Experiment]:
 
 
 def _remembered(client: MlflowClient, stores: list[Store]) -> list[Experiment]:
-    """Those that these folders are guests in, unless they have been deleted or renamed."""
+    """The experiments that these folders are guests in, unless they have been deleted or renamed."""
     hosts = [read_json(store.folder / _HOST) for store in stores if (store.folder / _HOST).is_file()]
     known = {tuple(host["experiment"]) for host in hosts if host["place"] == _place()}
     found = filter(None, (client.get_experiment_by_name(name) for _, name in known))
@@ -134,7 +149,7 @@ def _create(client: MlflowClient, name: str, location: str | None, tags: dict[st
 
 
 def _claim(client: MlflowClient, experiment: Experiment, tags: dict[str, str]) -> bool:
-    """False if it is another user's. Only a write tells that."""
+    """Tags the experiment as this folder's. False if it is another user's, which only a write reveals."""
     key = _FOLDER if _FOLDER in tags else ID
     try:
         client.set_experiment_tag(experiment.experiment_id, key, tags[key])

@@ -65,7 +65,7 @@ class Follower:
         self._address = Address.current()
         self._replies = os.fdopen(os.dup(1), "w", buffering=1)
         os.dup2(2, 1)  # so that what libraries print cannot be taken for a reply
-        self._order: dict[str, Any] = {}  # the first
+        self._order: dict[str, Any] = {}  # the first one, which is to follow or to sync
         self._has_order = threading.Event()
         self._is_mirroring = False
         self._finishing = threading.Event()  # no more trials will come
@@ -76,7 +76,7 @@ class Follower:
         for helper in (self._read_orders, self._watch_deadline):
             threading.Thread(target=helper, daemon=True).start()
         while True:
-            is_last = self._finishing.is_set()
+            is_last_attempt = self._finishing.is_set()
             try:
                 self._reply(done=self._obey())
                 self._exit()
@@ -84,10 +84,15 @@ class Follower:
                 self._is_mirroring = False
                 self._deadline.stop()
                 self._reply(failed=self._address.explain(error))
-            was_slow = time.monotonic() - self._deadline.last_step > _QUICK_FAILURE
-            if is_last or "sync" in self._order or self._orphaned.is_set() or (was_slow and self._finishing.is_set()):
+            if is_last_attempt or not self._may_retry():
                 self._exit()
             self._finishing.wait(_RETRY)
+
+    def _may_retry(self) -> bool:
+        if "sync" in self._order or self._orphaned.is_set():
+            return False
+        was_slow = time.monotonic() - self._deadline.last_step > _QUICK_FAILURE
+        return not (was_slow and self._finishing.is_set())
 
     def _obey(self) -> dict[str, str]:
         from sweeps.tracking import database, mirror  # noqa: F401 (loaded while the driver starts)
@@ -157,9 +162,11 @@ class Follower:
 
     def _run_steps(self, steps: Iterator[None]) -> bool:
         """Runs the steps against the deadline, until the driver goes. Returns whether there were any."""
-        found = False
         self._deadline.step()
-        for _ in () if self._orphaned.is_set() else steps:
+        if self._orphaned.is_set():
+            return False
+        found = False
+        for _ in steps:
             if self._orphaned.is_set():
                 break
             self._deadline.step()

@@ -17,7 +17,7 @@ _POINTS_AT_ONCE = 500
 
 
 def key_of_draft(run: Run) -> str | None:
-    """Of the trial that it shows, if this run is a draft."""
+    """The key of the trial that a draft shows. None if the run is no draft."""
     mark, _, rest = run.data.tags.get(FINGERPRINT, "").partition(" ")
     return rest.partition(" ")[0] if mark == _DRAFT else None
 
@@ -61,11 +61,10 @@ class Live:
                 yield from self._end(subject.key, _fingerprint(subject), "ended", "FINISHED")
 
     def hand_over(self, key: str) -> list[Run]:
-        """The drafts of a trial that is now stored."""
+        """Gives up the drafts of a trial that is now stored."""
         return list(self._drafts.pop(key, {}).values())
 
-    def keys(self) -> list[str]:
-        """Of the trials that have drafts."""
+    def keys_with_drafts(self) -> list[str]:
         return list(self._drafts)
 
     def stop(self) -> Iterator[None]:
@@ -78,7 +77,8 @@ class Live:
         fingerprint = _fingerprint(subject)
         if fingerprint not in self._last_steps:
             yield from self._begin(subject, fingerprint)
-        run, last_steps, new = self._drafts[subject.key][fingerprint], self._last_steps[fingerprint], []
+        run, last_steps = self._drafts[subject.key][fingerprint], self._last_steps[fingerprint]
+        new = []
         for point, when in points:
             if point.step > last_steps.get(point.key, -1):  # a resumed run repeats what came after its checkpoint
                 last_steps[point.key] = point.step
@@ -86,20 +86,21 @@ class Live:
         for start in range(0, len(new), _POINTS_AT_ONCE):
             self._runs.log(run, new[start : start + _POINTS_AT_ONCE])
             yield
-        is_a_training = subject.is_whole_trial and split_key(subject.key)[0] == "train"  # it has no banner
+        is_a_training = subject.is_whole_trial and split_key(subject.key)[0] == "train"  # no banner shows its progress
         if is_a_training and time.monotonic() > self._progress_shown + _PROGRESS_SECONDS:
             self._progress_shown = time.monotonic()
             self._runs.set_tags(run, {"progress": moment.progress})
 
     def _begin(self, subject: Subject, fingerprint: str) -> Iterator[None]:
-        tags, is_new = records.tags(subject.key, subject.settings, "running"), not self._runs.get(fingerprint)
+        is_resumed = self._runs.get(fingerprint) is not None
+        tags = records.tags(subject.key, subject.settings, "running")
         is_one_seed = not subject.is_whole_trial and subject.seeds == 1
         name = self._name(subject.trial_label) + (f" seed {subject.first_seed}" if is_one_seed else "")
         run = self._runs.get_or_create(fingerprint, name, subject.started, tags)
         self._drafts.setdefault(subject.key, {})[fingerprint] = run
         self._runs.log(run, [], records.params(subject.settings, subject.params, subject.first_seed, subject.seeds))
         last_steps = {}
-        if not is_new:
+        if is_resumed:
             self._runs.set_status(run, "RUNNING")
             self._runs.set_tags(run, {"state": "running"})
             for logged in self._runs.history(self._runs.fresh(run)):
@@ -113,7 +114,7 @@ class Live:
         if run and self._runs.tag(run, "state") == "running":
             self._last_steps.pop(fingerprint, None)
             self._runs.set_status(run, status, self.moment.time if self.moment else time.time())
-            share = (self._runs.tag(run, "progress") or "").partition(",")[0]  # no time is left
+            share = (self._runs.tag(run, "progress") or "").partition(",")[0]  # without the time left
             self._runs.set_tags(run, {"state": state, "progress": share or None})
             yield
 

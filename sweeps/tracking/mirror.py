@@ -37,7 +37,7 @@ class Mirror:
         self._plan = Plan.from_data(self._manifest.plan)
         self._is_sweep = self._manifest.kind == "sweep"
         self._judged_scores = (self._manifest.trial_scores or {}) if store.is_finished() else {}
-        self._space = {key: dimension for arm in self._plan.arms for key, dimension in arm.space.items()}
+        self._space = records.searched_space(self._plan)
         self._experiment = experiment
         self._pages = experiments.pages_of(experiment, store)
         self._runs = Runs(client, store, experiment.experiment_id)
@@ -78,7 +78,7 @@ class Mirror:
             yield
 
     def follow(self) -> Iterator[None]:
-        """While a command trains."""
+        """Logs what is new in the folder. It is called again and again while a command trains."""
         yield from self._annotate()
         yield from self._live.update()
         if time.monotonic() > self._banner_due:
@@ -87,7 +87,7 @@ class Mirror:
         yield from self._add_trials()
 
     def stop(self) -> Iterator[None]:
-        """The command has stopped without a verdict."""
+        """Shows that the command has stopped, unless it reached a verdict."""
         if not self._store.is_finished():
             self._live.read()
             self._show_banner(descriptions.stopped_banner(self._live.moment, self._store.command("resume"), self.links))
@@ -101,7 +101,7 @@ class Mirror:
         if verdict is None:
             yield from self.follow() if self._store.is_running() else self.stop()
             return
-        yield from self._retire_drafts(self._live.keys())
+        yield from self._retire_drafts(self._live.keys_with_drafts())
         run = self._add_report(verdict) if self._is_sweep else self._run_by_key.get(verdict.best.key)
         if run is None:  # the training's only trial is missing
             return
@@ -114,7 +114,8 @@ class Mirror:
         self._show_banner(descriptions.sweep_banner(verdict, self.links) if self._is_sweep else "")
         if winner := self._run_by_key.get(trial_key("search", verdict.best.trial)):
             self._runs.set_tags(winner, {records.COLOR: records.WINNER_COLOR, records.RANK: records.WINNER_RANK})
-        if (self._store.folder / "model").is_dir() and self._store.folder / "model" not in missing:
+        model = self._store.folder / "model"
+        if model.is_dir() and model not in missing:
             yield from self._add_model(run, verdict)
         has_all_trials = all(key in self._trials or key.startswith(EXPLAINING) for key in self._judged_scores)
         if has_all_trials and not missing and not self.lacks_model:
@@ -151,7 +152,7 @@ class Mirror:
         return True  # the file is lost, and the run may be the only record of it
 
     def _key_of(self, run: Run) -> str | None:
-        """Of the trial that a run shows. The report's run shows none."""
+        """The key of the trial that a run shows. The report's run shows none."""
         tags = run.data.tags
         stages = {"trial": "search" if self._is_sweep else "train", "confirm": "confirm"}
         if tags.get("kind") in stages and tags.get("trial", "").isdecimal():
@@ -162,7 +163,7 @@ class Mirror:
         return records.digest(self._store.verdict_data())
 
     def _adopt(self, run: Run, verdict: Verdict | None, lacks_files: bool) -> None:
-        """A sweep that was extended has lost its race and its winner, or has new ones."""
+        """Keeps the run, but not the tags of a race or a win that an extension of the sweep has undone."""
         self._runs.claim(run)
         key = self._key_of(run)
         if key is None:
@@ -185,7 +186,7 @@ class Mirror:
                 yield from self._add_trial(trial)
             self._tag_later_score(trial)
             yield
-        yield from self._retire_drafts(list(filter(self._is_over, self._live.keys())))
+        yield from self._retire_drafts(list(filter(self._is_over, self._live.keys_with_drafts())))
 
     def _is_over(self, key: str) -> bool:
         """Whether its trial is stored, and has no more use for a draft."""
@@ -198,9 +199,8 @@ class Mirror:
             self._runs.retire(earlier)
         rank = {records.RANK: records.rank(trial.score, self._manifest.sign)}
         if run is None or run.info.status == "RUNNING":
-            verdict = None if self._manifest.can_be_solved is not None else self._store.verdict()
-            has_bar = bool(self._manifest.can_be_solved or (verdict and verdict.solved_above is not None))
-            points = records.points(self._store, trial, self._space, self._plan.options.sweep.objective, has_bar)
+            objective = self._plan.options.sweep.objective
+            points = records.points(self._store, trial, self._space, objective, self._can_be_solved())
             yield from write_trial(self._runs, trial, name, rank, points, self._live.hand_over(trial.key))
         elif run.info.run_name == trial.label != name:  # as version 0.1.0 named it
             self._runs.rename(run, name)
@@ -209,11 +209,16 @@ class Mirror:
         if written := self._runs.get(fingerprint):
             self._run_by_key[trial.key] = written
 
+    def _can_be_solved(self) -> bool:
+        if self._manifest.can_be_solved is not None:
+            return self._manifest.can_be_solved
+        verdict = self._store.verdict()  # an older manifest does not say
+        return verdict is not None and verdict.solved_above is not None
+
     def _retire_drafts(self, keys: list[str]) -> Iterator[None]:
         for key in keys:
             for draft in self._live.hand_over(key):
-                self._runs.set_status(draft, "FINISHED", time.time())
-                self._runs.set_tags(draft, {"state": "ended", "progress": None})
+                self._runs.end_draft(draft, time.time())
                 self._runs.retire(draft)
                 yield
 
@@ -232,7 +237,7 @@ class Mirror:
         return run
 
     def _add_verdict(self, run: Run, verdict: Verdict) -> None:
-        """With the winner's params, so that one search ranks sweeps and trainings together."""
+        """Logs the verdict with the winner's params, so that one search ranks sweeps and trainings together."""
         if not self._runs.tag(run, "objective"):
             best, params = verdict.best, None
             if self._is_sweep:
@@ -246,7 +251,7 @@ class Mirror:
         self._runs.describe(run, descriptions.with_annotations(text, self._annotations), unrecorded)
 
     def _add_model(self, run: Run, verdict: Verdict) -> Iterator[None]:
-        """The winner's own runs lead to it too."""
+        """Logs the model, and links to it from this run and from the winner's."""
         uri = self._runs.tag(run, MODEL)
         if uri and uri not in [model.model_uri for model in models_of(self._client, run.info)]:  # it was deleted
             uri = None

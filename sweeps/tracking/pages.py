@@ -7,7 +7,7 @@ from typing import Any
 from reinforce.config.schema import Role
 from reinforce.config.settings import SETTINGS
 from sweeps.config.plan import Plan
-from sweeps.tracking.records import ID, PROFILE, RANK, log_axes, metric_name
+from sweeps.tracking.records import ID, PROFILE, RANK, log_axes, metric_name, searched_space
 
 State = dict[str, Any]  # of a view: its filter, order, columns and charts
 
@@ -18,10 +18,10 @@ _RUNS, _PROFILE = "sweep", "gamma"  # the views
 
 @dataclass(frozen=True)
 class Pages:
-    """Those of one folder. In an experiment that the user chose it is a guest, with views that show only its runs."""
+    """The pages of one folder. In an experiment that the user chose, it is a guest whose views show only its runs."""
 
     experiment: str
-    guest: str | None = None  # the folder's id
+    guest: str | None = None  # the folder's id, if it is a guest
 
     def links(self, report_run: str | None = None, *, has_profile: bool = False) -> dict[str, str]:
         """Relative to the UI's address."""
@@ -35,9 +35,9 @@ class Pages:
         return found
 
     def views(self, plan: Plan, has_scores: bool) -> dict[str, str]:
-        """As tags of the experiment. This is the UI's own format, which MLflow does not document.
+        """The saved views, as tags of the experiment. MLflow does not document their format.
 
-        The curves of a user's trainer and of a suite are scores, and not returns.
+        `has_scores` says that the curves are scores and not returns, as those of a user's trainer or a suite are.
         """
         states = _sweep_views(plan, has_scores) if plan.kind == "sweep" else _trainings_views(has_scores)
         tags = {}
@@ -53,10 +53,9 @@ class Pages:
 
 
 def _sweep_views(plan: Plan, has_scores: bool) -> dict[str, tuple[str, State]]:
-    space = {key: dimension for arm in plan.arms for key, dimension in arm.space.items()}
     searched = dict.fromkeys(key for arm in plan.arms for key in (*arm.fixed, *arm.space))
     keys = sorted(searched, key=lambda key: key not in SETTINGS.with_role(Role.DISCOUNT))  # the discount comes first
-    logs = log_axes(space)
+    logs = log_axes(searched_space(plan))
     axes = {key: {"key": metric_name(logs.get(key, key)), "type": "METRIC" if key in logs else "PARAM"} for key in keys}
     scatters = [{"type": "SCATTER", "xaxis": axes[key], "yaxis": {"key": "score", "type": "METRIC"}} for key in keys]
     charts = [*scatters[:1], _line("score" if has_scores else "return"), *scatters[1:5]]

@@ -53,7 +53,7 @@ def trial_params(trial: Trial) -> dict[str, str]:
 
 
 def tags(key: str, settings: Flat, state: str) -> dict[str, str]:
-    """Whatever trains is a `trial`, so that the charts show it."""
+    """A running trial of any stage has the kind `trial`, so that the charts show it."""
     stage, number = split_key(key)
     kind = "trial" if state == "running" else KINDS[stage]
     found = {"kind": kind, "trial": str(number), "state": state}
@@ -68,6 +68,7 @@ def rank(score: float | None, sign: int) -> str:
     """Digits that sort as text from the best score to the worst, after the winner and what is running."""
     if score is None:
         return "3"
+    # A float's bits sort like its size, so a negative one's are reversed and put before all others.
     bits = int(np.float64(-sign * score).view(np.int64))
     return f"2{(bits + 2**63 if bits >= 0 else -1 - bits):020d}"
 
@@ -79,16 +80,19 @@ def training_name(folder: str, plan: Plan, label: str) -> str:
     stage, *shown = label.split(" ")
     in_the_label = tuple(f"{key}=" for key in ("env", "trainer", "script", *SETTINGS.with_role(*LABEL_ROLES)))
     typed = [word for word in plan.arguments if not word.startswith(in_the_label)]
-    typed += [f"seed={plan.options.seed}"] * bool(plan.options.seed)
-    typed += [f"seeds={plan.options.seeds}"] * (plan.options.seeds > 1)
-    reads_files = any("=" not in word for word in typed)  # which may have been edited in between
-    return " ".join([stage, *[folder] * reads_files, *typed, *shown])
+    if plan.options.seed:
+        typed.append(f"seed={plan.options.seed}")
+    if plan.options.seeds > 1:
+        typed.append(f"seeds={plan.options.seeds}")
+    if any("=" not in word for word in typed):  # a config file, which may be edited between two trainings
+        typed.insert(0, folder)
+    return " ".join([stage, *typed, *shown])
 
 
-def points(store: Store, trial: Trial, space: Space, objective: str | None, has_bar: bool) -> list[Point]:
-    """Means over the trial's seeds. `has_bar` is whether the environment can be solved."""
+def points(store: Store, trial: Trial, space: Space, objective: str | None, can_be_solved: bool) -> list[Point]:
+    """The trial's metrics and curves, as means over its seeds."""
     runs = store.runs(trial.key, *curve_names(trial.stage, objective), "measure.", "solved_at")
-    figures = _final_metrics(trial, runs, space, has_bar)
+    figures = _final_metrics(trial, runs, space, can_be_solved)
     found = [Point(name, value) for name, value in figures.items() if value is not None]
     return for_mlflow(found + curve_points(shown_curves(runs, trial.stage, objective), trial.stage, trial.settings))
 
@@ -111,17 +115,17 @@ def verdict_points(verdict: Verdict) -> list[Point]:
 
 
 def model_points(verdict: Verdict) -> list[Point]:
-    """Of the one policy: its score in training, which chose it, and its return on fresh episodes."""
+    """The exported policy's score in training, which chose it, and its return on fresh episodes."""
     run = verdict.best_run
     fresh = [Point("policy/fresh_return", run.evaluation.score)] if run.evaluation else []
     return for_mlflow([Point("policy/score", run.score), *fresh])
 
 
-def _final_metrics(trial: Trial, runs: Arrays, space: Space, has_bar: bool) -> dict[str, float | None]:
+def _final_metrics(trial: Trial, runs: Arrays, space: Space, can_be_solved: bool) -> dict[str, float | None]:
     figures = {"score": trial.score, "mean_return": trial.mean_return}
     if len(trial.scores) > 1 and not trial.may_ignore_seeds:
         figures["score_se"] = rounded(np.std(trial.scores, ddof=1) / math.sqrt(len(trial.scores)), 3)
-    if "solved_at" in runs and (has_bar or trial.settings.get("env.solved_above") is not None):
+    if "solved_at" in runs and (can_be_solved or trial.settings.get("env.solved_above") is not None):
         solved_at = runs["solved_at"][runs["solved_at"] > 0]
         figures["solved_share"] = len(solved_at) / len(trial.seeds)
         figures["solved_at_episode"] = float(np.median(solved_at)) if len(solved_at) else None
@@ -138,6 +142,11 @@ def weights(store: Store, key: str, seed: int) -> Arrays:
     arrays = store.runs(key, "policy.")
     index = arrays.pop("policy.seed").tolist().index(seed)
     return {name.removeprefix("policy."): array[index] for name, array in arrays.items()}
+
+
+def searched_space(plan: Plan) -> Space:
+    """The keys that any arm searches."""
+    return {key: dimension for arm in plan.arms for key, dimension in arm.space.items()}
 
 
 def log_axes(space: Space) -> dict[str, str]:

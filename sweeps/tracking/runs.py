@@ -38,7 +38,7 @@ class Runs:
         self._tags: dict[str, dict[str, str]] = {}  # by run id
 
     def search(self) -> Iterator[list[Run]]:
-        """Those that MLflow has, a page at a time."""
+        """The folder's runs in MLflow, a page at a time."""
         return search_runs(self._client, [self._experiment_id], f"tags.`{ID}` = '{self._origin[ID]}'")
 
     def get(self, fingerprint: str) -> Run | None:
@@ -49,15 +49,17 @@ class Runs:
         self._tags[run.info.run_id] = dict(run.data.tags)
 
     def claim(self, run: Run) -> None:
-        """Adopts it, under the name that the folder has now."""
+        """Adopts the run, and updates its name and tag if the folder was renamed."""
         self.adopt(run)
-        if run.info.run_name == run.data.tags.get("name") != self._origin["name"]:
+        is_named_after_folder = run.info.run_name == run.data.tags.get("name")
+        if is_named_after_folder and run.info.run_name != self._origin["name"]:
             self.rename(run, self._origin["name"])
         self.set_tags(run, {"name": self._origin["name"]})
 
     def fresh(self, run: Run) -> Run:
-        """As it is now, with whatever a person has done to it."""
-        self.adopt(run := self._client.get_run(run.info.run_id))
+        """Reads the run again, with whatever a person has done to it since."""
+        run = self._client.get_run(run.info.run_id)
+        self.adopt(run)
         return run
 
     def get_or_create(self, fingerprint: str, name: str, started: float, tags: Mapping[str, str]) -> Run:
@@ -83,7 +85,7 @@ class Runs:
         self._client.log_batch(run.info.run_id, metrics, [Param(*pair) for pair in (params or {}).items()])
 
     def history(self, run: Run) -> Iterator[list[Timed]]:
-        """Of each metric that it had when it was read."""
+        """The logged points, one metric at a time. Only the metrics that `run` had when it was read count."""
         for key in run.data.metrics:
             logged = self._client.get_metric_history(run.info.run_id, key)
             yield [(Point(key, metric.value, metric.step), metric.timestamp / 1000) for metric in logged]
@@ -93,6 +95,10 @@ class Runs:
             self._client.update_run(run.info.run_id, status)
         else:
             self._client.set_terminated(run.info.run_id, status, _milliseconds(finished))
+
+    def end_draft(self, draft: Run, finished: float) -> None:
+        self.set_status(draft, "FINISHED", finished)
+        self.set_tags(draft, {"state": "ended", "progress": None})
 
     def retire(self, run: Run) -> None:
         """Deletes an outdated run and its model. One that a person has added to is only marked, and let go."""
@@ -109,7 +115,7 @@ class Runs:
         self.delete(run)
 
     def delete(self, run: Run) -> None:
-        """The mark tells it from a run that a person has deleted."""
+        """Marks the run first, to tell it from one that a person has deleted."""
         self._write_tags(run, {"kind": SUPERSEDED})
         self._client.delete_run(run.info.run_id)
         self._forget(run)
@@ -124,7 +130,7 @@ class Runs:
         return self._tags[run.info.run_id].get(key)
 
     def set_tags(self, run: Run, tags: Mapping[str, str | None]) -> None:
-        """None deletes one. The others change together."""
+        """A value of None deletes its tag. The other tags are written in one call."""
         known = self._tags[run.info.run_id]
         for key in [key for key, value in tags.items() if value is None and key in known]:
             self._client.delete_tag(run.info.run_id, key)

@@ -30,7 +30,7 @@ def stamp(store: Store) -> str:
 
 
 def mirrored(client: MlflowClient, stores: list[Store]) -> dict[Store, dict[str, str]]:
-    """With their links. A folder is not among them if a person has deleted any of its runs."""
+    """The folders that MLflow has in full, with their links. One that has lost a run to a person is left out."""
     held = {experiment.experiment_id: experiment for experiment in experiments.holding(client, stores)}
     stamped = [run for page in search_runs(client, list(held), f"tags.`{STAMP}` != ''") for run in page]
     deleted = search_runs(client, list(held), f"tags.kind != '{SUPERSEDED}'", ViewType.DELETED_ONLY)

@@ -89,7 +89,7 @@ class Tracker:
                 log.warning("%s", content)
             elif kind == "failed":
                 log.warning("%s The results are safe on disk, and `%s` fills the gap.", content, store.command("sync"))
-            elif "failed" in said:
+            elif kind == "done" and "failed" in said:
                 log.info("MLflow has caught up, so no sync is needed.")
 
 

@@ -13,10 +13,12 @@ _OURS = re.compile(r"kind|trial|state|name|note|progress|objective|model_uri|con
 
 
 def changes(run_tags: Mapping[str, str], annotations: Annotations) -> dict[str, str | None]:
-    """None deletes a tag. One whose name we use ourselves gets the prefix `tags.`."""
+    """The tags to set, where None deletes one. A name that we use ourselves gets the prefix `tags.`."""
     wanted = {f"tags.{name}" if _OURS.fullmatch(name) else name: value for name, value in annotations.tags.items()}
-    wanted |= {"note": annotations.note} if annotations.note else {}
-    before, now = json.loads(run_tags.get(_RECORD, "{}")), {name: digest(value) for name, value in wanted.items()}
+    if annotations.note:
+        wanted["note"] = annotations.note
+    before = json.loads(run_tags.get(_RECORD, "{}"))
+    now = {name: digest(value) for name, value in wanted.items()}
     if before == now:
         return {}
     changed = {name: wanted.get(name) for name in before | now if before.get(name) != now.get(name)}
@@ -24,7 +26,7 @@ def changes(run_tags: Mapping[str, str], annotations: Annotations) -> dict[str, 
 
 
 def set_by_people(run_tags: Mapping[str, str]) -> dict[str, str]:
-    """A new name among them."""
+    """The tags that people have added or changed in MLflow, and the run's name if they changed that."""
     written = json.loads(run_tags.get(_RECORD, "{}"))
     others = {name: value for name, value in run_tags.items() if name == "note" or not _OURS.fullmatch(name)}
     if _OUR_NAME in run_tags:
