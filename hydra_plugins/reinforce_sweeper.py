@@ -56,5 +56,8 @@ class PrintScore(Callback):
     def on_job_end(self, config: DictConfig, job_return: JobReturn, **kwargs: Any) -> None:
         if job_return.status is JobStatus.COMPLETED:
             value = job_return.return_value
-            value = value.get("score", value) if isinstance(value, Mapping) else value
-            print(f"\nThe app returned {value.item() if hasattr(value, 'item') else value!r}", flush=True)
+            if isinstance(value, Mapping):
+                value = value.get("score", value)
+            if hasattr(value, "item"):  # a scalar of NumPy or torch
+                value = value.item()
+            print(f"\nThe app returned {value!r}", flush=True)

@@ -25,8 +25,15 @@ from sweeps.trainers.run_folders import FilePiece, write_piece
 log = logging.getLogger(__name__)
 
 _MOST_RUNS_OF_A_JOB = 256
-# A trainer may rightly be silent for hours. By how many runs have ended well, the least seconds that count as a hang.
-_PATIENCE = {0: math.inf, 1: 600.0, 12: 0.0}
+_RUNS_THAT_SHOW_THE_PACE = 12
+_EARLY_PATIENCE_SECONDS = 600.0
+
+
+def _patience(runs_ended_well: int) -> float:
+    """The shortest silence, in seconds, that may count as a hang. A trainer may rightly be silent for hours."""
+    if runs_ended_well == 0:
+        return math.inf
+    return _EARLY_PATIENCE_SECONDS if runs_ended_well < _RUNS_THAT_SHOW_THE_PACE else 0.0
 
 
 class Dispatcher:
@@ -43,7 +50,7 @@ class Dispatcher:
         self._ended_well, self._has_failed = 0, False
         self._last_was_brief, self._may_share = False, True
         self._last_result = time.perf_counter()
-        supervisor().patience = _PATIENCE[0]
+        supervisor().patience = _patience(0)
 
     def add(self, runs: Iterable[Run]) -> None:
         for run in runs:
@@ -62,13 +69,14 @@ class Dispatcher:
             self._deal()
             while self._ended:
                 yield self._ended.pop(0)
-            for job, event in self._executor.events() if self._in_flight else ():
-                self._edits.check()
-                self._take(job, event)
+            if self._in_flight:
+                for job, event in self._executor.events():
+                    self._edits.check()
+                    self._take(job, event)
             self._progress.tick()
 
     def under_way(self) -> dict[RunId, float]:
-        """When each began. A job trains one run at a time."""
+        """The runs that train now, one for each job, with the time at which that job was submitted."""
         return {next(iter(runs)): self._submitted[job] for job, runs in self._in_flight.items() if runs}
 
     def _deal(self) -> None:
@@ -78,17 +86,17 @@ class Dispatcher:
             used = Counter(job.gpu for job in self._in_flight)
             gpu = min(self._gpus, key=used.__getitem__, default=None)
             job = TrainerJob(runs, Path.cwd(), self._store, gpu)
-            self._in_flight[job], self._submitted[job] = {(run.key, run.seed): run for run in runs}, time.time()
+            self._in_flight[job] = {(run.key, run.seed): run for run in runs}
+            self._submitted[job] = time.time()
             self._executor.submit(job)
 
     def _next_runs(self, share: int) -> list[Run]:
-        first = self._waiting.popleft()
-        runs = [first]
-        if self._last_was_brief and self._may_share and first.settings.trainer:
-            while (
-                len(runs) < min(share, _MOST_RUNS_OF_A_JOB)
-                and self._waiting[0].settings.trainer == first.settings.trainer
-            ):
+        """The runs of one job. Only brief runs of one function share a job, up to its `share` of those that wait."""
+        runs = [self._waiting.popleft()]
+        function = runs[0].settings.trainer
+        if function and self._last_was_brief and self._may_share:
+            most = min(share, _MOST_RUNS_OF_A_JOB)
+            while len(runs) < most and self._waiting[0].settings.trainer == function:
                 runs.append(self._waiting.popleft())
         return runs
 
@@ -112,7 +120,8 @@ class Dispatcher:
     def _take_death(self, job: TrainerJob, death: Died) -> None:
         """A run that was killed from outside, or may have been harmed by the one before, gets another try."""
         run_id, run = next(iter(self._in_flight[job].items()))
-        is_in_doubt = death.from_outside or death.seed == pulse.OURS or (run is not job.runs[0] and not death.hung)
+        crashed_after_another = run is not job.runs[0] and not death.hung
+        is_in_doubt = death.from_outside or death.seed == pulse.OURS or crashed_after_another
         if is_in_doubt and run_id not in self._retried:
             self._retried.add(run_id)
         else:
@@ -126,17 +135,21 @@ class Dispatcher:
             self._first_runs.hold(run_id, result.failure)
             return
         self._keep(result)
-        if not result.failure:
-            self._learn_the_pace(result)
-            first_runs, self._first_runs = self._first_runs, None
-            for (key, seed), failure in first_runs.held.items() if first_runs else ():
+        if result.failure:
+            return
+        self._learn_the_pace(result)
+        if self._first_runs:  # one has ended well, so the failures that were held back are no plain bug
+            held, self._first_runs = self._first_runs.held, None
+            for (key, seed), failure in held.items():
                 self._keep(RunResult(key, seed, result.started, failure=failure))
 
     def _keep(self, result: RunResult) -> None:
         now = time.perf_counter()
-        seconds, self._last_result = min(result.seconds, now - self._last_result), now  # overlapping runs count once
+        seconds = min(result.seconds, now - self._last_result)  # overlapping runs count once
+        self._last_result = now
         append_result(self._store, result)
-        self.results[result.key, result.seed] = result = dataclasses.replace(result, seconds=seconds)
+        result = dataclasses.replace(result, seconds=seconds)
+        self.results[result.key, result.seed] = result
         self._ended.append(result)
         if result.failure and not self._has_failed:
             self._has_failed = True
@@ -148,4 +161,4 @@ class Dispatcher:
         self._last_was_brief = result.seconds < BRIEF_SECONDS
         chosen = supervisor()
         chosen.longest_wait = max(chosen.longest_wait, result.longest_wait)
-        chosen.patience = _PATIENCE.get(self._ended_well, chosen.patience)
+        chosen.patience = _patience(self._ended_well)

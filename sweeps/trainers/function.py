@@ -42,7 +42,7 @@ class Function:
             raise InputError(f"{self._name} cannot be called: {error}. Give each as params.NAME=VALUE.") from None
 
     def defaults(self) -> dict[str, Any]:
-        """Those that a search could take."""
+        """The defaults of its arguments, where they are values that a search could take."""
         defaults = {name: each.default for name, each in self._signature.parameters.items()}
         return {name: value for name, value in defaults.items() if type(value) in (int, float, bool, str)}
 

@@ -9,7 +9,7 @@ VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
 def visible_gpus() -> list[str]:
-    """Each as a value for that variable. Asking CUDA itself would take GPU memory in this process."""
+    """Each GPU as a value for CUDA_VISIBLE_DEVICES. Asking CUDA itself would take GPU memory in this process."""
     if VISIBLE in os.environ:  # CUDA ignores all from an invalid entry on, such as -1
         entries = [entry.strip() for entry in os.environ[VISIBLE].split(",")]
         return list(itertools.takewhile(lambda entry: entry.isdecimal() or entry.startswith(("GPU-", "MIG-")), entries))

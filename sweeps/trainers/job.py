@@ -28,7 +28,8 @@ from sweeps.trainers.scores import Curve, Series, points_by
 from sweeps.trainers.script import Script
 
 BRIEF_SECONDS = 0.05  # a run that takes longer can afford a process of its own
-_UNDER_WAY_SECONDS, _UNDER_WAY_SHARE = 0.2, 0.005  # the least between reports, and the most time that they take
+_UNDER_WAY_SECONDS = 0.2  # the least time between two reports of a run's curves
+_UNDER_WAY_SHARE = 0.005  # the largest share of its time that those reports may take
 
 
 class Run(NamedTuple):
@@ -89,8 +90,8 @@ class TrainerJob:
         enter(self.working_directory)
         trainer = load(self.runs[0].settings)
         functions = [trainer.function] if isinstance(trainer, Function) else []
-        is_ours = not supervisor().in_process  # a notebook's own generators stay as they are
-        unseeded = Unseeded(Reach(functions if is_ours else []))
+        # Without a child process, the generators are the caller's own, such as a notebook's, and stay as they are.
+        unseeded = Unseeded(Reach([] if supervisor().in_process else functions))
         unseeded.reseed(0)
         shared = SharedState(functions) if len(self.runs) > 1 else None
         for run in self.runs:
@@ -112,12 +113,13 @@ class TrainerJob:
         if not trainer.uses_folder:
             yield from _train(trainer, run, folder)
             return
-        is_at_home = self.store.exists()
-        with contextlib.nullcontext(emptied(folder)) if is_at_home else scratch_folder() as folder:
+        reaches_results = self.store.exists()
+        with contextlib.nullcontext(emptied(folder)) if reaches_results else scratch_folder() as folder:
             for report in _train(trainer, run, folder):
                 if isinstance(report, RunResult):
                     redact_logs(folder)
-                    yield from () if is_at_home else pieces_of(folder, run.key, run.seed)
+                    if not reaches_results:
+                        yield from pieces_of(folder, run.key, run.seed)
                 yield report
 
 

@@ -29,7 +29,7 @@ class OutputLog:
             return
         self._end.append(encoded)
         self._held += len(encoded)
-        while self._held > MOST_BYTES // 2 - 100:  # and the line that says so
+        while self._held > MOST_BYTES // 2 - 100:  # with room for the line that says what was dropped
             size = len(self._end.popleft())
             self._held, self._dropped = self._held - size, self._dropped + size
 

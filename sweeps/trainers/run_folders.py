@@ -41,8 +41,10 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def redact_logs(folder: Path) -> None:
-    """Such as the one that Hydra writes. Nothing is known of the format of a run's other files."""
-    for path in folder.rglob("*.log") if knows_secrets() else ():
+    """Takes secrets out of logs, such as the one that Hydra writes. The formats of other files are unknown."""
+    if not knows_secrets():
+        return
+    for path in folder.rglob("*.log"):
         if path.is_file() and not path.is_symlink():
             with path.open(errors="surrogateescape", newline="") as log, replacing(path, durable=False) as clean:
                 clean.writelines(redact(line).encode(log.encoding, "surrogateescape") for line in log)

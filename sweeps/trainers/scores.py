@@ -33,7 +33,8 @@ class Curve:
         values = dict(point) if isinstance(point, Mapping) else {"score": point}
         if "score" not in values:
             raise ContractError(f'gave a mapping with no "score", only {reprlib.repr(list(values))}. {_WANTED}')
-        score = _number(given := values.pop("score"))
+        given = values.pop("score")
+        score = _number(given)
         if score is None:
             what = f"the text {reprlib.repr(given)}" if isinstance(given, str) else reprlib.repr(given)
             raise ContractError(f"gave {what} as its score. {_WANTED}")
@@ -53,12 +54,12 @@ class Curve:
         return score
 
     def mean_over(self, span: Span, points: int) -> float:
-        """For a run that gives this many points in all. The last point is the score, and so lies in no span."""
+        """The mean score over a span of a run that gives `points` in all. The last point lies in no span."""
         end = min(points_by(span.end, points), points - 1)
         return _mean(self.scores[span.start * points // 100 : end]) if end <= len(self.scores) else math.nan
 
     def last_values(self) -> dict[str, float]:
-        """Of the numbers other than the score."""
+        """The last known value under each name other than the score."""
         known = {name: [value for value in values if not math.isnan(value)] for name, values in self._series.items()}
         return {name: values[-1] for name, values in known.items() if values and name != "score"}
 
@@ -123,6 +124,6 @@ def _number(value: Any) -> float | None:
 
 
 def _column_name(name: Any) -> str:
-    """One that a file, a frame and MLflow all accept."""
+    """The name in a form that a file, a frame and MLflow all accept."""
     clean = re.sub(r"[^\w-]+", "_", str(name))[:100] or "_"
     return f"{clean}_" if clean in _TAKEN_NAMES else clean
