@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+SEED_LIMIT = 2**64  # people give smaller seeds, and NumPy draws 128 bits where it is given none
 _LIBRARIES = ("random", "numpy", "numba", "torch")
 _unseeded: weakref.WeakSet[random.Random] = weakref.WeakSet()  # unlike NumPy's, they keep no trace of their seed
 
@@ -22,7 +23,7 @@ class _Generator(NamedTuple):
 
 
 def _generators(libraries: Iterable[str] = _LIBRARIES) -> dict[int, _Generator]:
-    """Those of the libraries that are loaded, each under a number of its own."""
+    """The generators of those libraries that are loaded, each under a fixed number of its own."""
     found = {}
     if "random" in libraries:
         found[0] = _Generator(random.seed, random.getstate, random.setstate)
@@ -45,7 +46,7 @@ def _numba_generator(helpers: Any, address: int) -> _Generator:
 
 
 def seed_globals(seed: int, libraries: Iterable[str] = _LIBRARIES) -> None:
-    """Each gets another seed, since they share one algorithm and would draw the same numbers."""
+    """Gives each generator another seed, since they share one algorithm and would draw the same numbers."""
     _LateImports.seed = seed
     folded = (seed ^ seed >> 32) & 0xFFFFFFFF
     for index, generator in _generators(libraries).items():
@@ -57,7 +58,7 @@ def global_states() -> list[Any]:
 
 
 def reseed(generators: Iterable[Any], name: str, seed: int) -> None:
-    """Each gets a state that follows from `name`, `seed` and its place."""
+    """Gives each generator a state that follows from `name`, `seed` and its place."""
     for index, generator in enumerate({id(each): each for each in generators}.values()):
         entropy = [seed, zlib.crc32(name.encode()), index]
         if isinstance(generator, random.Random):
@@ -70,7 +71,7 @@ def was_unseeded(value: Any) -> bool:
     """Whether it is a generator that was made with no seed."""
     if isinstance(value, np.random.BitGenerator):
         entropy = getattr(value.seed_seq, "entropy", None)
-        return isinstance(entropy, int) and entropy >= 2**64  # the system gives 128 bits, and people give far fewer
+        return isinstance(entropy, int) and entropy >= SEED_LIMIT
     return isinstance(value, random.Random) and value in _unseeded
 
 
@@ -122,7 +123,10 @@ def _entropy_from_the_global_generator() -> Iterator[None]:
         if caller and caller.f_globals.get("__name__") == "tempfile":  # or workers would all choose the same names
             return seed_instance(self, a, version)
         seed_instance(self, or_drawn(a), version)
-        (_unseeded.add if a is None else _unseeded.discard)(self)
+        if a is None:
+            _unseeded.add(self)
+        else:
+            _unseeded.discard(self)
 
     def or_drawn(seed: Any) -> Any:
         return random.getrandbits(128) if seed is None else seed

@@ -46,7 +46,7 @@ def _restore(values: dict[str, Any], written: dict[str, Any], secrets: dict[str,
 
 
 def _secrets_in(written: dict[str, Any]) -> dict[str, str]:
-    """Each with the variable that holds it. Where `oc.decode` takes a variable apart, each text in it is a secret."""
+    """The secrets, each with its variable's name. If `oc.decode` takes a variable apart, each text in it is one."""
     secrets: dict[str, str] = {}
     for reference in filter(variables_in, _texts(written)):
         for name in filter(os.environ.get, variables_in(reference)):

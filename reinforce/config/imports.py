@@ -18,8 +18,10 @@ from types import ModuleType
 from typing import Any
 
 from reinforce.errors import InputError
+from reinforce.generators import seeded
 
 IN_PROCESS = "in_process"
+STOCK_PACKAGES = ("gymnasium.", "reinforce.")  # how the names of Gymnasium's code and of ours start
 
 # Lambdas, partials, and whatever a notebook, a script or a function defines. Another process needs a copy of this.
 in_process_objects: dict[str, Any] = {}
@@ -49,7 +51,7 @@ def import_named(key: str, name: str) -> Any:
             f"{key} names {name}, an object that another Python process gave to the API. Pass it to the API again, "
             "or define it at the top level of a file, where any process can import it."
         )
-    if not name.startswith(("gymnasium.", "reinforce.")):  # these need nothing of a folder that may be a stranger's
+    if not name.startswith(STOCK_PACKAGES):  # these need nothing of a folder that may be a stranger's
         _search_last(Path.cwd())
     try:
         with _importing():
@@ -62,8 +64,6 @@ def import_named(key: str, name: str) -> Any:
 @contextmanager
 def _importing() -> Iterator[None]:
     """A module may draw random numbers while it is imported, or start threads."""
-    from reinforce.generators import seeded  # NumPy is slow to import, and most commands name no code
-
     before = set(threading.enumerate())
     with seeded(0):
         yield
@@ -84,7 +84,7 @@ def module_form(key: str, name: str) -> str:
 
 
 def pack(value: Any) -> bytes:
-    """For `unpack` in another process, which can then find the user's code as this one does."""
+    """Pickles the value for `unpack` in another process, which can then find the user's code as this one does."""
     import cloudpickle
 
     plain = cloudpickle.dumps(value)
@@ -114,7 +114,7 @@ def _search_last(folder: Path) -> None:
 
 
 def _import_file(path: Path) -> ModuleType:
-    """Under the name that the files beside it would import it by, unless another module has that name."""
+    """Imports the file under the name that its neighbours would use, unless another module has that name."""
     if not path.is_file():
         raise ImportError(f"there is no file {path}")
     _search_last(path.parent)

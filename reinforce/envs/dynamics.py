@@ -59,7 +59,7 @@ class CompiledEnv(gym.Env[Any, Any]):
         self.state = dynamics.new_state()
         self._size = gym.spaces.flatdim(observation_space)
         self._choices = gym.spaces.flatdim(action_space) if masked else 0
-        self._masked, self._two_seats = masked, two_seats
+        self._two_seats = two_seats
         self._stream = np.zeros(1, np.uint64)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -78,7 +78,7 @@ class CompiledEnv(gym.Env[Any, Any]):
         advance = specialised(_advance, self.dynamics)
         reward, terminated, seat = advance(self.dynamics, self.state, action, terms, self._stream, flat, mask)
         info: dict[str, Any] = {}
-        if self._masked:
+        if self.masked:
             info["action_mask"] = mask
         if self.terms > 0:
             info["reward_terms"] = terms

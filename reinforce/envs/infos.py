@@ -10,7 +10,7 @@ LONGEST_NAME = 64
 
 
 def numbers_in(info: Mapping[Any, Any]) -> dict[str, float]:
-    """By their names, in the order of `info`. A flag is 0 or 1. Text, arrays and nested mappings are left out."""
+    """The numbers by name, in the order of `info`. A flag is 0 or 1. Text, arrays and mappings are left out."""
     found: dict[str, float] = {}
     for key, value in info.items():
         if getattr(value, "shape", None) == () and hasattr(value, "item"):  # a scalar of NumPy, torch or JAX
@@ -28,5 +28,5 @@ def numbers_in(info: Mapping[Any, Any]) -> dict[str, float]:
 
 @functools.lru_cache(maxsize=4096)
 def name_of(key: str) -> str:
-    """Fit for a column, a file and a metric in MLflow."""
+    """The key in a form that suits a column, a file and a metric in MLflow."""
     return re.sub(r"[^\w.-]", "_", key)[:LONGEST_NAME] or "_"

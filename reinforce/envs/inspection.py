@@ -106,7 +106,7 @@ def _explained(blueprint: Blueprint, error: BaseException) -> BaseException:
 
 
 def _first_look(blueprint: Blueprint, env: gym.Env[Any, Any], seed: int) -> Task:
-    """From the spaces, and the first steps."""
+    """The task as its spaces and its first steps show it."""
     settings, own = blueprint.settings, env.unwrapped
     if not all(isinstance(getattr(env, name, None), gym.Space) for name in ("observation_space", "action_space")):
         raise ContractError(f"needs an observation_space and an action_space from gymnasium.spaces. {contract.SHIMMY}")
@@ -155,7 +155,7 @@ def _measures(env: gym.Env[Any, Any]) -> dict[str, str | None]:
 
 
 def _further_steps(task: Task, env: gym.Env[Any, Any]) -> Iterator[Step]:
-    """They end early if the environment fails, which may be a rare fault that only some runs will meet."""
+    """More random steps. They end early at a fault, which may be a rare one that only some runs will meet."""
     with suppress(*FAILURES):
         yield from random_steps(env, task.factors, seed=_SEEDS_TRIED, masked=task.masked)
 
@@ -185,7 +185,8 @@ def _time_limit(task: Task, env: gym.Env[Any, Any]) -> dict[str, int]:
 
 def _compiled_as(blueprint: Blueprint, env: gym.Env[Any, Any]) -> Literal["twin", "dynamics"] | None:
     settings, own = blueprint.settings, env.unwrapped
-    is_bare = [type(layer) for layer in layers(env)][:-1] == [gym.wrappers.TimeLimit, contract.Checked]
+    *wrappers, _ = map(type, layers(env))
+    is_bare = wrappers == [gym.wrappers.TimeLimit, contract.Checked]
     if not settings.compiled or not is_bare:
         return None
     if isinstance(own, CompiledEnv):

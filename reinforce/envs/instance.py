@@ -20,7 +20,7 @@ FAILURES = (Exception, SystemExit, CancelledError)  # what users' code may raise
 
 
 class Instance:
-    """It is made on first use, with the global generators seeded from the run's seed.
+    """The environment is made on first use, with the global generators seeded from the run's seed.
 
     One that is `alone` in its process may draw from those generators at any time. They are seeded anew for each
     episode, so that an episode can be played again without those before it.
@@ -96,6 +96,6 @@ def have_same_spaces(one: Any, other: Any) -> bool:
 
 
 def _layout(owner: Any) -> list[Any]:
-    """Of its observations. Their bounds may differ from instance to instance, since nothing reads those."""
+    """The parts of its observations. A Box's bounds may differ between instances, since nothing reads them."""
     parts = leaves(owner.observation_space, "observation")
     return [part.shape if isinstance(part, gym.spaces.Box) else part for part in parts]

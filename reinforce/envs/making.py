@@ -13,15 +13,13 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from reinforce.config.imports import import_named
+from reinforce.config.imports import STOCK_PACKAGES, import_named
 from reinforce.config.settings import EnvSettings
 from reinforce.envs.contract import SHIMMY
 from reinforce.envs.mask_sources import with_method_mask, with_observation_mask
 from reinforce.envs.registry import find_spec
 from reinforce.errors import InputError, ReinforceError, user_traceback
 from reinforce.isolation.supervision import supervisor
-
-_STOCK_PACKAGES = ("gymnasium.", "reinforce.")
 
 # A saved policy would lack the statistics of these, and returns would change their scale as a run goes.
 _NORMALISING_WRAPPERS = {
@@ -63,7 +61,7 @@ class Blueprint:
         methods = [held for maker in makers for held in getattr(maker, "__dict__", {}).values() if callable(held)]
         if not all(isinstance(maker, type) for maker in makers):
             return False
-        return all(str(getattr(code, "__module__", "")).startswith(_STOCK_PACKAGES) for code in makers + methods)
+        return all(str(getattr(code, "__module__", "")).startswith(STOCK_PACKAGES) for code in makers + methods)
 
     def make(self, max_steps: int, render_mode: str | None = None, innermost: Any = None) -> gym.Env[Any, Any]:
         """`innermost` is a wrapper that goes directly around the class or factory."""

@@ -12,7 +12,7 @@ from reinforce.envs.masks import flat_mask
 from reinforce.errors import ContractError
 
 KEY = "action_mask"
-_NAMES = ("action_masks", KEY)  # of a method, or of an entry of `info`
+_PLURAL = "action_masks"  # sb3-contrib's name for a method, which is also accepted in `info`
 _ABSENT = object()
 TURN_OFF = "To train without masks, set env.masks=false."
 
@@ -45,8 +45,8 @@ def with_observation_mask(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
     if env.has_wrapper_attr("mask_source"):
         return env
     keys = set(env.observation_space) if isinstance(env.observation_space, gym.spaces.Dict) else set()
-    key = KEY if KEY in keys else "mask" if {"obs", "mask"} <= keys else None
-    if key:
+    if KEY in keys or {"obs", "mask"} <= keys:
+        key = KEY if KEY in keys else "mask"
         return MaskInInfo(env, f"observation[{key!r}]", lambda observation: observation[key])
     if isinstance(env, gym.Wrapper) and _has_same_actions(env):  # it may have flattened the observation
         env.env = with_observation_mask(env.env)
@@ -59,11 +59,11 @@ def with_method_mask(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
         return env
     layer: Any = env
     while True:
-        for name in _NAMES:
+        for name in (_PLURAL, KEY):
             found = inspect.getattr_static(layer, name, _ABSENT)  # a property may raise before the first reset
             if callable(found) and accepts(method := getattr(layer, name)):
                 return MaskInInfo(env, f"{name}()", lambda _: method())
-            if found is not _ABSENT and not callable(found) and name != KEY:
+            if name == _PLURAL and found is not _ABSENT and not callable(found):  # an attribute or a property
                 return MaskInInfo(env, name, lambda _: getattr(layer, name))  # noqa: B023 (the loop ends here)
         if not isinstance(layer, gym.Wrapper):
             return env
@@ -71,34 +71,40 @@ def with_method_mask(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
 
 
 def gives_masks(env: gym.Env[Any, Any], info: Mapping[str, Any]) -> bool:
-    """Of an environment that has just been reset. It refuses a mask that would be misread or missed."""
-    name = next((name for name in reversed(_NAMES) if name in info), None)
-    if name is None and isinstance(getattr(env.unwrapped, _NAMES[0], None), np.ndarray | list):
-        raise ContractError(f"first sets action_masks in `reset`. Set it in `__init__` too. {TURN_OFF}")
-    if name and isinstance(info[name], np.ndarray) and (info[name] < 0).any():
+    """Whether the `info` of a reset holds a mask. It refuses a mask that would be misread or missed."""
+    if not has_mask(info):
+        if isinstance(getattr(env.unwrapped, _PLURAL, None), np.ndarray | list):
+            raise ContractError(f"first sets action_masks in `reset`. Set it in `__init__` too. {TURN_OFF}")
+        return False
+    mask = info[_key_in(info)]
+    if isinstance(mask, np.ndarray) and (mask < 0).any():
         raise ContractError(f"gave an action mask below 0. Give 1 for a legal choice, and 0 for the others. {TURN_OFF}")
-    return name is not None
+    return True
 
 
 def mask_source(env: gym.Env[Any, Any], info: Mapping[str, Any]) -> str:
-    """Of an environment that has just given a mask."""
+    """Where the mask in this `info` came from, as the user's code spells it."""
     supplied = env.get_wrapper_attr("mask_source") if env.has_wrapper_attr("mask_source") else None
-    return supplied or f"info[{KEY if KEY in info else _NAMES[0]!r}]"
+    return supplied or f"info[{_key_in(info)!r}]"
 
 
 def has_mask(info: Mapping[str, Any]) -> bool:
-    return KEY in info or _NAMES[0] in info
+    return KEY in info or _PLURAL in info
 
 
 def read_mask(info: Mapping[str, Any], choices: int) -> np.ndarray:
     if not has_mask(info):
         raise ContractError(f"gave an action_mask from `reset`, but none from a later `step`. {TURN_OFF}")
-    given = info[KEY if KEY in info else _NAMES[0]]
+    given = info[_key_in(info)]
     mask = flat_mask(given)
     if len(mask) != choices:
         size = "a dict as its action mask" if isinstance(given, Mapping) else f"an action mask of {len(mask)} entries"
         raise ContractError(f"gave {size} for {choices} choices. Give an array with an entry for each. {TURN_OFF}")
     return mask
+
+
+def _key_in(info: Mapping[str, Any]) -> str:
+    return KEY if KEY in info else _PLURAL
 
 
 def _has_same_actions(wrapper: gym.Wrapper[Any, Any, Any, Any]) -> bool:

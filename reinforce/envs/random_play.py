@@ -22,7 +22,7 @@ class Step(NamedTuple):
 
 
 def random_steps(env: gym.Env[Any, Any], factors: np.ndarray, seed: int, masked: bool) -> Iterator[Step]:
-    """Without end. Each reset counts as a step."""
+    """Plays episode after episode, without end. Each reset counts as a step."""
     flatten, random = flattener(env.observation_space), np.random.default_rng(seed)
     for episode_seed in itertools.count(1000 * seed):
         observation, info = env.reset(seed=episode_seed)
@@ -45,9 +45,11 @@ def _random_command(factors: np.ndarray, mask: np.ndarray | None, random: np.ran
     draws = random.random(len(factors))
     choices = np.where(factors["kind"] == CATEGORICAL, factors["outputs"], 2)
     actions = np.where(factors["kind"] == GAUSSIAN, 2 * draws - 1, np.floor(draws * choices))
-    for index, factor in enumerate(factors if mask is not None else ()):
-        legal = np.flatnonzero(np.asarray(mask)[factor["first_output"] :][: factor["outputs"]])
-        if not len(legal):
-            raise ContractError(contract.EMPTY_MASK)
-        actions[index] = legal[int(draws[index] * len(legal))]
+    if mask is not None:
+        for index, factor in enumerate(factors):
+            first = factor["first_output"]
+            legal = np.flatnonzero(mask[first : first + factor["outputs"]])
+            if not len(legal):
+                raise ContractError(contract.EMPTY_MASK)
+            actions[index] = legal[int(draws[index] * len(legal))]
     return np.clip(factors["center"] + factors["scale"] * actions, factors["low"], factors["high"])[None]

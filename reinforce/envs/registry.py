@@ -39,7 +39,7 @@ def registered_ids() -> list[str]:
 
 
 def find_spec(env_id: str) -> EnvSpec:
-    """Of a registered id, where no version means the latest; or of a class or factory, as `module:Name`."""
+    """The spec of a registered id, where no version means the latest, or of a class or factory, as `module:Name`."""
     source, _, name = env_id.rpartition(":")
     maker = getattr(_import(source), name, None) if source else None
     if name in gym.registry:

@@ -98,7 +98,7 @@ class Child:
         _open_children.add(self)
 
     def start(self, job: Job) -> None:
-        """Another job, once the last has finished."""
+        """Sends the child another job. Its last one must have finished."""
         with contextlib.suppress(OSError):  # `receive` reports a child that died
             self.connection.send_bytes(pack(job))
 

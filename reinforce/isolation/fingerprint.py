@@ -46,7 +46,7 @@ def sealed_objects(root: Any) -> dict[int, Any]:
 
 
 def objects_in(root: Any, modules: Collection[str], most_objects: int) -> list[Any]:
-    """The nearest ones, in an order that is the same in any process."""
+    """The objects nearest to `root`, in an order that is the same in any process."""
     found = []
     with contextlib.suppress(TooLarge):
         for _, value in _walk(root, modules, most_objects):
@@ -77,7 +77,7 @@ def _walk(
 
 
 def variables(namespace: Any) -> dict[str, Any]:
-    """Of a module or a class, without those that Python keeps there."""
+    """The variables of a module or a class, without those that Python keeps there."""
     return {name: value for name, value in vars(namespace).items() if not name.startswith(("__", "_abc_"))}
 
 
@@ -101,10 +101,8 @@ def contents(value: Any, modules: Collection[str]) -> tuple[str, Iterable[Any]]:
     if isinstance(value, np.ndarray):
         if value.dtype.hasobject:
             return str(value.shape), (value.tolist(),)
-        return (
-            f"{value.dtype.str}{value.shape}{zlib.crc32(np.ascontiguousarray(value).ravel().view(np.uint8).data)}",
-            (),
-        )
+        checksum = zlib.crc32(np.ascontiguousarray(value).ravel().view(np.uint8).data)
+        return f"{value.dtype.str}{value.shape}{checksum}", ()
     if hasattr(kind, "__torch_function__") and hasattr(kind, "detach"):
         return "tensor", (value.detach().cpu().to_dense().double().numpy(),)
     if isinstance(value, type | types.FunctionType):

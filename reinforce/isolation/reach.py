@@ -30,7 +30,7 @@ class Reach:
         self._named_in_main = _named_in_main(origins) if _MAIN in self.module_names else set()
 
     def variables(self) -> dict[str, Any]:
-        """As they are now, by a name that a message can show."""
+        """The variables as they are now, each by a name that a message can show."""
         if len(sys.modules) != len(self._loaded):
             self.module_names |= {name for name in sys.modules.keys() - self._loaded if _is_the_users(name)}
             self._loaded = set(sys.modules)
@@ -45,10 +45,11 @@ class Reach:
 
 
 def _named_in_main(origins: list[Any]) -> set[str]:
-    namespace, named = vars(sys.modules[_MAIN]), set[str]()
-    mentioned = set(_mentions(origins)) | {
-        name for name, value in namespace.items() if any(value is o for o in origins)
-    }
+    """The names of the script's variables that this code uses, directly or through other code of the script."""
+    namespace = vars(sys.modules[_MAIN])
+    own_names = {name for name, value in namespace.items() if any(value is origin for origin in origins)}
+    mentioned = own_names | set(_mentions(origins))
+    named: set[str] = set()
     while new := mentioned - named:
         named |= new
         mentioned = set(_mentions(namespace[name] for name in new if name in namespace))
@@ -63,7 +64,9 @@ def _with_references(names: set[str]) -> set[str]:
     found, waiting = set(names), list(names)
     while waiting:
         module = sys.modules[waiting.pop()]
-        for mention in set(_mentions(variables(module).values())) if module else ():
+        if not module:
+            continue
+        for mention in set(_mentions(variables(module).values())):
             referred = set(users.get(mention.rpartition(".")[2], ())) - found
             found |= referred
             waiting += referred
@@ -72,7 +75,9 @@ def _with_references(names: set[str]) -> set[str]:
 
 def _mentions(values: Iterable[Any], depth: int = 4) -> Iterator[str]:
     """The names of the modules that these come from, and the names that their code uses."""
-    for value in values if depth else ():
+    if depth == 0:
+        return
+    for value in values:
         if isinstance(value, ModuleType):
             yield value.__name__
         elif isinstance(value, CodeType):

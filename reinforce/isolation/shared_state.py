@@ -20,14 +20,14 @@ class SharedState:
         self._generators = fingerprint(global_states())
 
     def changed_variables(self) -> dict[str, str | None]:
-        """Each with its fingerprint now. One that is too large to watch counts as changed, each time anew."""
+        """The changed variables with their fingerprints now. One that is too large to watch always counts."""
         before, now = self._variables, self._fingerprints()
         if (environment := dict(os.environ)) != self._environment:
             before, now = before | _entries(self._environment), now | _entries(environment)
         return {name: now.get(name) for name in sorted(now | before) if now.get(name) != before.get(name)}
 
     def first_change(self) -> str | None:
-        """In words."""
+        """A change in words that complete 'The environment ...'. None if nothing has changed."""
         if fingerprint(global_states()) != self._generators:
             return "draws from a global random generator"
         return next((f"may change {name}" for name in self.changed_variables()), None)

@@ -15,9 +15,10 @@ from reinforce.isolation.child import FINISHED, Child, Died, Job, can_fork
 T = TypeVar("T")
 
 POLL_SECONDS = 0.2
-# The least seconds that count as a hang: before anything is known of the code's pace; until it has really hung once,
-# so that a rare slow call gets the chance to end; and after that.
-_LEAST_AT_FIRST, _LEAST_IN_DOUBT, _LEAST_AFTER_A_HANG = 300.0, 60.0, 10.0
+# The shortest silence, in seconds, that counts as a hang.
+_LEAST_AT_FIRST = 300.0  # before anything is known of the code's pace
+_LEAST_IN_DOUBT = 60.0  # until it has hung once, so that a rare slow call gets the chance to end
+_LEAST_AFTER_A_HANG = 10.0
 _LONGEST_WAITS = 20  # a hang is this many times the longest wait that ended well
 
 
@@ -29,7 +30,7 @@ class Supervisor:
     timeout: float | None = None  # None follows the times seen so far
     longest_wait: float = 0.0
     least_timeout: float = _LEAST_AT_FIRST
-    patience: float = 0.0  # a further least, for code that may rightly be silent for long
+    patience: float = 0.0  # a second lower bound, for code that may rightly be silent for long
 
     @property
     def seconds_allowed(self) -> float:
@@ -60,7 +61,7 @@ class Watch:
         self._last_pulse, self._looked, self._waited = child.pulse.tolist(), time.monotonic(), 0.0
 
     def items(self) -> Iterator[Any]:
-        """Those that have arrived, the last being FINISHED. Call it about every POLL_SECONDS."""
+        """The next item, if it has arrived. A job's last is FINISHED. Call it about every POLL_SECONDS."""
         has_exited = self.child.has_exited()  # asked first, so that its last items are still read
         if self.child.connection.poll():
             item = self.child.receive()

@@ -16,12 +16,12 @@ from typing import Any
 
 import numpy as np
 
+from reinforce.generators import SEED_LIMIT
 from reinforce.isolation.fingerprint import contents, fingerprint
 from reinforce.isolation.libraries import is_installed
 
 _LAYOUT_ONLY = ("NOP", "EXTENDED_ARG")
 _COLLECTING = ("append", "appendleft", "extend", "add")
-_LARGEST_SEED = 2**64  # NumPy draws 128 bits where it is given no seed
 
 
 class Definition:
@@ -140,7 +140,7 @@ def _value_in(cell: CellType) -> Any:
 
 
 def _seed_of(generator: Any) -> int | None:
-    """If it tells that it was given one. Its state does not count, as that of an unseeded one is new each time."""
+    """The seed that it was given, if it tells. Its state does not count, as an unseeded one's is new each time."""
     sequence = getattr(getattr(generator, "bit_generator", None), "seed_seq", None)
     seed = getattr(sequence, "entropy", None)
-    return seed if isinstance(seed, int) and seed < _LARGEST_SEED else None
+    return seed if isinstance(seed, int) and seed < SEED_LIMIT else None

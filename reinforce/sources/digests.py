@@ -14,14 +14,14 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
-from reinforce.config.imports import IN_PROCESS, import_named
+from reinforce.config.imports import IN_PROCESS, STOCK_PACKAGES, import_named
 from reinforce.config.settings import Settings
 from reinforce.envs import registry
 from reinforce.errors import InputError
 from reinforce.sources import scripts
 from reinforce.sources.definitions import Definition
 from reinforce.sources.loaded import stale_files
-from reinforce.sources.modules import Sources, code_names, find_sources, module_of, parse
+from reinforce.sources.modules import Sources, code_names, find_sources, named_module, parse
 from reinforce.sources.patches import patches
 
 STALE = "edited since it was imported"  # in place of a digest
@@ -54,7 +54,7 @@ def sources_of(settings_list: Iterable[Settings]) -> Sources:
 
 
 def require_same_files(elsewhere: Mapping[str, str], settings_list: Iterable[Settings]) -> None:
-    """On a cluster's worker. Code that has no file travels with each job, so it cannot differ."""
+    """Refuses a worker whose files differ from the driver's. Code that has no file travels with each job."""
     differing = changed(elsewhere, source_digests(settings_list))
     if files := [name for name in differing if not name.endswith(_WITHOUT_A_FILE) and not name.startswith("package ")]:
         raise InputError(f"its copy of {', '.join(files)} differs from the one here. Give it the same code.")
@@ -65,8 +65,11 @@ def _gather(settings_list: Iterable[Settings]) -> tuple[dict[str, set[str]], set
     found: dict[str, set[str]] = defaultdict(set)
     named, used, programs = set(), set(), []
     for key, name in dict.fromkeys(pair for settings in settings_list for pair in code_names(settings)):
-        if key in ("script", "sources"):
-            programs += scripts.files_in(name) if key == "script" else [scripts.listed_file(name)]
+        if key == "script":
+            programs += scripts.files_in(name)
+            continue
+        if key == "sources":
+            programs.append(scripts.listed_file(name))
             continue
         for label, code in _parts(key, name):
             if isinstance(code, str):
@@ -85,7 +88,7 @@ def changed(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
 
 def _parts(key: str, name: str) -> Iterator[tuple[str, Any]]:
     """What stands behind a name: each a module's name, or an object that has no file, with a label for it."""
-    module = module_of(key, name) or ""
+    module = named_module(key, name) or ""
     if key not in ("env", "trainer"):  # a trainer's module may take a GPU as it is imported
         import_named(key, name)
     if module.partition(".")[0] in (IN_PROCESS, "__main__") and not re.search(r"-v\d+$", name):
@@ -111,7 +114,7 @@ def _registered(spec: EnvSpec, *, has_file: bool) -> Iterator[tuple[str, Any]]:
 
 def is_stock_entry(spec: EnvSpec) -> bool:
     """Whether Gymnasium or this package registered the environment. A user may give their classes other arguments."""
-    is_theirs = str(spec.entry_point).startswith(("gymnasium.", "reinforce.")) and not spec.additional_wrappers
+    is_theirs = str(spec.entry_point).startswith(STOCK_PACKAGES) and not spec.additional_wrappers
     return is_theirs and f'"{spec.id}"' in _stock_registrations()
 
 

@@ -24,8 +24,6 @@ _first_seen: dict[Path, tuple[Any, str]] = {}
 
 def stale_files(digests: dict[Path, str]) -> set[Path]:
     """Those of these files whose module in this process is not what they hold now."""
-    if not digests:
-        return set()
     by_real_path = {path.resolve(): path for path in digests}
     stale, live = set(), defaultdict(list)
     for module in loaded_from(by_real_path):
@@ -47,7 +45,9 @@ def stale_files(digests: dict[Path, str]) -> set[Path]:
 
 
 def loaded_from(paths: Collection[Path]) -> Iterator[ModuleType]:
-    """Only those that Python compiled as they are: pytest, for one, rewrites what it imports."""
+    """The modules of these files, if Python compiled them as they are: pytest, for one, rewrites what it imports."""
+    if not paths:
+        return
     names = {path.name for path in paths}
     for name, module in list(sys.modules.items()):
         found = vars(module) if type(module) is ModuleType and name != "__main__" else {}
@@ -91,7 +91,7 @@ def _constants_differ(module: ModuleType, path: Path) -> bool:
             name = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
             with suppress(ValueError, TypeError):  # it is no literal, or one that may change as the code runs
                 value = ast.literal_eval(node.value)
-                hash(value)
+                hash(value)  # raises for a list, a dict or a set
                 if assigned.count(name) == 1 and repr(vars(module).get(name)) != repr(value):
                     return True
     return False

@@ -38,7 +38,7 @@ def code_names(settings: Settings) -> list[tuple[str, str]]:
     return names
 
 
-def module_of(key: str, name: str) -> str | None:
+def named_module(key: str, name: str) -> str | None:
     """The module or file in a name; None for a bare Gymnasium id. A dotted name keeps its attribute."""
     return name.rpartition(":")[0] or (None if key == "env" else name)
 
@@ -98,7 +98,7 @@ def _runs_only_as_script(node: ast.stmt) -> bool:
 
 
 def _specs(name: str, folders: Sequence[str]) -> Iterator[tuple[list[str], ModuleSpec]]:
-    """Of each package on the way to a dotted name, and of the module itself."""
+    """The spec of each package on the way to a dotted name, and then the module's own."""
     top, *rest = name.split(".")
     if top in ("", "__main__", IN_PROCESS, *OUR_PACKAGES):
         return
@@ -144,6 +144,6 @@ def _named_in_call(call: ast.Call, package: str) -> Iterator[str]:
     texts = [each.value for each in arguments if isinstance(each, ast.Constant) and isinstance(each.value, str)]
     if function in _IMPORTING_CALLS and texts:
         with suppress(ImportError):  # a relative name outside a package
-            yield importlib.util.resolve_name(texts[0], texts[1] if texts[1:] else package)
+            yield importlib.util.resolve_name(texts[0], texts[1] if len(texts) > 1 else package)
     elif function in ("make", "register"):
         yield from (text.partition(":")[0] for text in texts if ":" in text)

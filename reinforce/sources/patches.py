@@ -18,7 +18,7 @@ def patches(paths: Collection[Path]) -> Iterator[tuple[str, Any]]:
     trees = {path.resolve(): parse(path) or ast.Module([], []) for path in paths}
     # What the files themselves write to is their state, which changes as the code runs.
     state = {name for tree in trees.values() for name in _written_names(tree)}
-    for module in loaded_from(trees) if trees else ():
+    for module in loaded_from(trees):
         path = Path(str(module.__file__)).resolve()
         yield from _differences(trees[path], module, path.stem, state)
 
@@ -59,8 +59,11 @@ def _is_replaced(written: ast.AST, value: Any) -> bool:
         return False
     if type(value) is not type(literal):
         return True
-    is_collector = isinstance(literal, list | dict) and not literal  # other code fills it
-    return not is_collector and (value != literal if isinstance(literal, set) else repr(value) != repr(literal))
+    if isinstance(literal, list | dict) and not literal:  # other code fills it
+        return False
+    if isinstance(literal, set):  # its order may differ
+        return bool(value != literal)
+    return repr(value) != repr(literal)
 
 
 def _bound_names(scope: ast.AST) -> Iterator[str]:

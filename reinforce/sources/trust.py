@@ -18,7 +18,7 @@ from reinforce.envs.registry import find_spec
 from reinforce.errors import InputError
 from reinforce.isolation.libraries import OUR_PACKAGES, is_installed
 from reinforce.sources.digests import is_stock_entry
-from reinforce.sources.modules import code_names, find_sources, module_of
+from reinforce.sources.modules import code_names, find_sources, named_module
 
 _OUR_REGISTRY = "reinforce.envs.registry"
 _STOCK_WRAPPER = re.compile(r"gymnasium\.wrappers(\.[a-z_]+)?[.:][A-Z]\w*")
@@ -58,7 +58,7 @@ def _mark_of(script: str) -> Path:
 
 
 def _is_users_own_function(key: str, name: str) -> bool:
-    module = str(module_of(key, name))
+    module = str(named_module(key, name))
     return module.partition(".")[0] in (IN_PROCESS, "__main__") or bool(find_sources([module]).files)
 
 
@@ -73,7 +73,7 @@ def _is_stock(key: str, name: str) -> bool:
     if key == "env.wrappers" and _STOCK_WRAPPER.fullmatch(name):
         wrapper = getattr(gym.wrappers, re.split("[.:]", name)[-1], None)
         return isinstance(wrapper, type) and issubclass(wrapper, gym.Wrapper)
-    if key == "env" and module_of(key, name) in (None, _OUR_REGISTRY):
+    if key == "env" and named_module(key, name) in (None, _OUR_REGISTRY):
         try:
             return is_stock_entry(find_spec(name.rpartition(":")[2]))
         except InputError:  # a script registered it
@@ -84,7 +84,7 @@ def _is_stock(key: str, name: str) -> bool:
 def _doubt_about_place(folder: Path, key: str, name: str) -> str | None:
     if key == "script":
         return None if _mark_of(name).exists() else "you have not run in this project"
-    module = module_of(key, name)
+    module = named_module(key, name)
     if module is None:
         return None
     files = list(find_sources([module]).files)
@@ -101,13 +101,13 @@ def _doubt_about_place(folder: Path, key: str, name: str) -> str | None:
 
 
 def _lies_in(path: Path, folder: Path) -> bool:
-    """Also where a link leads into the folder, or out of it."""
+    """Whether the path passes through the folder, even by a link that leads into it or out of it."""
     return any(step.resolve().is_relative_to(folder.resolve()) for step in (path, *path.parents))
 
 
 def _suits_its_key(key: str, name: str) -> bool:
     """The user's own code may be anything. Of other code, a folder could name `subprocess.run`."""
-    module = module_of(key, name)
+    module = named_module(key, name)
     if module is None or module == IN_PROCESS:
         return True
     if key == "env":
@@ -127,9 +127,9 @@ def _suits_its_key(key: str, name: str) -> bool:
 def _is_users_own(code: Any) -> bool:
     code = getattr(code, "func", code)  # of a partial
     home = getattr(code, "__module__", None) or "builtins"
-    file = getattr(sys.modules.get(home), "__file__", None)
     if home == "__main__":
         return True
+    file = getattr(sys.modules.get(home), "__file__", None)
     return file is not None and not is_installed(file) and home.partition(".")[0] not in OUR_PACKAGES
 
 

@@ -18,7 +18,6 @@ CARDS = ("Jack", "Queen", "King")
 PASS, BET = range(2)
 OPENING, CHECKED, FACING_BET, CHECKED_THEN_BET = range(4)
 OVER = -1
-GAME_VALUE = -1 / 18
 
 _TURNS = ("Player 1 opens", "Player 2 after a check", "Player 2 facing a bet", "Player 1 facing a bet")
 _SEATS = (0, 1, 1, 0)

@@ -48,5 +48,5 @@ class SearchBanditEnv(CompiledEnv):
         super().__init__(SearchBandit(self.center), gym.spaces.Box(0, 1, (1,)), guesses, terms=dimensions)
 
     def measure(self, policy: PolicyFunction) -> dict[str, float]:
-        """How far the policy's mean lies from the centre, a dimension."""
+        """How far the policy's mean lies from the centre, averaged over the dimensions."""
         return {"distance": float(np.abs(policy([np.zeros(1)])[0] - self.center).mean())}
