@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from reinforce.config.schema import spell
 from sweeps.analysis.figures import counted, figure, setting, with_interval, with_range
+from sweeps.store.estimate import Estimate
 from sweeps.store.verdict import Ablation, Broken, Findings, Measured, ProfilePoint, Winner
 
 Line = tuple[str, str]  # a heading and a sentence
@@ -13,10 +14,9 @@ def claims(findings: Findings, sign: int) -> Iterator[Line]:
     better = [each for each in findings.measured if each.gap.is_ahead(sign)]
     if better:
         top = max(better, key=lambda each: sign * each.gap.mean)
-        gain = with_range(sign * top.gap.mean, sorted(sign * end for end in top.gap.interval or ()))
         yield (
             "Better setting",
-            f"{setting(top.params)} beats the winner by {gain}. It scores "
+            f"{setting(top.params)} beats the winner by {_gain(top.gap, sign)}. It scores "
             f"{with_interval(top.score, top.score_interval)} on {counted(top.seeds, 'fresh seed')}: {top.command}",
         )
     if findings.best.learned is False and not better:  # there is no score to explain
@@ -55,9 +55,9 @@ def gamma_in_brief(findings: Findings) -> str | None:
 
 def _next_to_the_tied(findings: Findings) -> list[ProfilePoint]:
     (low, high), profile = findings.tied_gamma or (0, 0), findings.gamma_profile
-    return [point for point in profile if point.gamma < low][-1:] + [point for point in profile if point.gamma > high][
-        :1
-    ]
+    below = [point for point in profile if point.gamma < low]
+    above = [point for point in profile if point.gamma > high]
+    return below[-1:] + above[:1]
 
 
 def _gamma(findings: Findings, sign: int) -> str:
@@ -94,10 +94,8 @@ def _keys(findings: Findings, sign: int) -> Iterator[Line]:
     if limits:
         yield "No effect shown", f"At the values tried, the score changes with {_listed(limits)}."
     if vague:
-        yield (
-            "Too few seeds",
-            f"It is open whether {_listed(vague)} matter{'s' * (len(vague) == 1)}. Raise sweep.explain_runs.",
-        )
+        verb = "matters" if len(vague) == 1 else "matter"
+        yield "Too few seeds", f"It is open whether {_listed(vague)} {verb}. Raise sweep.explain_runs."
 
 
 def _name(changed: Ablation | Broken) -> str:
@@ -110,13 +108,12 @@ def _largest(ablations: list[Ablation]) -> Ablation:
 
 def _change(measured: Measured, sign: int) -> str:
     gap = measured.gap
-    verb, direction = ("loses", sign) if gap.is_behind(sign) else ("gains", -sign)
-    text = f"{verb} {_loss(gap.mean, gap.interval, direction)}"
+    text = f"loses {_gain(gap, -sign)}" if gap.is_behind(sign) else f"gains {_gain(gap, sign)}"
     return f"{text}, with {measured.failed} of {measured.seeds} runs lost" if measured.failed else text
 
 
-def _loss(mean: float, interval: list[float] | None, sign: int) -> str:
-    return with_range(-sign * mean, sorted(-sign * end for end in interval or ()))
+def _gain(gap: Estimate, sign: int) -> str:
+    return with_range(sign * gap.mean, sorted(sign * end for end in gap.interval or ()))
 
 
 def _at_most(limit: float) -> str:

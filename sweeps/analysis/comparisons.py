@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweeps.analysis.intervals import difference, estimate
+from sweeps.analysis.intervals import ERROR_RATE, difference, estimate
 from sweeps.store.estimate import Estimate
-
-_SIGNIFICANCE = 0.05  # for all pairs together
 
 Scores = Mapping[int, float]  # by seed
 
@@ -32,7 +30,7 @@ def compare(sides: Sequence[Scores]) -> list[Difference]:
     found = [_difference(sides, a, b) for a, b in itertools.combinations(range(len(sides)), 2)]
     tests = sorted((pair.p, index) for index, pair in enumerate(found) if pair.p is not None)
     for rank, (p, index) in enumerate(tests):
-        if p >= _SIGNIFICANCE / (len(tests) - rank):
+        if p >= ERROR_RATE / (len(tests) - rank):
             break
         low, high = found[index].interval or (0, 0)
         found[index] = found[index]._replace(differs=not low <= 0 <= high)  # skewed scores need more than the t-test

@@ -54,8 +54,8 @@ class Finder:
         scores, lost = runs.scores[:seeds], runs.lost[:seeds]
         found = estimate_of_runs(scores, [False] * len(scores), self._known, self._sign)
         command = self._plan.command(self._arm.settings(params), params, runs.seeds[:seeds])
-        spread = float(np.ptp(np.r_[self._known, scores]))
-        is_vague = not gap.excludes_zero and max(map(abs, gap.interval or [np.inf])) > _VAGUE * spread
+        score_range = float(np.ptp(np.r_[self._known, scores]))
+        is_vague = not gap.excludes_zero and max(map(abs, gap.interval or [np.inf])) > _VAGUE * score_range
         return Measured(params, found.mean, found.interval, len(scores), int(np.sum(lost)), gap, command, is_vague)
 
 
@@ -71,10 +71,8 @@ def effects(keys: Sequence[str], ablations: Sequence[Ablation], broken: Sequence
     return found
 
 
-def tied_gammas(profile: Sequence[ProfilePoint], winner: float) -> list[float] | None:
+def tied_gammas(profile: Sequence[ProfilePoint], winner: float) -> list[float]:
     """The range of the profile around the winner, up to the first gamma on each side that is not shown to be close."""
-    if not profile:
-        return None
     others = [point.gamma for point in profile if point.gap.excludes_zero or point.is_vague]
     below = max((gamma for gamma in others if gamma < winner), default=-np.inf)
     above = min((gamma for gamma in others if gamma > winner), default=np.inf)

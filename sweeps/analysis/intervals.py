@@ -34,10 +34,9 @@ def estimate_of_runs(scores: Samples, failed: Sequence[bool], known: Samples = (
     whole = estimate(scores)
     if whole.interval and not np.ptp(scores):
         known = np.r_[known, scores[0]]
-        has_worse = (sign * known).min() < sign * scores[0]
-        return (
-            _of_equal_samples(scores, known.min(), known.max(), ERROR_RATE) if has_worse else Estimate(whole.mean, None)
-        )
+        if (sign * known).min() < sign * scores[0]:
+            return _of_equal_samples(scores, known.min(), known.max(), ERROR_RATE)
+        return Estimate(whole.mean, None)
     if not any(failed):
         return _within(whole, scores, known)
     # A failed run's score is a copy and no sample, so the interval is no narrower than that of the other runs.
@@ -144,9 +143,9 @@ def _within(found: Estimate, scores: np.ndarray, known: Samples) -> Estimate:
 def _cumulants_of_the_mean(samples: np.ndarray) -> tuple[float, float]:
     """The second and the third."""
     count, deviations = len(samples), samples - samples.mean()
-    return float((deviations**2).sum()) / count / (count - 1), float((deviations**3).sum()) / (
-        count * (count - 1)
-    ) ** 1.5
+    second = float((deviations**2).sum()) / count / (count - 1)
+    third = float((deviations**3).sum()) / (count * (count - 1)) ** 1.5
+    return second, third
 
 
 def _interval(mean: float, variance: float, third: float, degrees_of_freedom: float, error_rate: float) -> Estimate:

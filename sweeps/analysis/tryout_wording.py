@@ -11,7 +11,8 @@ def tryout_lines(best: Winner, whose: str = "") -> Iterator[Line]:
     """`whose` starts each sentence."""
     tryouts = {f"{whose}On {env}: ": each for env, each in best.tryouts.items()}
     if best.tryout:
-        tryouts = {whose + "Normalised: " * bool(tryouts): best.tryout} | tryouts
+        start = f"{whose}Normalised: " if tryouts else whose
+        tryouts = {start: best.tryout} | tryouts
     for start, tryout in tryouts.items():
         if tryout.is_held_out:
             score = with_interval(tryout.score.mean, tryout.score.interval)

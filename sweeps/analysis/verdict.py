@@ -9,12 +9,7 @@ from reinforce.config.schema import Role
 from sweeps.analysis.best_runs import best_runs
 from sweeps.analysis.bounds import bounds_to_widen
 from sweeps.analysis.findings import Finder, effects, tied_gammas
-from sweeps.analysis.intervals import (
-    difference,
-    estimate,
-    estimate_of_runs,
-    half_width_without_skew,
-)
+from sweeps.analysis.intervals import difference, estimate, estimate_of_runs, half_width_without_skew
 from sweeps.analysis.measurements import Measurements
 from sweeps.analysis.methods import cross_checks, study_of, versus_leader
 from sweeps.analysis.surface import gamma_rate_map
@@ -121,10 +116,6 @@ def _failures(ledger: Ledger, trials: list[Trial]) -> Failures | None:
     return Failures(count, runs, failed[0].number, failed[0].failures[0])
 
 
-def _reference(ledger: Ledger, result: ArmResult) -> Reference | None:
-    return ledger.evaluator.reference(result.arm.settings(result.winner.params))
-
-
 def _landmarks(reference: Reference | None) -> tuple[float | None, float | None]:
     """The random policy's score, and the score that counts as solved."""
     return (reference.random_score, reference.solved_above) if reference else (None, None)
@@ -136,7 +127,7 @@ def _findings(
     plan, arm, winner, sign = ledger.plan, result.arm, result.winner, ledger.evaluator.objective.sign
     confirmation = result.confirmation if result.confirmation and result.confirmation.scores else None
     race_scores = [score for trial in result.race if trial.number == winner.number for score in trial.scores]
-    reference = _reference(ledger, result)
+    reference = ledger.evaluator.reference(arm.settings(winner.params))
     best = dataclasses.replace(
         _winner(confirmation or winner, confirmation is not None, result.trials, reference, sign),
         command=confirmation.command if confirmation else plan.command(arm.settings(winner.params), winner.params),
@@ -144,13 +135,13 @@ def _findings(
         race_score=float(np.mean(race_scores)) if race_scores else None,
     )
     finder = Finder(plan, arm, found, _known_scores(result.trials, reference), sign)
-    profile, ablations = finder.gamma_profile(best), finder.ablations()
+    profile, ablations, broken = finder.gamma_profile(best), finder.ablations(), finder.broken()
     discount = key_with_role(arm.space, Role.DISCOUNT)
     random_score, solved_above = _landmarks(reference)
     return Findings(
         with_tryouts(ledger, best),
         trials=len(result.search),
-        effects=effects(list(arm.space), ablations, finder.broken()),
+        effects=effects(list(arm.space), ablations, broken),
         map=gamma_rate_map(result, sign),
         bounds=bounds_to_widen(plan, result, ablations, sign),
         versus_best=versus_leader(ledger, crossings, result, leader),
@@ -159,7 +150,7 @@ def _findings(
         ablations=ablations,
         unmeasured=found.unmeasured,
         runs_to_explain=found.runs_for_all,
-        broken=finder.broken(),
+        broken=broken,
         fixed=arm.fixed,
         leads=result is leader,
         random_score=random_score,

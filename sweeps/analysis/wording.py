@@ -66,7 +66,8 @@ def _result(verdict: Verdict) -> Iterator[Line]:
     elif best.learned is False:
         yield "Nothing learned", f"The score is not clearly better than the random policy's.{_ADVICE[verdict.symptom]}"
     if verdict.kind == "sweep":
-        chosen = f"{setting(best.params)} (trial {best.trial}{', which won the race' * (len(verdict.arms) > 1)})"
+        won = ", which won the race" if len(verdict.arms) > 1 else ""
+        chosen = f"{setting(best.params)} (trial {best.trial}{won})"
         yield "Top setting" if best.learned is False else "Best setting", chosen
     yield "Score", _score(verdict)
     if best.median is not None and best.worst is not None and best.seeds > 1:
@@ -84,7 +85,7 @@ def _result(verdict: Verdict) -> Iterator[Line]:
 def _each_environment(verdict: Verdict) -> Iterator[Line]:
     sweeps = verdict.by_environment()
     for own in sweeps:
-        warning = "Nothing learned. " * (own.best.learned is False)
+        warning = "Nothing learned. " if own.best.learned is False else ""
         chosen = {key: value for key, value in own.best.params.items() if key != "env"}
         yield f"On {own.best_run.env}", f"{warning}{setting(chosen)}: {_score(own)}"
     if verdict.study:

@@ -10,8 +10,8 @@ from optuna.distributions import BaseDistribution, FloatDistribution
 from reinforce.config.schema import Flat, Role, spell
 from sweeps.config.arm import Arm
 from sweeps.config.budget import Budget
-from sweeps.config.space import Choice, key_with_role, units
-from sweeps.search.sampler import Sampler, untried
+from sweeps.config.space import key_with_role, units
+from sweeps.search.sampler import Sampler, categories, untried
 from sweeps.search.selection import Evidence
 from sweeps.search.thompson import ThompsonSampler
 from sweeps.store.trial import Trial
@@ -31,8 +31,8 @@ class Bayes(Sampler):
         searched = [trial for trial in trials if trial.stage == "search"]
         random = np.random.default_rng([self._seed, 2, len(searched)])
         if len(searched) < budget.first_wave:
-            filling = self._filling(min(room, budget.first_wave - len(searched)), searched, random)
-            if new := untried(filling, searched)[: min(room, budget.first_wave - len(searched))]:
+            size = min(room, budget.first_wave - len(searched))
+            if new := untried(self._first_wave(size, searched, random), searched)[:size]:
                 return new
         is_last = room < 1.4 * budget.wave
         evidence = Evidence(self._space, trials, self._sign, {each.number for each in searched[: budget.first_wave]})
@@ -68,7 +68,7 @@ class Bayes(Sampler):
         while not sampler.is_exhausted:
             yield self._params(study.ask(cube).params.values()) | pinned
 
-    def _filling(self, size: int, searched: list[Trial], random: np.random.Generator) -> list[Flat]:
+    def _first_wave(self, size: int, searched: list[Trial], random: np.random.Generator) -> list[Flat]:
         """First the ends of the discount's range, and then the starting values, unless they have been tried."""
         points = self._hypercube(max(size, 3), random)
         proposals = list(map(self._params, (points if searched else self._with_both_ends_first(points)).tolist()))
@@ -89,9 +89,11 @@ class Bayes(Sampler):
         for column, dimension in enumerate(self._space.values()):
             if dimension.size is not None:
                 points[:, column] = [dimension.unit(dimension.value(unit)) for unit in points[:, column].tolist()]
-            if isinstance(dimension, Choice) and not dimension.ordered:
+            if categories(dimension):
                 listed.append(column)
-        for point in points if listed and not self._arm.is_own_trainer else ():
+        if not listed or self._arm.is_own_trainer:
+            return points
+        for point in points:
             choices = tuple(point[listed].tolist())
             if choices not in self._unused:
                 used = self._params(point.tolist())

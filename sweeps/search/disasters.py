@@ -19,19 +19,22 @@ def expected_losses(
     runs = np.array([len(own) for own in scores])
     disasters = np.array([np.sum(own < disaster_below) for own in scores])
     losses = np.array([np.maximum(disaster_below - own, 0).sum() for own in scores])
-    tells = disasters < runs  # a setting that always fails marks a cliff, which the surrogate sees
-    if len(points) < 2 or not disasters[tells].any():
+    is_informative = disasters < runs  # a setting that always fails marks a cliff, which the surrogate sees
+    if len(points) < 2 or not disasters[is_informative].any():
         return np.zeros(len(points))
     from scipy.spatial import KDTree  # few sweeps get here
     from scipy.stats import hypergeom
 
     places = _with_choices_apart(points, categories)
-    nearest = KDTree(places[tells]).query(places, k=range(1, min(_POOLED_RUNS, tells.sum()) + 1))[1]
-    near_runs = runs[tells][nearest]
+    neighbours = min(_POOLED_RUNS, is_informative.sum())
+    _, nearest = KDTree(places[is_informative]).query(places, k=range(1, neighbours + 1))
+    near_runs = runs[is_informative][nearest]
     nearer_runs = near_runs.cumsum(axis=1) - near_runs
     is_pooled = nearer_runs < _POOLED_RUNS
-    is_cleared = ~disasters[tells][nearest].any(axis=1, where=nearer_runs < _CLEAN_RUNS)
-    runs, disasters, losses = ((each[tells][nearest] * is_pooled).sum(axis=1) for each in (runs, disasters, losses))
+    is_cleared = ~disasters[is_informative][nearest].any(axis=1, where=nearer_runs < _CLEAN_RUNS)
+    runs, disasters, losses = (
+        (each[is_informative][nearest] * is_pooled).sum(axis=1) for each in (runs, disasters, losses)
+    )
     safest = np.argmin(disasters / runs)
     chance = hypergeom.sf(disasters - 1, runs + runs[safest], disasters + disasters[safest], runs)  # Fisher's test
     return np.where((chance < _BY_CHANCE) & ~is_cleared, losses / runs, 0)

@@ -67,8 +67,8 @@ class Ledger:
         self._watch.follow(proposals)
         self.evaluator.calibrate(proposals)
 
-    def begin(self) -> None:
-        """An arm. The pace and the top score of another say nothing."""
+    def begin_arm(self) -> None:
+        """The pace and the top score of the arm before say nothing about this one."""
         self.clock.forget_the_pace()
         self._top_score = -math.inf
 

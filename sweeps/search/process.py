@@ -155,12 +155,12 @@ def fit(data: Data, categories: Sequence[int]) -> Hyperparameters:
     """Climbs the posterior of the hyperparameters with Rprop, whose steps need no tuning."""
     keys, outputs = len(categories), data.means.shape[1]
     inputs = Inputs.of(data.points, categories)
-    center, spread = _prior(keys, outputs)
-    vector, steps, last_signs = center, 0.15 * spread, np.zeros(len(center))
+    center, std = _prior(keys, outputs)
+    vector, steps, last_signs = center, 0.15 * std, np.zeros(len(center))
     for _ in range(_FITTING_STEPS):
         process = Process(data, inputs, Hyperparameters.from_vector(vector, keys, outputs))
-        signs = np.sign(process.gradient() - (vector - center) / spread**2)
-        steps = np.minimum(steps * np.choose((signs * last_signs + 1).astype(int), [0.5, 1, 1.3]), 0.4 * spread)
+        signs = np.sign(process.gradient() - (vector - center) / std**2)
+        steps = np.minimum(steps * np.choose((signs * last_signs + 1).astype(int), [0.5, 1, 1.3]), 0.4 * std)
         vector, last_signs = vector + steps * signs, signs
     return Hyperparameters.from_vector(vector, keys, outputs)
 
@@ -180,7 +180,7 @@ def _prior(keys: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
         (root(0.3, 0.4), 0.3),
     ]
     center = np.concatenate([means for means, _ in parts])
-    return center, np.concatenate([np.full(len(means), spread) for means, spread in parts])
+    return center, np.concatenate([np.full(len(means), std) for means, std in parts])
 
 
 def _inverse(factor: np.ndarray) -> np.ndarray:

@@ -33,8 +33,8 @@ def safe_pruner(earlier: Sequence[Trial], sign: int, numbers: Sequence[int]) -> 
     finished.sort(key=lambda trial: -sign * (trial.score or 0))
     scores = np.array([sign * (trial.score or 0) for trial in finished])
     starts = [sign * np.array(trial.early_returns, float) for trial in finished]
-    means, better = np.array([start.mean() for start in starts]), slice(len(finished) // 3)
-    if not (_agreement(means, scores) > _LEAST_AGREEMENT and _agreement(means[better], scores[better]) >= 0):
+    means, top = np.array([start.mean() for start in starts]), len(finished) // 3
+    if _rank_correlation(means, scores) <= _LEAST_AGREEMENT or _rank_correlation(means[:top], scores[:top]) < 0:
         return None
     leaders = starts[: max(4, round(_LEADERS * len(finished)))]
     bar = min(np.concatenate(leaders).min(), np.median(means))
@@ -49,7 +49,7 @@ def _points(earlier: Sequence[Trial]) -> int:
     return statistics.median_low(points) if max(points) <= 1.2 * min(points) else 0
 
 
-def _agreement(a: np.ndarray, b: np.ndarray) -> float:
-    """Spearman's correlation, and 0 where either is constant."""
+def _rank_correlation(a: np.ndarray, b: np.ndarray) -> float:
+    """Spearman's, and 0 where either is constant."""
     ranks = [np.sort(each).searchsorted(each, "left") + np.sort(each).searchsorted(each, "right") for each in (a, b)]
     return float(np.corrcoef(np.array(ranks, float))[0, 1]) if all(map(np.ptp, ranks)) else 0.0

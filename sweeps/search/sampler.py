@@ -13,7 +13,7 @@ import optuna
 from reinforce.config.schema import Flat, Role, spell
 from sweeps.config.arm import Arm
 from sweeps.config.budget import Budget
-from sweeps.config.space import key_with_role
+from sweeps.config.space import Choice, Dimension, key_with_role
 from sweeps.store.trial import Trial
 
 _LARGEST_WAVE = 1024
@@ -65,6 +65,11 @@ class Uniform(Sampler):
         wave = wave_of(first, budget.first_wave, budget.wave if budget.prunes else _LARGEST_WAVE)
         randoms = (np.random.default_rng([self._seed, 1, index]) for index in range(first, wave.stop)[:room])
         return [self._params(random.random(len(self._space)).tolist()) for random in randoms]
+
+
+def categories(dimension: Dimension) -> int:
+    """Its number of unordered choices, or 0 if its values have an order."""
+    return len(dimension.values) if isinstance(dimension, Choice) and not dimension.ordered else 0
 
 
 def untried(proposals: Iterable[Flat], trials: Sequence[Trial]) -> list[Flat]:

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from reinforce.config.schema import spell
-from sweeps.config.space import Choice, Space, units
+from sweeps.config.space import Space, units
 from sweeps.search.disasters import expected_losses
+from sweeps.search.sampler import categories
 from sweeps.search.surrogate import Sample, Surrogate
 from sweeps.store.trial import Trial
 
@@ -44,8 +45,7 @@ class Evidence:
             Sample(point, scores.mean(axis=0), len(scores), number in self._unselected)
             for point, (number, scores) in zip(self.points.tolist(), self._scores.items(), strict=True)
         ]
-        categories = [len(d.values) if isinstance(d, Choice) and not d.ordered else 0 for d in self._space.values()]
-        return Surrogate(samples + self._predictions(), categories)
+        return Surrogate(samples + self._predictions(), list(map(categories, self._space.values())))
 
     @property
     def contenders(self) -> list[int]:

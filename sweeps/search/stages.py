@@ -67,7 +67,7 @@ def first_proposals(ledger: Ledger) -> list[Proposal]:
 
 
 def choose(ledger: Ledger, arm: Arm) -> ArmResult:
-    ledger.begin()
+    ledger.begin_arm()
     return _Stages(ledger, arm).run()
 
 
@@ -89,9 +89,10 @@ class _Stages:
         for stored in self._ledger.waves(self._arm):
             if stored.stage not in EXPLAINING:
                 self._train(stored)
-        for next_wave in () if self._ledger.is_settled else (self._search_wave, self._race_wave, self._confirm_wave):
-            while wave := next_wave(self._budget()):
-                self._train(self._ledger.save_wave(self._arm, wave))
+        if not self._ledger.is_settled:
+            for next_wave in (self._search_wave, self._race_wave, self._confirm_wave):
+                while wave := next_wave(self._budget()):
+                    self._train(self._ledger.save_wave(self._arm, wave))
         budget, winner = self._budget(), self._winner()
         if self._plan.options.sweep.minutes:
             budget = self._plan.budget(self._arm, round(self._spent))

@@ -10,9 +10,9 @@ from optuna.trial import FrozenTrial
 
 from reinforce.config.schema import Flat
 from sweeps.config.budget import Budget
-from sweeps.config.space import Choice, Dimension, units
+from sweeps.config.space import Dimension, units
 from sweeps.search.journal import optuna_trial
-from sweeps.search.sampler import Sampler, wave_of
+from sweeps.search.sampler import Sampler, categories, wave_of
 from sweeps.store.trial import Trial
 
 # A proposal's cost grows with the trials that TPE reads. Of very many, it gets the best and the latest.
@@ -60,18 +60,15 @@ class Tpe(Sampler):
 
 
 def _unit_distribution(dimension: Dimension) -> BaseDistribution:
-    if isinstance(dimension, Choice) and not dimension.ordered:
-        return CategoricalDistribution(range(len(dimension.values)))
-    return FloatDistribution(-_MARGIN, 1 + _MARGIN)
+    count = categories(dimension)
+    return CategoricalDistribution(range(count)) if count else FloatDistribution(-_MARGIN, 1 + _MARGIN)
 
 
 def _to_optuna(dimension: Dimension, unit: float) -> float:
-    if isinstance(dimension, Choice) and not dimension.ordered:
-        return int(unit * len(dimension.values))
-    return unit
+    count = categories(dimension)
+    return int(unit * count) if count else unit
 
 
 def _from_optuna(dimension: Dimension, param: float) -> float:
-    if isinstance(dimension, Choice) and not dimension.ordered:
-        return (param + 0.5) / len(dimension.values)
-    return param
+    count = categories(dimension)
+    return (param + 0.5) / count if count else param
