@@ -54,6 +54,18 @@ def test_the_level_of_one_stratum_gives_students_t():
     assert quantile * (4 / 5) ** 0.5 == pytest.approx(2.776, abs=1e-3)
 
 
+def test_the_level_of_several_strata_follows_the_smallest_and_their_degrees_of_freedom():
+    quantile = stats.norm.ppf((1 + aggregates.confidence_level([2, 9])) / 2)
+    assert quantile * (1 / 2) ** 0.5 == pytest.approx(2.262, abs=1e-3)
+
+
+def test_the_bootstrap_of_a_share_is_binomial():
+    (share,) = aggregates.performance_profile([1.0 * (np.arange(40) < 20)], np.array([0.0]))
+    assert share.interval == pytest.approx(stats.binom.ppf([0.02, 0.98], 40, 0.5) / 40, abs=0.026)
+    assert aggregates.interquartile_mean([np.array([1.0, 3])]).interval == [1, 3]
+    assert aggregates.interquartile_mean([np.array([1.0, 3]), np.array([2.0])]).interval is None
+
+
 def test_an_environment_with_more_runs_weighs_no_more():
     few, many = np.array([0.0, 1, 2, 3]), np.array([10.0, 11, 12, 13])
     assert aggregates.interquartile_mean([few, many.repeat(5)]).mean == pytest.approx(np.mean([2, 3, 10, 11]))

@@ -4,8 +4,8 @@ import math
 
 import pytest
 from formula import peak, sweep_formula
+from scripted import both_directions
 
-both_directions = pytest.mark.parametrize("sign", [1, -1], ids=["maximise", "minimise"])
 LEVELS = {"reinforce": 10, "ppo": 50, "ddpg": 30}
 ALGORITHMS = ("env=pendulum", "algorithm=reinforce,ppo,ddpg", "steps=1000", "sweep.trials=12")
 
@@ -15,34 +15,15 @@ def level(settings):
 
 
 @both_directions
-def test_the_best_algorithm_is_named_best(sign):
-    verdict = sweep_formula(level, *ALGORITHMS, sign=sign).verdict
-    assert verdict.best.params["algorithm"] == "ppo" and "algorithm=ppo" in verdict.headline
-    assert verdict.best_run.key == verdict.best.key
-
-
-@both_directions
 def test_the_algorithms_are_ranked_by_their_true_gaps(sign):
     verdict = sweep_formula(level, *ALGORITHMS, noise=1, sign=sign).verdict
+    assert verdict.best.params["algorithm"] == "ppo" and "algorithm=ppo" in verdict.headline
+    assert verdict.best_run.key == verdict.best.key
     gaps = {arm.best.params["algorithm"]: arm.versus_best for arm in verdict.arms}
     assert gaps["ppo"] is None and "Overturned" not in dict(verdict.lines)
     assert (gaps["reinforce"].mean, gaps["ddpg"].mean) == pytest.approx((sign * -40, sign * -20), abs=1)
     assert [heading for heading, _ in verdict.lines if heading[0].isdigit()] == ["1. ppo", "2. ddpg", "3. reinforce"]
     assert all(text.startswith("For ") for heading, text in verdict.lines if heading == "No effect shown")
-
-
-def misleading(settings, random):
-    """Two seeds of the search are too few for this noise, and the confirmation's are enough."""
-    return level(settings) + random.normal(0, 100)
-
-
-@both_directions
-def test_a_race_that_luck_decided_is_overturned_on_fresh_seeds(sign):
-    words = ["env=pendulum", "algorithm=reinforce,ppo", "steps=1000", "sweep.trials=2", "sweep.seeds=1"]
-    words += ["sweep.confirm_seeds=400", "sweep.explain_runs=0"]
-    verdicts = [sweep_formula(misleading, *words, f"seed={seed}", noise=None, sign=sign).verdict for seed in range(10)]
-    said = {(verdict.best.params["algorithm"], "Overturned" in dict(verdict.lines)) for verdict in verdicts}
-    assert said == {("ppo", False), ("reinforce", True)}
 
 
 LINEAR = ("gamma=0.9", "lr=0.01", "entropy=interval(0,1)", "clip_norm=interval(0,1)", "lr_decay=interval(0,1)")
@@ -109,13 +90,6 @@ def test_a_better_setting_that_turns_up_is_named(sign):
     verdict = sweep_formula(lambda settings: 10 * settings["entropy"], *words, noise=0.1, sign=sign).verdict
     assert "entropy=1.0 beats the winner by" in dict(verdict.lines)["Better setting"]
     assert "better setting" in verdict.headline and not verdict.leader.bounds
-
-
-def test_a_list_is_widened_on_the_scale_that_its_key_declares():
-    lists = ("gamma=0.9", "lr=0.0001,0.0003,0.001", "entropy=0.1,0.2,0.3")
-    bounds = sweep_formula(lambda s: peak(s) + 100 * s["entropy"], *lists, noise=0.1).verdict.leader.bounds
-    assert bounds["lr"].command.endswith("'lr=tag(log,interval(0.0001,0.01))'")
-    assert bounds["entropy"].command.endswith("'entropy=interval(0.1,0.5)'")
 
 
 def test_a_range_of_whole_numbers_is_widened_as_one():

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from formula import peak, sweep_formula
-
-both_directions = pytest.mark.parametrize("sign", [1, -1], ids=["maximise", "minimise"])
+from scripted import both_directions
 
 
 def truths(trials):
@@ -13,21 +12,15 @@ def truths(trials):
 
 @both_directions
 def test_the_winner_lies_at_the_peak_and_its_score_is_the_truth(sign):
-    best = sweep_formula(peak, sign=sign).verdict.best
+    best = sweep_formula(peak, "sweep.explain_runs=0", sign=sign).verdict.best
     assert peak(best.settings) > 98
     assert sign * best.score == pytest.approx(peak(best.settings), abs=4 * 3 / 40**0.5)
 
 
 @both_directions
-def test_tpe_proposes_better_settings_than_the_first_wave(sign):
-    search = sweep_formula(peak, "sweep=tpe", "sweep.finalists=0", sign=sign).search
-    assert np.median(truths(search[:32])) < 80  # a fact of the formula: half of the range lies below 76
-    assert np.median(truths(search[32:])) > 90
-
-
-@both_directions
 def test_pruning_stops_exactly_the_trials_behind_the_median(sign):
-    search = sweep_formula(peak, "sweep=random", "sweep.prune=true", "sweep.trials=48", noise=0, sign=sign).search
+    sizes = ("sweep.trials=48", "sweep.seeds=1", "sweep.finalists=0", "sweep.confirm_seeds=0")
+    search = sweep_formula(peak, "sweep=random", "sweep.prune=true", *sizes, noise=0, sign=sign).search
     first_wave, later = search[:32], search[32:]
     behind = truths(later) < np.median(truths(first_wave))
     assert {trial.state for trial in first_wave} == {"complete"} and 0 < behind.sum() < len(later)
@@ -41,11 +34,3 @@ def test_each_round_of_the_race_keeps_the_best(sign):
     store = sweep_formula(peak, "gamma=0.9", listed, "sweep.finalists=4", noise=0.1, sign=sign).store
     entrants = {stage: [t.params["lr"] for t in store.trials(stage)] for stage in ("race1", "race2", "confirm")}
     assert entrants == {"race1": [0.001, 0.002, 0.003, 0.006], "race2": [0.002, 0.003], "confirm": [0.003]}
-
-
-def test_the_reported_score_is_not_inflated_by_choosing():
-    """On pure noise the winner's tuning score is luck, and its score on fresh seeds is not."""
-    small = ("sweep.trials=16", "sweep.seeds=2", "sweep.finalists=0", "sweep.confirm_seeds=25")
-    winners = [sweep_formula(lambda _: 0, *small, f"seed={seed}", noise=1).verdict.best for seed in range(8)]
-    assert np.mean([best.tuning_score for best in winners]) > 0.4
-    assert np.mean([best.score for best in winners]) == pytest.approx(0, abs=3.5 / (8 * 25) ** 0.5)

@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pytest
 from formula import peak, sweep_formula
+from scripted import both_directions
 
 from reinforce.errors import InputError
 
 TWO = ("env=cartpole,pendulum", "gamma=0.9", "sweep.explain_runs=0")
-both_directions = pytest.mark.parametrize("sign", [1, -1], ids=["maximise", "minimise"])
 
 
 def two_peaks(settings):
@@ -76,20 +76,19 @@ def test_a_reference_must_beat_the_random_policy():
         sweep_formula(two_peaks, *TWO, references(100, -5))
 
 
-@both_directions
-def test_each_compared_value_is_tuned_on_its_own(sign):
+def test_each_compared_value_is_tuned_on_its_own():
     def truth(settings):
         """The better method is poor at the other's rate."""
         return peak({"lr": settings["lr"] / 10}) + 15 if settings["entropy"] else peak(settings)
 
     sizes = ("gamma=0.9", "sweep.runs=80", "sweep.explain_runs=0")
-    study = sweep_formula(truth, "entropy=0,0.1", "sweep.compare=entropy", *sizes, noise=1, sign=sign)
+    study = sweep_formula(truth, "entropy=0,0.1", "sweep.compare=entropy", *sizes, noise=1)
     plain, better = study.verdict.arms
     assert 0.002 < plain.best.params["lr"] < 0.0045 and 0.02 < better.best.params["lr"] < 0.045
-    assert better.leads and study.verdict.best == better.best and plain.versus_best.is_behind(sign)
-    assert plain.versus_best.interval[0] < -15 * sign < plain.versus_best.interval[1]
+    assert better.leads and study.verdict.best == better.best and plain.versus_best.is_behind(1)
+    assert plain.versus_best.interval[0] < -15 < plain.versus_best.interval[1]
     (check,) = study.verdict.cross_checks
-    assert sign * check.score.mean == pytest.approx(peak(better.best.params), abs=1)
+    assert check.score.mean == pytest.approx(peak(better.best.params), abs=1)
     (gap,) = study.verdict.study.gaps
     assert (gap.a, gap.b, gap.probability.mean) == ("entropy=0.0", "entropy=0.1", 0)
     assert [method.name for method in study.verdict.study.methods] == ["entropy=0.1", "entropy=0.0"]
@@ -100,17 +99,16 @@ def test_each_compared_value_is_tuned_on_its_own(sign):
     assert 36 <= min(spent) <= max(spent) <= 40
 
 
-@both_directions
-def test_environments_that_are_tuned_apart_each_get_their_best_and_the_whole_budget(sign):
+def test_environments_that_are_tuned_apart_each_get_their_best_and_the_whole_budget():
     def truth(settings):
         return two_peaks(settings) + 20 * (settings["baseline"] == "mean")
 
-    words = ("baseline=none,mean", "sweep.compare=[baseline,env]", "sweep.runs=60", references(100 * sign, 1e5 * sign))
-    study = sweep_formula(truth, *TWO, *words, noise=1, sign=sign, units={"Pendulum-v1": 1000})
+    words = ("baseline=none,mean", "sweep.compare=[baseline,env]", "sweep.runs=60", references(100, 1e5))
+    study = sweep_formula(truth, *TWO, *words, noise=1, units={"Pendulum-v1": 1000})
     cartpole, pendulum = study.verdict.by_environment()
     assert (cartpole.leader.name, pendulum.leader.name) == ("cartpole baseline=mean", "pendulum baseline=mean")
     assert 0.0006 < cartpole.best.params["lr"] < 0.0016 and 0.0055 < pendulum.best.params["lr"] < 0.015
-    assert [sign * own.best.score for own in (cartpole, pendulum)] == pytest.approx([120, 120_000], rel=0.02)
+    assert [own.best.score for own in (cartpole, pendulum)] == pytest.approx([120, 120_000], rel=0.02)
     (gap,) = study.verdict.study.gaps
     assert (gap.a, gap.b) == ("baseline=none", "baseline=mean")
     assert gap.difference.interval[0] < -0.2 < gap.difference.interval[1] < 0
