@@ -18,6 +18,7 @@ from reinforce.algorithms.ppo_objective import (
 )
 from reinforce.arrays import aligned_empty
 from reinforce.compiled.jit import inlined, kernel
+from reinforce.compiled.simd import copy_row
 from reinforce.learning.critic import ValueNetwork
 from reinforce.learning.hyperparameters import CRITIC_LR, LR, decayed
 from reinforce.learning.minibatches import Epoch, epochs
@@ -30,37 +31,32 @@ from reinforce.state import State
 
 
 class _Learner(NamedTuple):
-    """An MLP, with room for one run's gradient and for a tile of steps."""
+    """An MLP, with room for one run's gradient and for the outputs of a tile."""
 
     layers: np.ndarray
     scratch: np.ndarray
     gradient: np.ndarray
-    inputs: np.ndarray
     outputs: np.ndarray
     output_gradient: np.ndarray
 
     @classmethod
     def of(cls, network: Network) -> Self:
         assert isinstance(network, Mlp)
-        inputs, outputs = network.sizes[0], network.sizes[-1]
-        tiles = (aligned_empty(TILE, columns) for columns in (inputs, outputs, outputs))
-        return cls(network.layers, network.scratch, aligned_empty(network.size), *tiles)
+        outputs, output_gradient = (aligned_empty(TILE, network.sizes[-1]) for _ in range(2))
+        return cls(network.layers, network.scratch, aligned_empty(network.size), outputs, output_gradient)
 
 
-class _Choices(NamedTuple):
-    """The factors of an action, with room for a tile of steps."""
+class _Distribution(NamedTuple):
+    """The factors of an action, with room for what a tile makes of them."""
 
     factors: np.ndarray
-    actions: np.ndarray
-    advantages: np.ndarray
-    credit: np.ndarray
     log_ratio: np.ndarray
+    credit: np.ndarray
     log_std_gradient: np.ndarray
 
     @classmethod
     def of(cls, policy: Policy) -> Self:
-        actions, credit = aligned_empty(TILE, len(policy.factors)), aligned_empty(TILE, 1)
-        return cls(policy.factors, actions, np.empty((TILE, 1)), credit, np.empty(TILE), np.empty(policy.real_actions))
+        return cls(policy.factors, np.empty(TILE), aligned_empty(TILE, 1), np.empty(policy.real_actions))
 
 
 def is_plain_mlp(network: Network) -> bool:
@@ -69,7 +65,7 @@ def is_plain_mlp(network: Network) -> bool:
 
 class CompiledEpochs:
     def __init__(self, policy: Policy, optimizer: Optimizer, critic: ValueNetwork) -> None:
-        self._work = _Learner.of(policy.network), _Learner.of(critic.network), _Choices.of(policy)
+        self._parts = _Learner.of(policy.network), _Learner.of(critic.network), _Distribution.of(policy)
         self._actor_optimizer, self._critic_optimizer = optimizer, critic.optimizer
 
     def learn(self, state: State, objective: Objective, steps: Steps, offsets: np.ndarray) -> dict[str, np.ndarray]:
@@ -77,8 +73,9 @@ class CompiledEpochs:
         actor_descent = self._actor_optimizer.descent(state, decayed(state, LR))
         critic_descent = self._critic_optimizer.descent(state, decayed(state, CRITIC_LR))
         tally = Tally.empty(len(offsets) - 1)
+        room = Steps._make(map(np.empty_like, steps))  # for a minibatch; rows that are never written cost no memory
         for epoch in epochs(state, offsets):
-            _learn_epoch(*self._work, actor_descent, critic_descent, objective, steps, epoch, tally)
+            _learn_epoch(*self._parts, actor_descent, critic_descent, objective, steps, epoch, room, tally)
         return tally.means()
 
 
@@ -86,25 +83,29 @@ class CompiledEpochs:
 def _learn_epoch(
     actor: _Learner,
     critic: _Learner,
-    choices: _Choices,
+    distribution: _Distribution,
     actor_descent: Descent,
     critic_descent: Descent,
     objective: Objective,
     steps: Steps,
     epoch: Epoch,
+    minibatch: Steps,
     tally: Tally,
 ) -> None:
     for run in range(len(tally.stopped)):
-        for minibatch in range(len(epoch.cuts) - 1):
-            rows = epoch.order[epoch.cuts[minibatch, run] : epoch.cuts[minibatch + 1, run]]
+        for k in range(len(epoch.cuts) - 1):
+            rows = epoch.order[epoch.cuts[k, run] : epoch.cuts[k + 1, run]]
             if len(rows) == 0 or tally.stopped[run]:
                 break
-            _policy_gradient(actor, actor_descent.weights[run], choices, objective, steps, rows, run, tally)
+            _take(steps, rows, minibatch)
+            _policy_gradient(
+                actor, actor_descent.weights[run], distribution, objective, minibatch, len(rows), run, tally
+            )
             if tally.stopped[run]:
                 break
             norm, _ = step_run(actor_descent, run, actor.gradient)
             tally.sums[run, GRADIENT_NORM] += norm
-            _critic_gradient(critic, critic_descent.weights[run], steps, rows)
+            _critic_gradient(critic, critic_descent.weights[run], minibatch, len(rows))
             step_run(critic_descent, run, critic.gradient)
 
 
@@ -112,31 +113,35 @@ def _learn_epoch(
 def _policy_gradient(
     actor: _Learner,
     weights: np.ndarray,
-    choices: _Choices,
+    distribution: _Distribution,
     objective: Objective,
-    steps: Steps,
-    rows: np.ndarray,
+    minibatch: Any,
+    size: int,
     run: int,
     tally: Tally,
 ) -> None:
-    """Leaves the gradient of this minibatch in `actor.gradient`, and tallies it."""
-    size, log_std_gradient = len(rows), choices.log_std_gradient
+    """Leaves the gradient of the first `size` steps in `actor.gradient`, and tallies them."""
+    _, log_ratio, credit, log_std_gradient = distribution
     loss = approximate_kl = clip_fraction = entropy = 0.0
     start_backward(actor.layers, weights, actor.gradient, actor.scratch)
     log_std_gradient[:] = 0
     for first in range(0, size, TILE):
-        tile = rows[first : first + TILE]
-        _forward(actor, weights, steps, tile)
-        _take(steps.actions, tile, choices.actions)
-        _take(steps.advantages, tile, choices.advantages)
-        _compare(actor, weights, choices, steps, tile)
-        log_ratio = choices.log_ratio[: len(tile)]
-        figures = clipped_objective(log_ratio, choices.advantages, objective.clip[run], size, choices.credit)
+        tile = slice(first, min(first + TILE, size))
+        inputs, actions, rows = minibatch.inputs[tile], minibatch.actions[tile], tile.stop - first
+        forward_rows(actor.layers, weights, inputs, actor.outputs, actor.scratch)
+        _forbid(minibatch.forbidden[tile], actor.outputs)
+
+        for t, old_log_probability in enumerate(minibatch.log_probability[tile]):
+            log_ratio[t] = -old_log_probability
+            credit[t, 0] = 0
+        _differentiate(actor, weights, distribution, actions, 0.0)  # with no credit, this only adds log π
+        figures = clipped_objective(log_ratio[:rows], minibatch.advantages[tile], objective.clip[run], size, credit)
         loss += figures[0]
         approximate_kl += figures[1]
         clip_fraction += figures[2]
-        entropy += _differentiate(actor, weights, choices, len(tile), objective.entropy_weight[run] / size)
-        _backward(actor, weights, len(tile))
+
+        entropy += _differentiate(actor, weights, distribution, actions, objective.entropy_weight[run] / size)
+        backward_rows(actor.layers, weights, inputs, actor.output_gradient[:rows], actor.gradient, actor.scratch)
     for action in range(len(log_std_gradient)):
         actor.gradient[action] = log_std_gradient[action]
     tally.sums[run, MEAN_ENTROPY] += entropy / size
@@ -144,66 +149,58 @@ def _policy_gradient(
 
 
 @inlined
-def _compare(actor: _Learner, weights: np.ndarray, choices: _Choices, steps: Steps, tile: np.ndarray) -> None:
-    """Masks the outputs, and writes as `log_ratio` each log π less what it was when the action was drawn."""
-    for t, row in enumerate(tile):
-        for k in range(steps.forbidden.shape[1]):
-            if steps.forbidden[row, k]:
-                actor.outputs[t, k] = -np.inf
-        choices.log_ratio[t] = -steps.log_probability[row]
-        choices.credit[t, 0] = 0
-    _differentiate(actor, weights, choices, len(tile), 0.0)  # with no credit, this only adds log π
+def _forbid(forbidden: np.ndarray, outputs: np.ndarray) -> None:
+    for k in range(forbidden.shape[1]):
+        for t in range(len(forbidden)):
+            outputs[t, k] = -np.inf if forbidden[t, k] else outputs[t, k]
 
 
 @inlined
-def _differentiate(actor: _Learner, weights: np.ndarray, choices: _Choices, rows: int, entropy_weight: float) -> float:
-    """Turns the credit into the gradient of the outputs. Returns the entropy, summed over the rows."""
+def _differentiate(
+    actor: _Learner, weights: np.ndarray, distribution: _Distribution, actions: np.ndarray, entropy_weight: float
+) -> float:
+    """Turns the credit into the gradient of the outputs, and adds each log π to `log_ratio`. Returns ΣH."""
     unused = actor.gradient[:0]
     _, entropy = differentiate_steps(
-        choices.factors,
+        distribution.factors,
         weights,
         actor.outputs,
-        choices.actions,
+        actions,
         0,
-        rows,
-        choices.credit,
+        len(actions),
+        distribution.credit,
         entropy_weight,
         unused,
         actor.output_gradient,
-        choices.log_std_gradient,
-        choices.log_ratio,
+        distribution.log_std_gradient,
+        distribution.log_ratio,
         unused,
     )
     return entropy
 
 
 @inlined
-def _critic_gradient(critic: _Learner, weights: np.ndarray, steps: Steps, rows: np.ndarray) -> None:
+def _critic_gradient(critic: _Learner, weights: np.ndarray, minibatch: Any, size: int) -> None:
     """Leaves the gradient of the mean of ½ (output - target)² in `critic.gradient`."""
     start_backward(critic.layers, weights, critic.gradient, critic.scratch)
-    for first in range(0, len(rows), TILE):
-        tile = rows[first : first + TILE]
-        _forward(critic, weights, steps, tile)
-        for t, row in enumerate(tile):
-            critic.output_gradient[t, 0] = (critic.outputs[t, 0] - steps.value_targets[row, 0]) / len(rows)
-        _backward(critic, weights, len(tile))
+    for first in range(0, size, TILE):
+        tile = slice(first, min(first + TILE, size))
+        inputs, targets = minibatch.inputs[tile], minibatch.value_targets[tile]
+        errors = critic.output_gradient[: len(inputs)]
+        forward_rows(critic.layers, weights, inputs, critic.outputs, critic.scratch)
+        for t in range(len(inputs)):
+            errors[t, 0] = (critic.outputs[t, 0] - targets[t, 0]) / size
+        backward_rows(critic.layers, weights, inputs, errors, critic.gradient, critic.scratch)
 
 
 @inlined
-def _forward(learner: _Learner, weights: np.ndarray, steps: Steps, tile: np.ndarray) -> None:
-    inputs, outputs = learner.inputs[: len(tile)], learner.outputs[: len(tile)]
-    _take(steps.inputs, tile, inputs)
-    forward_rows(learner.layers, weights, inputs, outputs, learner.scratch)
-
-
-@inlined
-def _backward(learner: _Learner, weights: np.ndarray, rows: int) -> None:
-    inputs, output_gradient = learner.inputs[:rows], learner.output_gradient[:rows]
-    backward_rows(learner.layers, weights, inputs, output_gradient, learner.gradient, learner.scratch)
-
-
-@inlined
-def _take(source: Any, rows: np.ndarray, out: np.ndarray) -> None:
-    for j in range(source.shape[1]):
-        for t in range(len(rows)):
-            out[t, j] = source[np.uint64(rows[t]), j]
+def _take(steps: Any, rows: np.ndarray, out: Any) -> None:
+    """As `Steps.take`, into the first rows of `out`."""
+    for t in range(len(rows)):
+        row = np.uint64(rows[t])
+        copy_row(steps.inputs[row], out.inputs[t])
+        copy_row(steps.actions[row], out.actions[t])
+        copy_row(steps.forbidden[row], out.forbidden[t])
+        out.log_probability[t] = steps.log_probability[row]
+        out.advantages[t, 0] = steps.advantages[row, 0]
+        out.value_targets[t, 0] = steps.value_targets[row, 0]

@@ -7,14 +7,18 @@ Given a tuple of rows or of columns, `load`, `broadcast` and `store` work on a b
 Arithmetic applies to every vector of a block, and a single vector or a scalar meets each of them.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, codegen, config, types
 from numba.core.types.containers import UniTuple
 from numba.extending import intrinsic, models, overload, register_model
+
+from reinforce.compiled.jit import inlined
 
 LANES = 32
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
@@ -41,6 +45,13 @@ class _VectorModel(models.PrimitiveModel):
 def padded(width: int) -> int:
     """Rounded up to whole vectors."""
     return (width + LANES - 1) // LANES * LANES
+
+
+@inlined
+def copy_row(source: np.ndarray, target: np.ndarray) -> None:
+    """target[:] = source, for which numba would allocate."""
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 def _count(*operand_types: Any) -> int:
@@ -117,18 +128,15 @@ def view(typing: Any, array: Any, start: Any, rows: Any, columns: Any) -> Any:
 
 
 @intrinsic
-def indexes(typing: Any, first: Any, offsets: Any, last: Any) -> Any:
-    """The tuple first + offsets, for a block. Any that would pass `last` is `last`, unless that is None."""
+def indexes(typing: Any, first: Any, offsets: Any) -> Any:
+    """The tuple first + offsets."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        start, steps, limit = arguments
-        places = [builder.add(start, step, flags=["nsw"]) for step in cgutils.unpack_tuple(builder, steps)]
-        if last != types.none:
-            places = [builder.select(builder.icmp_signed("<", place, limit), place, limit) for place in places]
-        return cgutils.pack_array(builder, places)
+        steps = cgutils.unpack_tuple(builder, arguments[1])
+        return cgutils.pack_array(builder, [builder.add(arguments[0], step, flags=["nsw"]) for step in steps])
 
-    places_type = UniTuple(types.intp, len(offsets))
-    return places_type(types.intp, places_type, last if last == types.none else types.intp), generate
+    places = UniTuple(types.intp, len(offsets))
+    return places(types.intp, places), generate
 
 
 @intrinsic
@@ -171,9 +179,9 @@ def splat(typing: Any, scalar: Any) -> Any:
 
 
 @intrinsic
-def repeated(typing: Any, vector: Any, places: Any) -> Any:
-    """A block of this vector or scalar, once for each index of a tuple."""
-    return _on_vectors(lambda builder, vector, place: vector, vector, places)
+def repeated(typing: Any, vector: Any, rows: Any, columns: Any) -> Any:
+    """This vector or scalar, as a block of the size that these indexes give."""
+    return _on_vectors(lambda builder, vector, *_: vector, vector, rows, columns)
 
 
 @intrinsic
@@ -214,10 +222,12 @@ def total(typing: Any, vector: Any) -> Any:
 
 @intrinsic
 def nonzero_lanes(typing: Any, vector: Any) -> Any:
-    """A whole number whose bit k is set unless lane k is 0."""
+    """A whole number whose bit k is set unless lane k is +0, in all the vectors of a block."""
+    words = ir.VectorType(ir.IntType(32), LANES)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        flags = builder.fcmp_unordered("!=", builder.extract_value(arguments[0], 0), _FLOATS(None))
+        bits = (builder.bitcast(floats, words) for floats in cgutils.unpack_tuple(builder, arguments[0]))
+        flags = builder.icmp_unsigned("!=", functools.reduce(builder.or_, bits), words(None))
         return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
 
     return types.int64(vector), generate

@@ -5,15 +5,25 @@ import math
 import numpy as np
 import torch
 
-from reinforce.learning.optimizers import BETA1, BETA2, Descent
+from reinforce.learning.optimizers import BETA1, BETA2
 from reinforce.policies.device import DeviceGradient
 
 
 def step(
-    descent: Descent, gradient: DeviceGradient, offsets: np.ndarray, norms: np.ndarray, variances: np.ndarray
+    weights: np.ndarray,
+    first_moment: np.ndarray,
+    second_moment: np.ndarray,
+    updates: np.ndarray,
+    lr: np.ndarray,
+    clip_norm: np.ndarray,
+    is_adam: bool,
+    epsilon: float,
+    gradient: DeviceGradient,
+    offsets: np.ndarray,
+    norms: np.ndarray,
+    variances: np.ndarray,
 ) -> None:
     """As the kernel in `optimizers`. Only each run's two figures and its log standard deviations leave the device."""
-    weights, first_moment, second_moment, updates, lr, clip_norm, is_adam, epsilon = descent
     device = gradient.device
     with device.holding():
         figures = gradient.tensor.new_zeros(len(weights), 2)

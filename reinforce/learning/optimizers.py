@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reinforce.compiled.jit import kernel, subroutine
+from reinforce.compiled.jit import inlined, kernel
 from reinforce.compiled.simd import LANES, if_greater, load, multiply_add, splat, square_root, store, total, view
 from reinforce.learning.hyperparameters import (
     CLIP_NORM,
@@ -60,7 +60,7 @@ class Optimizer:
         step: Callable[..., None] = _step
         if not isinstance(gradient, np.ndarray):
             from reinforce.learning.device_optimizer import step
-        step(self.descent(state, lr), gradient, offsets, norms, variances)
+        step(*self.descent(state, lr), gradient, offsets, norms, variances)
         return norms, variances
 
     def descent(self, state: State, lr: np.ndarray) -> Descent:
@@ -71,14 +71,27 @@ class Optimizer:
 
 @kernel
 def _step(
-    descent: Descent, gradient: np.ndarray, offsets: np.ndarray, norms: np.ndarray, variances: np.ndarray
+    weights: np.ndarray,
+    first_moment: np.ndarray,
+    second_moment: np.ndarray,
+    updates: np.ndarray,
+    lr: np.ndarray,
+    clip_norm: np.ndarray,
+    is_adam: bool,
+    epsilon: float,
+    gradient: np.ndarray,
+    offsets: np.ndarray,
+    norms: np.ndarray,
+    variances: np.ndarray,
 ) -> None:
+    """A tuple would take longer to pass from Python than a small network's step does."""
+    descent = Descent(weights, first_moment, second_moment, updates, lr, clip_norm, is_adam, epsilon)
     for run in range(len(gradient)):
         if offsets[run] < offsets[run + 1]:
             norms[run], variances[run] = step_run(descent, run, gradient[run])
 
 
-@subroutine
+@inlined
 def step_run(descent: Descent, run: int, run_gradient: np.ndarray) -> tuple[float, float]:
     """`Optimizer.step` for one run."""
     weights, first_moment, second_moment, updates, lr, clip_norm, is_adam, epsilon = descent

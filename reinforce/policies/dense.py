@@ -6,12 +6,20 @@ A layer is an [inputs + 1, padded outputs] matrix whose last row is the bias. A 
 mostly padding, so it is stored `narrow`: an [outputs, padded inputs] matrix, and then a vector of biases.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from reinforce.compiled.jit import inlined, kernel, subroutine
 from reinforce.compiled.simd import LANES, load, splat, store, view
-from reinforce.policies.activations import RELU
-from reinforce.policies.products import add_outer_products, apply_layer, apply_layer_to_row, carry_back, dot, transpose
+from reinforce.policies.products import (
+    add_outer_products,
+    apply_layer,
+    apply_layer_to_row,
+    carry_back,
+    dot,
+    transpose,
+)
 
 TILE = 32  # rows that pass through all layers together, few enough to stay in the first-level cache
 
@@ -24,6 +32,7 @@ LAYER = np.dtype(
             "stride",  # of the rows that it reads
             "width",  # of the rows that it writes
             "narrow",
+            "sparse",  # it lies between two ReLUs
             "activation",
             "rows",  # of its matrix
             "columns",
@@ -38,31 +47,43 @@ LAYER = np.dtype(
 
 
 @inlined
-def _forward_tile(layers: np.ndarray, weights: np.ndarray, x: np.ndarray, scratch: np.ndarray) -> None:
+def _pass_forward(
+    apply: Callable[..., None], layers: np.ndarray, weights: np.ndarray, x: np.ndarray, scratch: np.ndarray
+) -> None:
     """Passes up to TILE rows through these layers of one run. Each layer's values stay in `scratch`."""
-    rows, sparse = len(x), False
+    rows = len(x)
     for index in range(len(layers)):
         layer = layers[index]
         matrix = view(weights, layer.weights_at, layer.rows, layer.columns)
         bias = view(weights, layer.biases_at, 1, layer.width)
         values = view(scratch, layer.values_at, rows, layer.width)
         if layer.narrow:
-            for j in range(np.uint64(layer.outputs)):
+            for j in range(layer.outputs):
                 for i in range(rows):
                     values[i, j] = dot(x, i, matrix, j) + bias[0, j]
-        elif rows == 1:
-            apply_layer_to_row(x, matrix, bias, layer.activation, sparse, values)
         else:
-            apply_layer(x, matrix, bias, layer.activation, values)
-        x, sparse = values, layer.activation == RELU
+            apply(x, matrix, bias, layer.activation, layer.sparse, values)
+        x = values
+
+
+@subroutine
+def forward_rows(layers: np.ndarray, weights: np.ndarray, x: np.ndarray, out: np.ndarray, scratch: np.ndarray) -> None:
+    """One run's outputs for up to TILE rows."""
+    _pass_forward(apply_layer, layers, weights, x, scratch)
+    _read_outputs(layers, len(x), out, scratch)
 
 
 @inlined
-def forward_rows(layers: np.ndarray, weights: np.ndarray, x: np.ndarray, out: np.ndarray, scratch: np.ndarray) -> None:
-    """One run's outputs for up to TILE rows."""
-    _forward_tile(layers, weights, x, scratch)
+def forward_row(layers: np.ndarray, weights: np.ndarray, x: np.ndarray, out: np.ndarray, scratch: np.ndarray) -> None:
+    """The same for a matrix of one row, within a loop over steps."""
+    _pass_forward(apply_layer_to_row, layers, weights, x, scratch)
+    _read_outputs(layers, 1, out, scratch)
+
+
+@inlined
+def _read_outputs(layers: np.ndarray, rows: int, out: np.ndarray, scratch: np.ndarray) -> None:
     head = layers[len(layers) - 1]
-    _copy_columns(view(scratch, head.values_at, len(x), head.width), out, out.shape[1])
+    _copy_columns(view(scratch, head.values_at, rows, head.width), out, out.shape[1])
 
 
 @inlined
@@ -126,7 +147,8 @@ def backward_rows(
         if index:
             source, at = (weights, layer.weights_at) if layer.narrow else (scratch, layer.transposed_at)
             errors_below = view(scratch, below.errors_at, rows, below.width)
-            carry_back(errors, view(source, at, layer.outputs, layer.stride), inputs, below.activation, errors_below)
+            transposed = view(source, at, layer.outputs, layer.stride)
+            carry_back(errors, transposed, inputs, below.activation, layer.sparse, errors_below)
 
 
 @kernel
@@ -152,7 +174,7 @@ def backward(
         for first in range(offsets[run], offsets[run + 1], TILE):
             rows = min(TILE, offsets[run + 1] - first)
             tile = view(x, first * x.shape[1], rows, x.shape[1])
-            _forward_tile(layers[: len(layers) - 1], weights[run], tile, scratch)
+            _pass_forward(apply_layer, layers[: len(layers) - 1], weights[run], tile, scratch)
             backward_rows(layers, weights[run], tile, output_gradient[first : first + rows], gradient[run], scratch)
             if len(input_gradient):
                 errors = view(scratch, entry.errors_at, rows, entry.width)

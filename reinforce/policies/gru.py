@@ -15,7 +15,7 @@ from reinforce.compiled.jit import inlined, kernel
 from reinforce.compiled.simd import LANES, Vector, load, padded, splat, store, view
 from reinforce.compiled.streams import Purpose, generator
 from reinforce.policies.activations import TANH, activate
-from reinforce.policies.dense import forward_rows
+from reinforce.policies.dense import forward_row
 from reinforce.policies.memory import Inputs, Sequences
 from reinforce.policies.network import Mlp, Network, orthogonal
 from reinforce.policies.products import dot
@@ -134,7 +134,7 @@ def _recur(
                 for j in range(memory.shape[1]):
                     before[t, j] = memory[t, j]
             h, gated = view(before, t * width, 1, width), view(from_memory, 3 * t * width, 1, 3 * width)
-            forward_rows(layers, weights[run], h, gated, scratch)
+            forward_row(layers, weights[run], h, gated, scratch)
             for j in range(0, width, LANES):
                 at_z, at_n = j + width, j + 2 * width
                 r = _sigmoid(load(gates, t, j) + load(from_memory, t, j))

@@ -12,7 +12,7 @@ from reinforce.compiled.simd import padded
 from reinforce.compiled.streams import Purpose, generator
 from reinforce.errors import InputError
 from reinforce.policies import dense
-from reinforce.policies.activations import ACTIVATIONS, IDENTITY
+from reinforce.policies.activations import ACTIVATIONS, IDENTITY, RELU
 from reinforce.policies.memory import Inputs, Sequences
 
 MOST_PARAMETERS = 20_000_000
@@ -208,6 +208,7 @@ def _lay_out(sizes: Sequence[int], activation: int, reserved: int) -> tuple[np.n
         layer["stride"], layer["width"] = stride, width
         layer["rows"], layer["columns"] = rows, columns
         layer["narrow"] = narrow
+        layer["sparse"] = activation == RELU and not is_first and not is_last
         layer["activation"] = IDENTITY if is_last else activation
 
         layer["weights_at"] = weights_end

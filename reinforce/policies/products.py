@@ -1,6 +1,9 @@
 """Matrix products for the kernels of networks. Each number is summed in the order of k, however the work is cut up.
 
 A product keeps a block of its sums in registers, so that one load serves many multiply-adds.
+
+A `sparse` product skips each k at which all the rows of a block are 0. ReLU leaves half of a row at 0, and much the
+same half in an episode's next steps. Its left matrix must be padded.
 """
 
 from collections.abc import Callable
@@ -29,10 +32,11 @@ from reinforce.policies.activations import activate, times_derivative
 
 # The shapes of blocks, as offsets from their first row or column.
 _ROWS, _FEW_ROWS = tuple(range(BLOCK)), tuple(range(BLOCK // 2))
-_COLUMNS, _FEW_COLUMNS = tuple(range(0, BLOCK * LANES, LANES)), (0, LANES)
+_COLUMNS = tuple(range(0, BLOCK * LANES, LANES))
 _SQUARE_ROWS = tuple(range(SQUARE))
+_THIN = 8  # the most rows of a thin matrix of weights
 
-Indexes = tuple[int, ...]
+Indexes = int | tuple[int, ...]
 
 
 @inlined
@@ -43,90 +47,40 @@ def dot(a: np.ndarray, a_row: int, b: np.ndarray, b_row: int) -> np.float32:
     return total(partial)
 
 
-@subroutine
-def apply_layer(x: np.ndarray, matrix: np.ndarray, bias: np.ndarray, activation: int, out: np.ndarray) -> None:
+@inlined
+def apply_layer(
+    x: np.ndarray, matrix: np.ndarray, bias: np.ndarray, activation: int, sparse: bool, out: np.ndarray
+) -> None:
     """out = activation(x @ matrix + bias)"""
-    _by_blocks(_layer_block, out, x, matrix, bias, activation)
-
-
-@inlined
-def _layer_block(
-    out: np.ndarray, rows: Indexes, column: int, x: np.ndarray, matrix: np.ndarray, bias: np.ndarray, activation: int
-) -> None:
-    sums = _add_product(repeated(load(bias, 0, column), rows), x, rows, matrix, column)
-    store(out, rows, column, activate(activation, sums))
-
-
-@subroutine
-def carry_back(errors: np.ndarray, matrix: np.ndarray, values: np.ndarray, activation: int, out: np.ndarray) -> None:
-    """out = errors @ matrix, times the derivative of the activation that gave `values`."""
-    _by_blocks(_error_block, out, errors, matrix, values, activation)
-
-
-@inlined
-def _error_block(
-    out: np.ndarray,
-    rows: Indexes,
-    column: int,
-    errors: np.ndarray,
-    matrix: np.ndarray,
-    values: np.ndarray,
-    activation: int,
-) -> None:
-    sums = _add_product(repeated(0.0, rows), errors, rows, matrix, column)
-    store(out, rows, column, times_derivative(activation, load(values, rows, column), sums))
-
-
-@subroutine
-def add_outer_products(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    """out += a.T @ b, without the padding of `a`."""
-    _by_blocks(_outer_block, out, a, b)
-
-
-@inlined
-def _outer_block(out: np.ndarray, rows: Indexes, column: int, a: np.ndarray, b: np.ndarray) -> None:
-    store(out, rows, column, _add_product(load(out, rows, column), a.T, rows, b, column))
-
-
-@inlined
-def _by_blocks(write_block: Callable[..., None], out: np.ndarray, *operands: Any) -> None:
-    """A block that would reach past the last row does that row again."""
-    whole = len(out) - len(out) % BLOCK
-    for column in range(0, out.shape[1], LANES):
-        for first in range(0, whole, BLOCK):
-            write_block(out, indexes(first, _ROWS, None), column, *operands)
-        for first in range(whole, len(out), len(_FEW_ROWS)):
-            write_block(out, indexes(first, _FEW_ROWS, len(out) - 1), column, *operands)
-
-
-@inlined
-def _add_product(sums: Vector, a: np.ndarray, rows: Indexes, b: np.ndarray, column: int) -> Vector:
-    """sums + a[rows] @ b[:, column : column + LANES]"""
-    for k in range(len(b)):
-        sums = multiply_add(broadcast(a, rows, k), load(b, k, column), sums)
-    return sums
+    _by_blocks(_layer_block, matrix, out, x, matrix, bias, activation, sparse)
 
 
 @inlined
 def apply_layer_to_row(
     x: np.ndarray, matrix: np.ndarray, bias: np.ndarray, activation: int, sparse: bool, out: np.ndarray
 ) -> None:
-    """As `apply_layer`, for the one row of a step that is being played.
+    """The same for the one row of a step that is being played."""
+    if sparse:
+        _apply_layer_to_sparse_row(x, matrix, bias, activation, out)
+    else:
+        _along_row(_layer_block, out, 0, x, matrix, bias, activation, False)
 
-    One row uses each weight once, so reading them takes longer than the sums. If `x` is `sparse`, as ReLU leaves it,
-    the weights of its zeros are not read. It must then be padded.
-    """
-    width = out.shape[1]
-    whole = width - width % (BLOCK * LANES)
-    for first in range(0, whole, BLOCK * LANES):
-        _row_block(out, indexes(first, _COLUMNS, None), x, matrix, bias, activation, sparse)
-    for first in range(whole, width, len(_FEW_COLUMNS) * LANES):  # an odd last vector is done twice
-        _row_block(out, indexes(first, _FEW_COLUMNS, width - LANES), x, matrix, bias, activation, sparse)
+
+@subroutine
+def _apply_layer_to_sparse_row(
+    x: np.ndarray, matrix: np.ndarray, bias: np.ndarray, activation: int, out: np.ndarray
+) -> None:
+    if out.shape[1] % (BLOCK * LANES):
+        _along_row(_layer_block, out, 0, x, matrix, bias, activation, True)
+    else:
+        for first in range(0, out.shape[1], BLOCK * LANES):
+            _layer_block(out, 0, indexes(first, _COLUMNS), x, matrix, bias, activation, True)
 
 
 @inlined
-def _row_block(
+def _layer_block(
     out: np.ndarray,
+    rows: Indexes,
     columns: Indexes,
     x: np.ndarray,
     matrix: np.ndarray,
@@ -134,18 +88,88 @@ def _row_block(
     activation: int,
     sparse: bool,
 ) -> None:
-    sums = load(bias, 0, columns)
-    if sparse:
-        for first in range(0, len(matrix), LANES):
-            lanes = nonzero_lanes(load(x, 0, first))
-            while lanes:
-                k = first + trailing_zeros(lanes)
-                sums = multiply_add(broadcast(x, 0, k), load(matrix, k, columns), sums)
-                lanes &= lanes - 1  # clears the lowest bit
-    else:
-        for k in range(len(matrix)):
-            sums = multiply_add(broadcast(x, 0, k), load(matrix, k, columns), sums)
-    store(out, 0, columns, activate(activation, sums))
+    sums = _add_product(repeated(load(bias, 0, columns), rows, columns), x, rows, matrix, columns, sparse)
+    store(out, rows, columns, activate(activation, sums))
+
+
+@inlined
+def carry_back(
+    errors: np.ndarray, matrix: np.ndarray, values: np.ndarray, activation: int, sparse: bool, out: np.ndarray
+) -> None:
+    """out = errors @ matrix, times the derivative of the activation that gave `values`."""
+    _by_blocks(_error_block, matrix, out, errors, matrix, values, activation, sparse)
+
+
+@inlined
+def _error_block(
+    out: np.ndarray,
+    rows: Indexes,
+    columns: Indexes,
+    errors: np.ndarray,
+    matrix: np.ndarray,
+    values: np.ndarray,
+    activation: int,
+    sparse: bool,
+) -> None:
+    sums = _add_product(repeated(0.0, rows, columns), errors, rows, matrix, columns, sparse)
+    store(out, rows, columns, times_derivative(activation, load(values, rows, columns), sums))
+
+
+@subroutine
+def add_outer_products(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    """out += a.T @ b, without the padding of `a`."""
+    _by_blocks(_outer_block, out, out, a, b)
+
+
+@inlined
+def _outer_block(out: np.ndarray, rows: Indexes, columns: Indexes, a: np.ndarray, b: np.ndarray) -> None:
+    store(out, rows, columns, _add_product(load(out, rows, columns), a.T, rows, b, columns, False))
+
+
+@inlined
+def _by_blocks(write_block: Callable[..., None], weights: np.ndarray, out: np.ndarray, *operands: Any) -> None:
+    """Covers `out` with the largest blocks that fit. Those of BLOCK rows do not repay their call in a thin layer."""
+    tall_end = 0
+    if len(weights) > _THIN and len(out) >= BLOCK:
+        tall_end = len(out) - len(out) % BLOCK
+        _by_tall_blocks(write_block, out[:tall_end], *operands)
+    end = len(out) - len(out) % len(_FEW_ROWS)
+    for column in range(0, out.shape[1], LANES):
+        for first in range(tall_end, end, len(_FEW_ROWS)):
+            write_block(out, indexes(first, _FEW_ROWS), column, *operands)
+    for row in range(end, len(out)):
+        _along_row(write_block, out, row, *operands)
+
+
+@subroutine
+def _by_tall_blocks(write_block: Callable[..., None], out: np.ndarray, *operands: Any) -> None:
+    for first in range(0, len(out), BLOCK):
+        for column in range(0, out.shape[1], LANES):
+            write_block(out, indexes(first, _ROWS), column, *operands)
+
+
+@inlined
+def _along_row(write_block: Callable[..., None], out: np.ndarray, row: int, *operands: Any) -> None:
+    """Two vectors at a time, which the CPU can overlap. An odd last vector is done twice."""
+    for first in range(0, out.shape[1], 2 * LANES):
+        write_block(out, row, (first, min(first + LANES, out.shape[1] - LANES)), *operands)
+
+
+@inlined
+def _add_product(sums: Vector, a: np.ndarray, rows: Indexes, b: np.ndarray, columns: Indexes, sparse: bool) -> Vector:
+    """sums + a[rows] @ b, in the vectors that start at these columns."""
+    if not sparse:
+        for k in range(len(b)):
+            sums = multiply_add(broadcast(a, rows, k), load(b, k, columns), sums)
+        return sums
+    for first in range(0, len(b), LANES):
+        inside = (1 << min(len(b) - first, LANES)) - 1  # a diverged run has NaN in its padding
+        lanes = nonzero_lanes(load(a, rows, first)) & inside
+        while lanes:
+            k = first + trailing_zeros(lanes)
+            sums = multiply_add(broadcast(a, rows, k), load(b, k, columns), sums)
+            lanes &= lanes - 1  # clears the lowest bit
+    return sums
 
 
 @inlined
@@ -154,7 +178,7 @@ def transpose(matrix: np.ndarray, out: np.ndarray) -> None:
     whole = len(matrix) - len(matrix) % SQUARE
     for j in range(0, matrix.shape[1], SQUARE):
         for i in range(0, whole, SQUARE):
-            transpose_square(matrix, indexes(i, _SQUARE_ROWS, None), j, out, indexes(j, _SQUARE_ROWS, None), i)
+            transpose_square(matrix, indexes(i, _SQUARE_ROWS), j, out, indexes(j, _SQUARE_ROWS), i)
     for i in range(whole, len(matrix)):
         for j in range(matrix.shape[1]):
             out[j, i] = matrix[i, j]

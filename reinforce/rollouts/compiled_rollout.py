@@ -1,38 +1,24 @@
-"""Plays episodes with policy and dynamics in one compiled loop.
-
-Within an episode each step waits for the last, which leaves much of the CPU idle. So a few runs play at once, each in a
-lane, and take every phase of a step in turn.
-
-Only the built-in MLP is part of the loop. For any other network every run has a lane, and the loop returns to Python at
-each step, where one call gives the outputs of all of them.
-
-Each run writes to its own stretch of the buffer, and the gaps are closed at the end.
-"""
+"""Plays episodes with compiled dynamics: in lanes of runs, or in waves of one run's episodes. Both play the same."""
 
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from reinforce.compiled.jit import inlined
-from reinforce.compiled.simd import view
-from reinforce.compiled.streams import open_stream
-from reinforce.envs.dynamics import Dynamics, specialised
+from reinforce.envs.dynamics import specialised
 from reinforce.envs.instance import Instance
-from reinforce.envs.masks import allows_an_action
 from reinforce.errors import RunFailure
 from reinforce.isolation import pulse
-from reinforce.policies.dense import LAYER, forward_rows
-from reinforce.policies.distributions import sample, to_environment
+from reinforce.policies.dense import LAYER, TILE
 from reinforce.policies.network import Mlp
-from reinforce.policies.normalization import standardise
-from reinforce.rollouts.acting import BAD_OBSERVATION, BAD_REWARD, COMPLAINTS, EMPTY_MASK, all_finite
+from reinforce.rollouts.acting import COMPLAINTS
 from reinforce.rollouts.episodes import Episodes, allocate
+from reinforce.rollouts.lanes import LANE, NEEDS_OUTPUTS, NO_ROOM, Workspace, play_lanes
 from reinforce.rollouts.packing import close_gaps
 from reinforce.rollouts.quota import Quotas
 from reinforce.rollouts.rollout import Rollout
+from reinforce.rollouts.waves import Players, Wave, play_waves
 from reinforce.state import (
     DIVERGED,
     PLAYED_EPISODES,
@@ -43,43 +29,13 @@ from reinforce.state import (
 _MOST_LANES = 4
 _LANE_BYTES = 40_000  # the weights of all lanes should fit the first-level cache
 _FIRST_STRETCH_BYTES = 2**20
-# Why the loop returns, beside the environment's faults.
-_NO_ROOM = -1  # a run has filled its stretch
-_NEEDS_OUTPUTS = -2
-
-# `t` is the row being played, `start` the first of its episode, and `end` where the time limit or the stretch ends it.
-# Unsigned indexes need no check for negatives.
-_LANE = np.dtype([*((name, np.uint64) for name in ("run", "start", "t", "end")), ("playing", np.bool_)], align=True)
-
-
-class _Workspace(NamedTuple):
-    """The constants and scratch arrays of the loop."""
-
-    layers: np.ndarray  # none for a network that Python calls
-    factors: np.ndarray
-    copies: int
-    max_steps: int
-    purpose: int
-    greedy: bool
-    checked: bool  # false for a twin, which is trusted to write every entry, and only finite observations
-    scratch: np.ndarray
-    cumulative: np.ndarray
-    # One row a lane. Python is handed the first rows of `waiting` and `inputs`, and fills as many of `outputs`.
-    waiting: np.ndarray
-    inputs: np.ndarray
-    outputs: np.ndarray
-    memory: np.ndarray
-    lanes: np.ndarray
-    states: np.ndarray
-    streams: np.ndarray
-    masks: np.ndarray
-    commands: np.ndarray
+_WAVE_BYTES = 2**22
 
 
 class CompiledRollout(Rollout):
     _step_room = 0  # of each run's stretch of the buffer
     _buffer: Episodes | None = None
-    _work: _Workspace
+    _work: Workspace
 
     def collect(self, state: State, quotas: Quotas, instances: Sequence[Instance]) -> Episodes:
         """The instances take no part: the dynamics stand for them."""
@@ -91,10 +47,10 @@ class CompiledRollout(Rollout):
     def play(self, state: State, quotas: Quotas) -> Episodes:
         runs = len(quotas.steps)
         if self._buffer is None or self._buffer.runs != runs:
-            self._work = self._workspace(runs)
+            self._work = self._workspace(self._lanes(runs))
             self._buffer = self._allocate(runs, self._step_room or _FIRST_STRETCH_BYTES // self.widths.step_bytes)
         fault, run = self._fill(state, quotas, self._buffer)
-        while fault == _NO_ROOM:  # the episodes repeat exactly, so they are simply played again
+        while fault == NO_ROOM:  # the episodes repeat exactly, so they are simply played again
             self._buffer = self._allocate(runs, 4 * self._step_room)
             fault, run = self._fill(state, quotas, self._buffer)
         if fault:
@@ -109,36 +65,44 @@ class CompiledRollout(Rollout):
 
     def _fill(self, state: State, quotas: Quotas, out: Episodes) -> tuple[int, int]:
         dynamics, work, weights = self.task.dynamics, self._work, state[self.policy.weights]
-        play = functools.partial(
-            specialised(_play, dynamics),
-            dynamics,
-            work,
-            weights,
-            state[self.policy.normalizer.mean],
-            state[self.policy.normalizer.scale],
-            state[SEED],
-            state[PLAYED_EPISODES],
-            state[DIVERGED],
-            quotas,
-            out,
-        )
+        mean, scale = state[self.policy.normalizer.mean], state[self.policy.normalizer.scale]
+        players = weights, mean, scale, state[SEED], state[PLAYED_EPISODES], state[DIVERGED]
+        if self.wave and specialised(play_waves, dynamics)(dynamics, self.wave, Players(*players), quotas, out):
+            return 0, 0
+        play = functools.partial(specialised(play_lanes, dynamics), dynamics, work, *players, quotas, out)
         reason, number = play(None if len(work.layers) else 0)
-        if reason == _NEEDS_OUTPUTS:
+        if reason == NEEDS_OUTPUTS:
             actor = self.policy.network.actor(weights)
-            while reason == _NEEDS_OUTPUTS:
+            while reason == NEEDS_OUTPUTS:
                 work.outputs[:number] = actor(work.inputs[:number], work.waiting[:number], work.memory)
                 reason, number = play(number)
         return reason, number
 
-    def _workspace(self, runs: int) -> _Workspace:
+    def _lanes(self, runs: int) -> int:
+        network = self.policy.network
+        return max(1, min(_MOST_LANES, _LANE_BYTES // (4 * network.size))) if isinstance(network, Mlp) else runs
+
+    @functools.cached_property
+    def wave(self) -> Wave | None:
+        """Waves pay for an MLP too large to have all the lanes, if an update is sure to need several episodes."""
+        network, max_steps = self.policy.network, self.task.max_steps
+        if not isinstance(network, Mlp) or network.copies > 1 or self._lanes(1) == _MOST_LANES:
+            return None
+        fitting = _WAVE_BYTES // (max_steps * self.widths.step_bytes)
+        episodes = min(self.quota.episodes, math.ceil(self.quota.steps / max_steps), fitting, TILE)
+        if episodes < _MOST_LANES:
+            return None
+        return Wave.of(
+            self.policy, self._workspace(episodes), allocate(self.widths, episodes * max_steps, episodes, episodes)
+        )
+
+    def _workspace(self, lanes: int) -> Workspace:
         network, task = self.policy.network, self.task
         if isinstance(network, Mlp):
-            lanes = max(1, min(_MOST_LANES, _LANE_BYTES // (4 * network.size)))
             layers, copies, scratch = network.layers, network.copies, network.scratch
         else:
-            lanes = runs
             layers, copies, scratch = np.zeros(0, LAYER), 1, np.zeros(0, np.float32)
-        return _Workspace(
+        return Workspace(
             layers,
             self.policy.factors,
             copies,
@@ -152,154 +116,9 @@ class CompiledRollout(Rollout):
             np.zeros((lanes, task.observation_size), np.float32),
             np.zeros((lanes, task.outputs), np.float32),
             np.zeros((lanes, network.memory_size), np.float32),
-            np.zeros(lanes, _LANE),
+            np.zeros(lanes, LANE),
             np.stack([task.dynamics.new_state()] * lanes),
             np.zeros((lanes, 1), np.uint64),
             np.ones((lanes, task.outputs if task.masked else 0), np.int8),
             np.zeros((lanes, len(task.factors))),
         )
-
-
-def _play(
-    dynamics: Dynamics,
-    work: _Workspace,
-    weights: np.ndarray,
-    mean: np.ndarray,
-    scale: np.ndarray,
-    seeds: np.ndarray,
-    played: np.ndarray,
-    diverged: np.ndarray,
-    quotas: Quotas,
-    out: Episodes,
-    answered: int | None,
-) -> tuple[int, Any]:
-    """Fills `out` as `close_gaps` takes it. Returns the environment's fault, or 0, and the run that met it.
-
-    Or it returns _NEEDS_OUTPUTS and for how many lanes, and goes on when it is called with that number as `answered`.
-    For the MLP that is None, so numba compiles a loop without those branches, which is faster.
-    """
-    states, streams, masks, commands = work.states, work.streams, work.masks, work.commands
-    runs = len(weights)
-    steps, episodes = out.run_steps[1:], out.run_episodes[1:]  # how many each run has played
-    step_room, episode_room = len(out.rewards) // runs, len(out.terminated) // runs
-    lanes = work.lanes[:runs]
-    next_run = busy_lanes = len(lanes)
-    has_outputs = False
-    if answered is not None and answered > 0:
-        has_outputs = True
-        busy_lanes = answered
-        for row in range(answered):
-            _copy(work.outputs[row], out.outputs[lanes[work.waiting[row]].t])
-    else:
-        for i in range(runs):
-            steps[i] = episodes[i] = 0
-        for i, lane in enumerate(lanes):
-            lane.run = i
-            lane.playing = False
-
-    while busy_lanes:
-        waiting = 0
-        for i in range(0 if has_outputs else len(lanes)):  # start an episode if need be; observe; run the network
-            lane = lanes[i]
-            while not lane.playing and lane.run < runs:
-                run = np.int64(lane.run)
-                if episodes[run] < quotas.episodes[run] and steps[run] < quotas.steps[run] and not diverged[run]:
-                    if steps[run] == step_room:
-                        return _NO_ROOM, run
-                    open_stream(streams[i], seeds[run], work.purpose, played[run] + episodes[run])
-                    dynamics.reset(states[i], streams[i])
-                    lane.start = lane.t = run * step_room + steps[run]
-                    lane.end = run * step_room + min(steps[run] + work.max_steps, step_room)
-                    lane.playing = True
-                    if answered is not None:
-                        for k in range(work.memory.shape[1]):
-                            work.memory[i, k] = 0
-                else:
-                    lane.run = next_run
-                    next_run += 1
-                    if lane.run >= runs:  # no run is waiting, so this lane is done
-                        busy_lanes -= 1
-            if lane.playing:
-                inputs = out.observations[lane.t]
-                if work.checked:
-                    _clear(inputs, masks[i], out.terms[lane.t])
-                out.seats[lane.t] = dynamics.observe(states[i], inputs, masks[i])
-                if masks.shape[1] and not allows_an_action(work.factors, masks[i]):
-                    return EMPTY_MASK, np.int64(lane.run)
-                if mean.shape[1]:
-                    standardise(mean[lane.run], scale[lane.run], inputs, work.inputs[waiting])
-                    inputs = work.inputs[waiting]
-                if answered is None:
-                    _forward(work, weights[lane.run], inputs, out.outputs[lane.t])
-                else:
-                    _copy(inputs, work.inputs[waiting])
-                    work.waiting[waiting] = i
-                    waiting += 1
-        if waiting:
-            return _NEEDS_OUTPUTS, waiting
-        has_outputs = False
-
-        for i in range(len(lanes)):  # draw an action
-            lane = lanes[i]
-            if lane.playing:
-                own, outputs, action = weights[lane.run], out.outputs[lane.t], out.actions[lane.t]
-                if sample(work.factors, own, outputs, masks[i], work.greedy, streams[i], action, work.cumulative):
-                    to_environment(work.factors, action, commands[i])
-                elif all_finite(out.observations[lane.t]):
-                    diverged[lane.run] = True
-                    lane.playing = False
-                else:
-                    return BAD_OBSERVATION, np.int64(lane.run)
-
-        for i in range(len(lanes)):  # step, and close the episode if it ends
-            lane = lanes[i]
-            if lane.playing:
-                reward, terminated = dynamics.step(states[i], commands[i], out.terms[lane.t], streams[i])
-                if not math.isfinite(reward):
-                    return BAD_REWARD, np.int64(lane.run)
-                out.rewards[lane.t] = reward
-                lane.t += np.uint64(1)
-                if terminated or lane.t == lane.end:
-                    if not terminated and np.int64(lane.t - lane.start) < work.max_steps:
-                        return _NO_ROOM, np.int64(lane.run)
-                    lane.playing = False
-                    run = np.int64(lane.run)
-                    episode = run * episode_room + episodes[run]
-                    last = out.final_observations[episode]
-                    _clear(last, masks[i], commands[i, :0])
-                    dynamics.observe(states[i], last, masks[i])
-                    # The normaliser's clipping can hide an infinite observation from `sample`. Checking the whole
-                    # episode here costs far less than checking at each step.
-                    seen = view(out.observations[lane.start], 0, 1, np.int64(lane.t - lane.start) * len(last))[0]
-                    if work.checked and not (all_finite(seen) and all_finite(last)):
-                        return BAD_OBSERVATION, np.int64(lane.run)
-                    steps[run] = out.episode_steps[episode + 1] = np.int64(lane.t) - run * step_room
-                    out.terminated[episode] = terminated
-                    episodes[run] += 1
-    return 0, 0
-
-
-@inlined
-def _forward(work: _Workspace, weights: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> None:
-    """The network's outputs for one observation. A scorer takes it as `copies` rows, one for each action."""
-    features, scores = work.layers[0].inputs, work.layers[len(work.layers) - 1].outputs
-    for copy in range(work.copies):  # one row at a time, which lets the compiler drop the loops over rows
-        x, y = view(inputs, copy * features, 1, features), view(outputs, copy * scores, 1, scores)
-        forward_rows(work.layers, weights, x, y, work.scratch)
-
-
-@inlined
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
-
-
-@inlined
-def _clear(observation: np.ndarray, mask: np.ndarray, terms: np.ndarray) -> None:
-    """Resets the arrays as `CompiledEnv` does, so that an entry that the dynamics skip holds no other run's value."""
-    for i in range(len(observation)):
-        observation[i] = 0
-    for i in range(len(mask)):
-        mask[i] = 1
-    for i in range(len(terms)):
-        terms[i] = 0

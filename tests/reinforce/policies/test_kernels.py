@@ -20,7 +20,9 @@ OFFSETS = np.array([0, 1, 1, 8, 75])  # one row, none, less than a tile, and mor
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh", "leaky_relu"])
-@pytest.mark.parametrize("sizes", [(1, 1), (5, 19), (4, 64, 2), (3, 17, 9), (33, 1, 8), (7, 33, 15, 40, 3)], ids=str)
+@pytest.mark.parametrize(
+    "sizes", [(1, 1), (5, 19), (4, 64, 2), (3, 17, 9), (33, 1, 8), (7, 33, 15, 40, 3), (2, 50, 256, 1)], ids=str
+)
 @pytest.mark.parametrize("copies", [1, 3])
 def test_networks_match_autograd(sizes, activation, copies):
     network, random = Mlp(sizes, activation, reserved=3, copies=copies), np.random.default_rng(0)
@@ -38,6 +40,25 @@ def test_networks_match_autograd(sizes, activation, copies):
         padding = gradient[run].copy()
         network.pack({name: 0 * array for name, array in network.unpack(padding).items()}, padding)
         assert not padding.any()
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize("sizes", [(4, 40, 256, 2), (3, 70, 96, 33)], ids=str)
+def test_a_rows_outputs_have_the_same_bits_among_any_other_rows(sizes, activation):
+    network = Mlp(sizes, activation)
+    weights = network.init(np.arange(1), Purpose.POLICY)
+    inputs = np.random.default_rng(0).standard_normal((15, sizes[0]), np.float32)  # a block of each height
+    alone = [network.forward(weights, row[None], np.array([0, 1]))[0] for row in inputs]
+    np.testing.assert_array_equal(network.forward(weights, inputs, np.array([0, 15])), alone)
+
+
+def test_a_diverged_run_leaves_nothing_behind_for_the_next():
+    network, offsets = Mlp((3, 17, 40, 2)), np.array([0, 9, 18])
+    weights = network.init(np.arange(2), Purpose.POLICY)
+    inputs, errors = np.ones((18, 3), np.float32), np.ones((18, 2), np.float32)
+    expected = network.backward(weights, inputs, offsets, errors)[1].copy()
+    weights[0] = np.nan
+    np.testing.assert_array_equal(network.backward(weights, inputs, offsets, errors)[1], expected)
 
 
 def test_initial_weights_are_those_of_nn_linear_or_orthogonal():
