@@ -33,7 +33,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/installed-dev .venv-jax/installed
+bench: .venv/installed-dev .venv-jax/installed .venv/rltools/rltools
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # Keeps a .venv that works, and replaces one whose Python is too old or gone.
@@ -54,6 +54,10 @@ bench: .venv/installed-dev .venv-jax/installed
 # An older server, for one test. It borrows the other libraries.
 .venv/mlflow-2/mlflow: | .venv/installed-dev
 	@$(BIN)/python $(PIP) --no-deps --upgrade --target $(@D) mlflow==2.22.4 protobuf==5.29.5 sqlalchemy==2.0.44 >&2
+
+# C++ headers, which the benchmark builds with g++ and OpenBLAS (Debian's libopenblas-dev).
+.venv/rltools/rltools: | .venv/installed-dev
+	@$(BIN)/python $(PIP) --no-deps --upgrade --target $(@D) rltools==2.2.1 >&2
 
 # The JAX peer has an environment of its own, because gymnax needs an older Gymnasium.
 .venv-jax/installed: benchmarks/peers/requirements.txt

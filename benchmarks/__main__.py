@@ -12,6 +12,7 @@ SECTIONS = (
     "gymnasium",
     "worked",
     "successors",
+    "rltools",
     "losses",
     "modules",
     "scaling",

@@ -1,5 +1,5 @@
 // RLtools' PPO on its own Pendulum. `rltools_speed.py` builds it, and gives the settings as macros.
-// Usage: rltools_ppo RUNS. It prints each run's steps, seconds and greedy return.
+// Usage: rltools_ppo FIRST_SEED RUNS. It prints each run's steps, seconds and greedy return.
 
 #include <rl_tools/operations/cpu_mux.h>
 // The next two must precede the layers and the models, or those would not use OpenBLAS.
@@ -24,6 +24,7 @@ using Floats = rlt::numeric_types::Policy<float>;
 using Pendulum = rlt::rl::environments::Pendulum<rlt::rl::environments::pendulum::Specification<float, Index>>;
 
 struct Settings : ppo::loop::core::DefaultParameters<Floats, Index, Pendulum> {
+    static constexpr Index ACTOR_HIDDEN_DIM = OUR_WIDTH, CRITIC_HIDDEN_DIM = OUR_WIDTH;
     static constexpr Index N_ENVIRONMENTS = OUR_ENVIRONMENTS;
     static constexpr Index ON_POLICY_RUNNER_STEPS_PER_ENV = OUR_STEPS_PER_UPDATE / OUR_ENVIRONMENTS;
     static constexpr Index BATCH_SIZE = OUR_MINIBATCH;
@@ -37,6 +38,8 @@ struct Settings : ppo::loop::core::DefaultParameters<Floats, Index, Pendulum> {
     struct PPO_PARAMETERS : ppo::DefaultParameters<Floats, Index, BATCH_SIZE> {
         static constexpr Index N_EPOCHS = OUR_EPOCHS;
         static constexpr float GAMMA = OUR_GAMMA;
+        static constexpr float LAMBDA = OUR_GAE_LAMBDA;
+        static constexpr float EPSILON_CLIP = OUR_CLIP;
         static constexpr float INITIAL_ACTION_STD = OUR_SPREAD;
         static constexpr float ACTION_ENTROPY_COEFFICIENT = 0;
     };
@@ -63,7 +66,8 @@ int main(int, char** arguments) {
     std::cout.setstate(std::ios::failbit);  // RLtools prints its statistics there
     Device device;
     rlt::init(device);
-    for (int seed = 0; seed < std::atoi(arguments[1]); seed++) {
+    const int first_seed = std::atoi(arguments[1]), runs = std::atoi(arguments[2]);
+    for (int seed = first_seed; seed < first_seed + runs; seed++) {
         auto state = std::make_unique<State>();
         rlt::malloc(device, *state);
         rlt::init(device, *state, seed);
