@@ -146,8 +146,9 @@ def _config_file(folder: Path | None, name: str) -> list[str]:
 
 def _parser(command: str) -> argparse.ArgumentParser:
     usage, summary = COMMANDS[command]
+    sentence = f"{summary[0].upper()}{summary[1:]}."
     parser = argparse.ArgumentParser(
-        f"reinforce {command}", f"%(prog)s {usage}", summary.capitalize() + ".", add_help=False, allow_abbrev=False
+        f"reinforce {command}", f"%(prog)s {usage}", sentence, add_help=False, allow_abbrev=False
     )
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument("-h", "--help", action="store_true", help="show this")

@@ -125,3 +125,13 @@ class Arm:
         places = [{"env": name} for name in self.suite] or [{}]
         found = (self.settings(first | corner | place) for corner in combinations for place in places)
         return list({settings.structure: settings for settings in found}.values())
+
+
+def count_sweeps(arms: list[Arm]) -> int:
+    """Each environment that is tuned apart has a sweep, and the whole budget, to itself."""
+    return len({arm.fixed.get("env") for arm in arms})
+
+
+def count_methods(arms: list[Arm]) -> int:
+    """How many arms share the budget on one environment."""
+    return len(arms) // count_sweeps(arms)

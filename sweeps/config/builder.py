@@ -12,7 +12,7 @@ from reinforce.config.schema import Flat, number_in, spell
 from reinforce.config.scripts import dotted
 from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError, suggest
-from sweeps.config.arm import Arm, Variant
+from sweeps.config.arm import Arm, Variant, count_methods
 from sweeps.config.budget import DEFAULT_RUNS, shape_for
 from sweeps.config.hydra_keys import check_hydra_keys
 from sweeps.config.inheritance import require_usable
@@ -52,8 +52,8 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
     presets = _steering_presets(request)
     given, preset_runs = _options(request, presets, kind), _preset_runs(request, presets)
     if given.sweep.name == "grid":
-        methods = Plan(kind, given, arms, [], []).methods
-        arms = [_as_grid(arm, _grid_trials(given.sweep, preset_runs) // methods) for arm in arms]
+        trials = _grid_trials(given.sweep, preset_runs) // count_methods(arms)
+        arms = [_as_grid(arm, trials) for arm in arms]
     if given.sweep.start and given.sweep.name != "bayes":
         raise InputError(f"sweep.start has no effect with sweep={given.sweep.name}. Only sweep=bayes tries it.")
     arms = [dataclasses.replace(arm, start=_start(request, arm, given.sweep.start)) for arm in arms]

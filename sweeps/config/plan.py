@@ -11,7 +11,7 @@ from typing import Any
 from reinforce.config.schema import Flat, Role, spell
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError
-from sweeps.config.arm import Arm, Variant
+from sweeps.config.arm import Arm, Variant, count_methods
 from sweeps.config.budget import Budget, budget_in_runs, budget_in_trials, shape_for, usual_explain_runs
 from sweeps.config.keys import applies
 from sweeps.config.options import (
@@ -75,10 +75,9 @@ class Plan:
         settings = map(self.settings_on, self.environments) if self.environments else [self.arms[0].first_settings()]
         return ",".join(dict.fromkeys(each.subject for each in settings))
 
-    @property
+    @cached_property
     def methods(self) -> int:
-        """How many arms share the budget on one environment."""
-        return len(self.arms) // (1 if self.suite else len(self.environments) or 1)
+        return count_methods(self.arms)
 
     @property
     def cores(self) -> int:

@@ -4,6 +4,7 @@ import dataclasses
 import re
 
 from reinforce.errors import InputError
+from sweeps.config.arm import count_sweeps
 from sweeps.config.options import BUDGETS, OPTIONS, SIZES
 from sweeps.config.plan import Plan
 from sweeps.store.completeness import is_whole
@@ -88,7 +89,8 @@ def _grows(store: Store, stored: Plan, plan: Plan) -> bool:
         )
     if asked == has and store.is_finished():
         raise InputError(f"{store.name} already has {has:,.6g} {unit}. Give a larger sweep.{unit} to extend it.")
-    least_race = sum(n * seeds for budget in map(plan.budget, plan.arms) for n, seeds in budget.race(budget.trials, 0))
+    rounds = [each for budget in map(plan.budget, plan.arms) for each in budget.race(budget.trials, 0)]
+    least_race = sum(each.entrants * each.seeds for each in rounds) // count_sweeps(plan.arms)
     if sweep.runs and sweep.name not in ("tpe", "random") and asked < has + least_race:
         raise InputError(
             f"An extension races again, for {least_race:,} runs. Give sweep.runs={has + least_race:.0f} or more."
@@ -97,8 +99,9 @@ def _grows(store: Store, stored: Plan, plan: Plan) -> bool:
 
 
 def _amounts(store: Store, stored: Plan, plan: Plan) -> tuple[str, float, float]:
-    """The unit of the plan's budget, and the folder's amount and the plan's in it."""
+    """The unit of the plan's budget, the amount that the folder has, and the amount that the plan asks for."""
     before, now = stored.options.sweep, plan.options.sweep
+    sweeps = count_sweeps(plan.arms)
     waves = store.all_waves(len(plan.arms))
     if now.minutes:
         return "minutes", before.minutes or max((wave.seconds_used for wave in waves), default=0) / 60, now.minutes
@@ -107,6 +110,7 @@ def _amounts(store: Store, stored: Plan, plan: Plan) -> tuple[str, float, float]
     if now.trials:
         planned = sum(budget.trials for budget in budgets if budget.runs is None)
         tried = sum(trial.stage == "search" for trial in chosen)
-        return "trials", before.trials or max(planned, tried), now.trials
+        return "trials", before.trials or max(planned, tried) // sweeps, now.trials
     planned = sum(budget.choosing_runs for budget in budgets)
-    return "runs", before.runs or planned or sum(trial.cost for trial in chosen), now.runs or 0
+    spent = sum(trial.cost for trial in chosen)
+    return "runs", before.runs or (planned or spent) / sweeps, now.runs or 0

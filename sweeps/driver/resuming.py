@@ -44,7 +44,7 @@ def read_overrides(overrides: Sequence[str], allowed: Sequence[str], command: st
     for override in map(parse_override, overrides):
         if override.key not in allowed or isinstance(override.value, Choice | Interval):
             raise InputError(f"{override.text}: `reinforce {command}` takes one value each for {', '.join(allowed)}.")
-        values[override.key] = override.value
+        values[override.key] = override.given
     return values
 
 

@@ -17,7 +17,7 @@ from reinforce.arrays import Arrays, join_shared, select
 from reinforce.config.settings import Settings
 from reinforce.envs.inspection import forget_inspections, inspect
 from reinforce.envs.task import Task
-from reinforce.errors import InputError, ReinforceError
+from reinforce.errors import ReinforceError
 from reinforce.export.model import write_model
 from reinforce.export.shapes import shapes_of
 from reinforce.isolation.child import Died, can_fork
@@ -42,12 +42,12 @@ from sweeps.evaluators.interface import (
     how_to_debug,
 )
 from sweeps.evaluators.scoring import (
-    find_objective,
     mean_return,
     penalised_scores,
     raw_scores,
     require_info,
     scored_info,
+    shared_objective,
 )
 from sweeps.evaluators.starting import checked_start
 from sweeps.evaluators.tryouts import check_tryouts, try_out
@@ -89,32 +89,33 @@ class PopulationEvaluator(Evaluator):
         forget_inspections()
         needs_workers = False
         self.compiled = True
-        notes = {}
-        for settings in reversed(structures):
-            trainer = trainer_for(settings, self._context)
-            chunk_limit(trainer)
+        notes: dict[str, list[tuple[str, str]]] = {}
+        tasks: dict[Task, Settings] = {}
+        for settings in structures:
+            trainer = self._trainer(settings)
+            chunk_limit(trainer)  # refuses a run that cannot fit in memory
             self.compiled &= trainer.compiled
-            self.can_be_solved = trainer.task.solved_above is not None and not plan.environments
             needs_workers |= runs_users_code(trainer)
-            notes[settings.env.id] = conventions(trainer)
-            self.objective = find_objective(str(sweep.objective), sweep.direction, trainer.task)
-            if sweep.direction == "minimize" and self.objective.sign > 0:
-                raise InputError(f"sweep.direction=minimize, but the environment declares {sweep.objective} as max.")
-        self.notes = merged(dict(reversed(notes.items())))
+            notes.setdefault(settings.env.id, conventions(trainer))
+            tasks.setdefault(trainer.task, settings)
+        self.objective = shared_objective(str(sweep.objective), sweep.direction, tasks)
+        self.can_be_solved = next(iter(tasks)).solved_above is not None and not plan.environments
+        self.notes = merged(notes)
         check_tryouts(structures)
         if origin and start:
             trainers = ((each, self._trainer(each)) for each in structures)
             self.notes = [checked_start(origin, start, trainers), *self.notes]
         if info:
-            for task, run in {self._trainer(each).task: each for each in structures}.items():
-                require_info(info, task, run)
-        self.shapes = shapes_of(trainer_for(settings, self._context).policy for settings in structures)
+            for task, settings in tasks.items():
+                require_info(info, task, settings)
+        self.shapes = shapes_of(self._trainer(settings).policy for settings in structures)
         self.can_prune = self.objective.name in RETURN_OBJECTIVES
         self.stops_freely = not needs_workers  # an environment with a memory would have to play its run again
         self._references: dict[tuple[Task, int | None, int | None], Reference | None] = {}
         is_local = client is None and plan.options.cluster is None
         self._edits = EditWatch(structures, inherits=is_local and can_fork())
-        self._executor = _executor(plan, client, structures, needs_workers)
+        self._new_executor = functools.partial(_executor, plan, client, structures, needs_workers)
+        self._executor = self._new_executor()
 
     def close(self) -> None:
         self._executor.close()
@@ -166,8 +167,12 @@ class PopulationEvaluator(Evaluator):
     def seconds_per_run(self, proposal: Proposal, total_runs: int) -> float | None:
         runs = {(proposal.key, seed): Run(proposal.settings, seed) for seed in proposal.seeds}
         stopwatch = Stopwatch(total_runs)
-        with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(Stopwatch.Enough):
-            scheduler = Scheduler(self._executor, self._context, Path(scratch, "none.npz"), stopwatch, self._edits)
+        with (
+            contextlib.closing(self._new_executor()) as executor,  # its own, as the stopwatch leaves chunks running
+            tempfile.TemporaryDirectory() as scratch,
+            contextlib.suppress(Stopwatch.Enough),
+        ):
+            scheduler = Scheduler(executor, self._context, Path(scratch, "none.npz"), stopwatch, self._edits)
             list(scheduler.advance(runs, 1.0))
         return stopwatch.seconds_per_run
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -22,6 +23,16 @@ from sweeps.store.wave import Span
 def scored_info(objective: str) -> str | None:
     """The name of the number in `info` that this objective is, if it is one."""
     return infos.name_of(objective.removeprefix(infos.PREFIX)) if objective.startswith(infos.PREFIX) else None
+
+
+def shared_objective(name: str, direction: str, tasks: Iterable[Task]) -> Objective:
+    """The objective that all tasks of a command are scored by."""
+    objective, *others = (find_objective(name, direction, task) for task in tasks)
+    if any(other.sign != objective.sign for other in others):
+        raise InputError(f"sweep.objective={name}: the environments declare {name} as both min and max.")
+    if direction == "minimize" and objective.sign > 0:
+        raise InputError(f"sweep.direction=minimize, but the environment declares {name} as max.")
+    return objective
 
 
 def find_objective(name: str, direction: str, task: Task) -> Objective:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from reinforce.config.schema import Flat
+from reinforce.config.schema import MAPPING, Flat
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError
 from sweeps.analysis import study_wording
@@ -36,7 +36,8 @@ def write_combined(
 ) -> dict[str, Any]:
     entries = with_task_names([entry for name, results in several.items() for entry in _entries(name, results)])
     first = next(iter(several.values()))
-    given = overlay({}, {canonical(key): value for key, value in references.items()}).get("sweep.reference_scores", {})
+    typed = overlay({}, {canonical(key): value for key, value in references.items()})
+    given = MAPPING.check("sweep.reference_scores", typed.get("sweep.reference_scores", {}))
     methods, scales = by_method(entries), scales_of(entries, given, _sign(first))
     pairs = list(itertools.combinations(methods, 2))
     samples = {name: {env: entry.sample for env, entry in own.items()} for name, own in methods.items()}

@@ -32,7 +32,12 @@ def tiles(verdict: Verdict) -> list[Tile]:
     score = score_tile("Normalised score on fresh seeds" if verdict.best_runs else "Score on fresh seeds", best)
     if best.learned is False:
         return [Tile("Verdict", "Nothing learned"), score]
-    return [*(Tile(f"Best {key}", spell(value), _standing(verdict, key)) for key, value in best.params.items()), score]
+    return [*(_key_tile(verdict, key) for key in best.params), score]
+
+
+def _key_tile(verdict: Verdict, key: str) -> Tile:
+    was_chosen = verdict.leader.trials > 1 or key in verdict.leader.fixed
+    return Tile(f"Best {key}" if was_chosen else key, spell(verdict.best.params[key]), _standing(verdict, key))
 
 
 def _standing(verdict: Verdict, key: str) -> str:

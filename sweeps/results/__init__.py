@@ -27,7 +27,7 @@ class Results:
         self.trust = FLAG.check("trust", trust)
         verdict = store.verdict()
         if verdict is None:
-            raise InputError(f"{store.name} is not finished. Continue it with `reinforce resume`.")
+            raise InputError(f"{store.name} is not finished. Continue it with `{store.command('resume')}`.")
         self.verdict = verdict
         self.changed_code: list[str] = []  # as of the last policy that was loaded
         self.missing: list[Path] = []  # files that the folder has lost, where `load` looked for them

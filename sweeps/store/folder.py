@@ -93,7 +93,7 @@ class Store:
         for path in OUTPUTS.glob("*/manifest.json"):
             try:
                 created[Store(path.parent)] = float(read_json(path)["created"])
-            except (ReinforceError, KeyError, TypeError):
+            except (ReinforceError, KeyError, TypeError, ValueError):
                 if (path.parent / "trials").is_dir():
                     log.warning("%s is damaged, so %s is left out.", path, path.parent.name)
         return sorted(created, key=created.__getitem__)
@@ -116,7 +116,7 @@ class Store:
 
     def manifest(self) -> Manifest:
         manifest = read_json(self.folder / "manifest.json")
-        if "format" not in manifest:
+        if not isinstance(manifest.get("format"), int):
             raise InputError(f"{self.folder} was not written by reinforce.")
         if manifest["format"] > FORMAT:
             raise InputError(

@@ -124,6 +124,8 @@ def test_report_combines_results_across_environments(capsys):
     assert gap["mean"] == pytest.approx(np.mean(scores[gap["a"]]) - np.mean(scores[gap["b"]]))
     assert main(["report", *names[:3], "sweep.reference_scores.pendulum=-150"]) == 2
     assert "tags.method" in capsys.readouterr().err
+    assert main(["report", *names, "sweep.reference_scores=-150"]) == 2
+    assert "a mapping of names to values" in capsys.readouterr().err
     for name, method in zip(names, "ABBA", strict=True):
         sweeps.tag(name, tags={"method": method})
     tagged = run_json(capsys, "report", *names, "sweep.reference_scores.pendulum=-150")["study"]["methods"]
@@ -157,6 +159,11 @@ def test_report_names_what_differs_within_a_method_and_tells_two_tasks_of_one_id
     found = run_json(capsys, "report", "a", "b", references)
     assert list(found["study"]["scales"]) == ["cartpole", "cartpole500", "Acrobot"]
     assert "Caution: The results that count as one method differ in baseline." in found["lines"]
+
+
+def test_environments_must_agree_on_which_way_a_measure_is_better():
+    with pytest.raises(InputError, match="declare error as both min and max"):
+        train("env=report_envs:Doors,report_envs:Contrary", "episodes=5", "sweep.objective=error")
 
 
 def test_names_stay_text_in_the_tables():

@@ -58,3 +58,7 @@ class UnseenDoors(Doors):
 
 gym.register("Doors-v0", Doors)
 gym.register("UnseenDoors-v0", UnseenDoors)
+
+
+class Contrary(Doors):
+    measures: ClassVar = {"error": "max"}

@@ -95,3 +95,10 @@ def test_tags_and_notes_are_text_and_can_change_at_any_time():
     for words in (["tags=[a,b]"], ["tags.a=" + "x" * 501], ["lr=1"], []):
         with pytest.raises(InputError, match="tag"):
             sweeps.tag("a", *words)
+
+
+@pytest.mark.parametrize("manifest", [{"created": "2025-01-31T12:00:00"}, {"created": 1.0, "format": "parquet"}])
+def test_the_folder_of_another_tool_is_passed_over(manifest):
+    Path("outputs/other").mkdir(parents=True)
+    Path("outputs/other/manifest.json").write_text(json.dumps(manifest))
+    assert sweeps.list_results().empty

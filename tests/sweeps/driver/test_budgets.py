@@ -11,8 +11,12 @@ import sweeps
 from reinforce.errors import InputError
 from sweeps.cli import main
 from sweeps.config.builder import make_plan
+from sweeps.driver.dry_run import dry_run
+from sweeps.driver.extending import is_extension
+from sweeps.driver.resuming import plan_to_resume
 from sweeps.evaluators.interface import Outcome
 from sweeps.search import clock
+from sweeps.store.folder import Store
 
 SHORT = ("episodes=20", "sweep.confirm_seeds=4", "sweep.explain_runs=0")
 
@@ -143,3 +147,24 @@ def test_a_dry_run_writes_nothing_and_runs_no_users_trainer(capsys, project):
 )
 def test_a_setting_whose_runs_are_lost_never_wins(words, rate):
     assert sweep(*words, "sweep.confirm_seeds=2").best["params"]["lr"] == rate
+
+
+def test_a_dry_run_times_an_environment_after_it_has_cut_another_short(monkeypatch):
+    monkeypatch.setattr("sweeps.execution.progress._STOPWATCH_SECONDS", 0)
+    found = dry_run(make_plan("sweep", ["env=cartpole,acrobot", "env.compiled=false", "steps=300", "workers=2"]))
+    assert found["seconds"] > clock.OVERHEAD_SECONDS
+
+
+@pytest.mark.parametrize(("words", "unit", "has"), [((), "runs", 336), (("sweep=tpe",), "trials", 64)])
+def test_environments_tuned_apart_are_extended_by_the_budget_of_each(words, unit, has):
+    def plan(*budget):
+        return make_plan("sweep", ["env=cartpole,cartpole500", "sweep.compare=env", *words, *budget])
+
+    assert is_extension(Store("unfinished"), plan(), plan(f"sweep.{unit}={has + 1}"))
+    with pytest.raises(InputError, match=f"has a budget of {has} {unit}"):
+        is_extension(Store("unfinished"), plan(), plan(f"sweep.{unit}={has - 1}"))
+
+
+def test_resume_reads_a_deleted_key_as_null():
+    sweep("name=s", "sweep.trials=1", "sweep.timeout=500", *SHORT)
+    assert plan_to_resume(["s", "~sweep.timeout"])[0].options.sweep.timeout is None

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from formula import peak, sweep_formula
 from report_envs import MARKUP
 from report_support import DOORS, Report
 from running import SMALL_SWEEP, command, sweep, train
@@ -12,6 +13,7 @@ from scipy import stats
 
 from reinforce.config.schema import spell
 from sweeps.report import write_report
+from sweeps.report.tiles import tiles
 
 MAP = "Gamma by learning rate, a guess"
 FILES = ("report.html", "trials.csv", "curves.csv", "policy.gif")
@@ -184,3 +186,11 @@ def test_users_text_stays_text():
     with (results.folder / "trials.csv").open() as file:
         written = {row["env.kwargs.label"] for row in csv.DictReader(file)}
     assert written == {MARKUP, *(f"'{label}" for label in labels[1:])}
+
+
+def test_the_only_trial_of_a_sweep_is_not_called_best():
+    def headings(trials):
+        verdict = sweep_formula(peak, f"sweep.trials={trials}", "sweep.explain_runs=0").verdict
+        return [tile.heading for tile in tiles(verdict)[:2]]
+
+    assert (headings(1), headings(2)) == (["gamma", "lr"], ["Best gamma", "Best lr"])
