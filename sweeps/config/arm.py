@@ -20,7 +20,7 @@ _MOST_CORNERS = 4096
 
 
 @dataclass(frozen=True)
-class Variant:
+class PresetVariant:
     """The composed settings for one combination of the searched presets, on one environment."""
 
     presets: Flat
@@ -29,11 +29,11 @@ class Variant:
 
 @dataclass(frozen=True)
 class Arm:
-    """It has its own trials and winner."""
+    """An arm has its own trials and its own winner."""
 
     fixed: Flat  # its value of each compared key
     space: Space
-    variants: list[Variant]
+    variants: list[PresetVariant]
     start: Flat = dataclasses.field(default_factory=dict)  # the values that the searched keys have without a search
 
     @cached_property
@@ -42,12 +42,12 @@ class Arm:
 
     @property
     def name(self) -> str:
-        """Empty if it is the only one."""
+        """The only arm of a sweep has an empty name."""
         return arm_name(self.fixed)
 
     @property
     def label(self) -> str:
-        """Starts a message about it."""
+        """The prefix of a message about this arm."""
         return f"{self.name}: " if self.fixed else ""
 
     @property
@@ -62,7 +62,7 @@ class Arm:
         return list(dict.fromkeys(filter(None, listed)))
 
     def within_space(self, values: Flat) -> Flat:
-        """Those that the search could have proposed, in the form in which it would."""
+        """The values that the search could have proposed, with the types that it would give them."""
         held = {key: values[key] for key, each in self.space.items() if key in values and each.holds(values[key])}
         return {key: as_proposed(self.space[key], value) for key, value in held.items()}
 
@@ -83,10 +83,18 @@ class Arm:
             values = resolve(values)
         return Settings.of(values)
 
+    @property
+    def first_params(self) -> Flat:
+        """Each searched key at the low end of its range, or at its first choice."""
+        return {key: dimension.value(0) for key, dimension in self.space.items()}
+
+    @property
+    def starting_params(self) -> Flat:
+        """Each searched key at its starting value, or else in the middle of its range."""
+        return {key: dimension.value(0.5) for key, dimension in self.space.items()} | self.start
+
     def first_settings(self, env: str | None = None) -> Settings:
-        """At the start of every range."""
-        first = {key: dimension.value(0) for key, dimension in self.space.items()}
-        return self.settings(first | ({"env": env} if env else {}))
+        return self.settings(self.first_params | ({"env": env} if env else {}))
 
     def applicable(self, params: Flat) -> Flat:
         """Without the keys that the other choices leave unused."""
@@ -95,9 +103,8 @@ class Arm:
 
     def changed(self, params: Flat, changes: Flat) -> Flat | None:
         """A key that applies only after the change gets its starting value. None if the combination is refused."""
-        unused = {name: dimension.value(0.5) for name, dimension in self.space.items()} | self.start
         try:
-            return self.applicable(unused | params | changes)
+            return self.applicable(self.starting_params | params | changes)
         except InputError:
             return None
 
@@ -120,10 +127,9 @@ class Arm:
         """One setting for each kind of population in the space. Raises if it holds a refused combination."""
         structural = [key for key in self.space if key not in SETTINGS.keys or not SETTINGS.keys[key].batchable]
         structural = [key for key in structural if not key.startswith("params.")]  # each run gets these anew
-        first = {key: dimension.value(0) for key, dimension in self.space.items()}
         combinations = itertools.islice(corners({key: self.space[key] for key in structural}), _MOST_CORNERS)
         places = [{"env": name} for name in self.suite] or [{}]
-        found = (self.settings(first | corner | place) for corner in combinations for place in places)
+        found = (self.settings(self.first_params | corner | place) for corner in combinations for place in places)
         return list({settings.structure: settings for settings in found}.values())
 
 

@@ -73,7 +73,7 @@ class Budget:
 
     @property
     def has_nested_race(self) -> bool:
-        """Whether only those of one round go on to the next, and to win."""
+        """Whether only the entrants of one round may enter the next, and win."""
         return self.finalists is not None or self.race_seeds is not None
 
     def check(self) -> None:
@@ -134,7 +134,19 @@ def budget_in_runs(sweep: SweepOptions, shape: Shape, extent: Extent, arms: int,
     """`runs` is this arm's share. A space that they can cover is tried whole."""
     most_trials = int(min(extent.settings, MOST_TRIALS // arms))
     confirm_seeds = _confirm_seeds(sweep, runs) if sweep.confirm_seeds is None else sweep.confirm_seeds
-    budget = Budget("grid", runs, most_trials, 1, 0, 0, False, False, sweep.finalists, sweep.race_seeds, confirm_seeds)
+    budget = Budget(
+        "grid",
+        runs,
+        trials=most_trials,
+        seeds=1,
+        first_wave=0,
+        wave=0,
+        prunes=False,
+        stops_early=False,
+        finalists=sweep.finalists,
+        race_seeds=sweep.race_seeds,
+        confirm_seeds=confirm_seeds,
+    )
     if budget.search_runs >= extent.settings * (sweep.seeds or 1) or sweep.name == "grid":
         return replace(budget, seeds=sweep.seeds or seeds_to_spread(budget.search_runs, most_trials, math.floor))
 
@@ -148,8 +160,11 @@ def budget_in_runs(sweep: SweepOptions, shape: Shape, extent: Extent, arms: int,
 
 
 def usual_explain_runs(budget: Budget, keys: int, has_discount: bool, is_own_trainer: bool) -> int:
-    """A share of the choosing for each key, and for the gamma profile. A user's own runs are taken to be dear."""
-    share = max((0.12 if is_own_trainer else 0.3) * min(keys, 5), 0.3) + 0.6 * has_discount
+    """Each key, and the gamma profile, get a share of the search's runs. A user's trainer is taken to be costly."""
+    share_of_a_key = 0.12 if is_own_trainer else 0.3
+    share = max(share_of_a_key * min(keys, 5), 0.3)
+    if has_discount:
+        share += 0.6
     runs = round(max(share * budget.choosing_runs, 0.6 * budget.confirm_seeds))
     return 0 if runs < _FEWEST_USUAL_EXPLAIN_RUNS or not keys else min(runs, _MOST_USUAL_EXPLAIN_RUNS)
 
@@ -171,7 +186,7 @@ def _confirm_seeds(sweep: SweepOptions, runs: int) -> int:
 
 
 def _waves(sweep: SweepOptions, shape: Shape, sampler: str, trials: int, keys: int, arms: int) -> tuple[int, int]:
-    """The trials of the first wave, and of each later one. Algorithms share given waves as they share the trials."""
+    """The trials of the first wave, and of each later one. Methods share given waves as they share the trials."""
     first_wave, wave = sweep.first_wave or shape.first_wave, sweep.wave or shape.wave
     first_wave, wave = max(first_wave // arms, min(first_wave, 8)), math.ceil(wave / arms)
     if sampler == "bayes" and sweep.first_wave is None:

@@ -12,12 +12,13 @@ from reinforce.config.schema import Flat, number_in, spell
 from reinforce.config.scripts import dotted
 from reinforce.config.settings import SETTINGS, Settings
 from reinforce.errors import InputError, suggest
-from sweeps.config.arm import Arm, Variant, count_methods
+from sweeps.config.arm import Arm, PresetVariant, count_methods
 from sweeps.config.budget import DEFAULT_RUNS, shape_for
+from sweeps.config.commands import search_arguments, training_arguments
 from sweeps.config.hydra_keys import check_hydra_keys
 from sweeps.config.inheritance import require_usable
 from sweeps.config.interpolation import resolve
-from sweeps.config.keys import KEYS, SPACE, applies, argument_key, is_hydras
+from sweeps.config.keys import KEYS, SPACE, applies
 from sweeps.config.options import BUDGETS, OPTIONS, Options, SweepOptions
 from sweeps.config.overlay import DELETED
 from sweeps.config.overrides import dimension_in_a_file
@@ -51,20 +52,10 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
 
     presets = _steering_presets(request)
     given, preset_runs = _options(request, presets, kind), _preset_runs(request, presets)
-    if given.sweep.name == "grid":
-        trials = _grid_trials(given.sweep, preset_runs) // count_methods(arms)
-        arms = [_as_grid(arm, trials) for arm in arms]
-    if given.sweep.start and given.sweep.name != "bayes":
-        raise InputError(f"sweep.start has no effect with sweep={given.sweep.name}. Only sweep=bayes tries it.")
-    arms = [dataclasses.replace(arm, start=_start(request, arm, given.sweep.start)) for arm in arms]
+    arms = _for_the_sampler(request, arms, given.sweep, preset_runs)
     structures = [settings for arm in arms for settings in arm.structures()]
-    if request.origin:
-        own_words = [request.composer.file_values(), request.pinned]
-        require_usable(request.origin, structures, own_words, given.trust)
-    require_use(request, structures)
-    require_comparable(arms)
-    require_one_objective(request, arms)
-    warn_of_searched_definitions(request, arms)
+    _check_arms(request, arms, structures, trust=given.trust)
+
     objective = given.sweep.objective or _default_objective(structures)
     references = reference_scores(request, arms, given.sweep.reference_scores)
     sweep = dataclasses.replace(given.sweep, objective=objective, reference_scores=references)
@@ -72,23 +63,31 @@ def make_plan(kind: str, words: Sequence[str], config_dir: Path | None = None) -
     check_hydra_keys(request.composed(request.first_presets()))
     _check_direction(options, structures[0])
 
-    arguments = _pinning_arguments(request, arms)
-    if request.origin or "init" in request.pinned:  # null too, which overrides a file's
-        arguments.append(f"init={options.init or 'null'}")
-    if not request.is_tuned or "tuned" in request.pinned:
-        arguments.append(f"tuned={spell(request.is_tuned)}")
-    if "sweep.objective" in request.pinned or objective != (given.sweep.objective or "final"):
-        arguments.append(f"sweep.objective={spell(objective)}")
-    has_direction = given.sweep.direction != "maximize" or request.origin  # which may have the other
-    if has_direction and (structures[0].is_own_trainer or objective.startswith("info.")):
-        arguments.append(f"sweep.direction={given.sweep.direction}")
-    if "sweep.evaluation_episodes" in request.pinned:
-        arguments.append(request.overrides["sweep.evaluation_episodes"].text)
-    plan = Plan(kind, options, arms, arguments, _search_arguments(request), preset_runs)
+    arguments = training_arguments(request, arms, given, objective)
+    plan = Plan(kind, options, arms, arguments, search_arguments(request), preset_runs)
     plan.check_limits()
     if kind == "sweep":
         _warn_of_sizes(plan)
     return plan
+
+
+def _for_the_sampler(request: Request, arms: list[Arm], sweep: SweepOptions, preset_runs: int) -> list[Arm]:
+    """Gives each arm its starting values, and under `sweep=grid` turns its intervals into lists."""
+    if sweep.name == "grid":
+        trials = _grid_trials(sweep, preset_runs) // count_methods(arms)
+        arms = [_as_grid(arm, trials) for arm in arms]
+    if sweep.start and sweep.name != "bayes":
+        raise InputError(f"sweep.start has no effect with sweep={sweep.name}. Only sweep=bayes tries it.")
+    return [dataclasses.replace(arm, start=_start(request, arm, sweep.start)) for arm in arms]
+
+
+def _check_arms(request: Request, arms: list[Arm], structures: list[Settings], *, trust: bool) -> None:
+    if request.origin:
+        require_usable(request.origin, structures, [request.composer.file_values(), request.pinned], trust)
+    require_use(request, structures)
+    require_comparable(arms)
+    require_one_objective(request, arms)
+    warn_of_searched_definitions(request, arms)
 
 
 def _warn_of_sizes(plan: Plan) -> None:
@@ -107,7 +106,7 @@ def _refuse_intervals(request: Request) -> None:
 
 
 def _steering_presets(request: Request) -> Flat:
-    """The first of each list. Of several environments, the one whose preset affords the fewest runs."""
+    """The presets that size the sweep: the first of each list, and the environment that affords the fewest runs."""
     candidates = [request.first_presets() | {"env": name} for name in request.environments]
     return min(candidates, key=lambda presets: _preset_runs(request, presets), default=request.first_presets())
 
@@ -124,7 +123,8 @@ def _options(request: Request, presets: Flat, kind: str) -> Options:
     options["sweep.compare"] = request.compared
     if request.origin:
         options["init"] = request.origin.reference
-    built: Options = OPTIONS.build(options | dict.fromkeys(set(BUDGETS) - {_budget_key(request, values)}))
+    replaced_budgets = set(BUDGETS) - {_budget_key(request, values)}
+    built: Options = OPTIONS.build(options | dict.fromkeys(replaced_budgets))
     return built
 
 
@@ -150,7 +150,9 @@ def _preset_runs(request: Request, presets: Flat) -> int:
 
 def _grid_trials(sweep: SweepOptions, preset_runs: int) -> int:
     shape = shape_for(preset_runs)
-    return sweep.trials or (sweep.runs * 3 // 5 // (sweep.seeds or shape.seeds) if sweep.runs else shape.trials)
+    if sweep.runs:
+        return sweep.runs * 3 // 5 // (sweep.seeds or shape.seeds)  # the race gets the rest
+    return sweep.trials or shape.trials
 
 
 def _start(request: Request, arm: Arm, given: Flat) -> Flat:
@@ -193,7 +195,7 @@ def _arm(request: Request, fixed: Flat, kind: str) -> Arm:
         raise InputError(
             f"The lists of {', '.join(groups)} make over {_MOST_VARIANTS} combinations, which is the limit."
         )
-    variants = [Variant(presets, request.frozen(_settings(request, fixed | presets))) for presets in combinations]
+    variants = [PresetVariant(presets, request.frozen(request.settings(fixed | presets))) for presets in combinations]
 
     if request.environments:  # a setting trains on all of them
         space.pop("env", None)
@@ -202,10 +204,6 @@ def _arm(request: Request, fixed: Flat, kind: str) -> Arm:
     fixed = {key: value for key, value in fixed.items() if applies(key, used)}
     variants = [_within(variant, [*space, "env"]) for variant in variants]
     return Arm(fixed, space, list({spell(variant.presets): variant for variant in variants}.values()))
-
-
-def _settings(request: Request, presets: Flat) -> Flat:
-    return {key: value for key, value in request.composed(presets).items() if key in SETTINGS.keys}
 
 
 def _space_in_configs(request: Request, fixed: Flat) -> Space:
@@ -228,8 +226,8 @@ def _space_in_configs(request: Request, fixed: Flat) -> Space:
     return space
 
 
-def _within(variant: Variant, keys: list[str]) -> Variant:
-    return Variant({key: name for key, name in variant.presets.items() if key in keys}, variant.values)
+def _within(variant: PresetVariant, keys: list[str]) -> PresetVariant:
+    return PresetVariant({key: name for key, name in variant.presets.items() if key in keys}, variant.values)
 
 
 def _as_grid(arm: Arm, trials: int) -> Arm:
@@ -240,30 +238,3 @@ def _as_grid(arm: Arm, trials: int) -> Arm:
         key: declared(key, d.grid(points)) if isinstance(d, Interval) else d for key, d in arm.space.items()
     }
     return dataclasses.replace(arm, space=grid)
-
-
-def _pinning_arguments(request: Request, arms: list[Arm]) -> list[str]:
-    """The words that give the same settings again, whatever the clock and the variables say by then."""
-    arguments = ["--config-dir", str(request.config_dir)] if request.config_dir else []
-    arguments += [str(request.file)] if request.file else []
-    for key, value in request.pinned.items():
-        if key in request.typed and (argument_key(key) or key) not in OPTIONS.keys and not is_hydras(key):
-            text = request.typed[key].text
-            arguments.append(f"{text.partition('=')[0]}={spell(value)}" if "${" in text else text)
-
-    searched = {key for arm in arms for key in arm.space}
-    variants = [variant.values for arm in arms for variant in arm.variants]
-    in_configs = _settings(request, request.first_presets())
-    for key, value in request.frozen(in_configs).items():
-        is_shared = key not in searched and all(values.get(key) == value for values in variants)
-        if "${" in str(in_configs[key]) and value != in_configs[key] and is_shared:
-            arguments.append(f"{key}={spell(value)}")
-    return arguments
-
-
-def _search_arguments(request: Request) -> list[str]:
-    return [
-        override.text
-        for key, override in request.typed.items()
-        if key in request.searched or key.startswith(("sweep", "seed"))
-    ]

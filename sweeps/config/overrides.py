@@ -16,6 +16,7 @@ from sweeps.config.space import Choice, Interval
 from sweeps.config.yaml_files import MOST_LEVELS
 
 _KEY = r"[\w./-]+"
+_VERBATIM = ("name", "init", "note", "cluster", "script", "script_score")
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,15 @@ class Override:
 
     @property
     def given(self) -> Any:
-        """Of a key that cannot be searched. Deleting it is giving null."""
+        """The value of a key that cannot be searched. `~key` gives null."""
         if isinstance(self.value, Choice | Interval):
             raise InputError(f"{self.text}: {self.key} takes one value here.")
         return None if self.value is DELETED else self.value
 
 
 def is_verbatim(key: str) -> bool:
-    """Whether its value is text, whatever it looks like."""
-    return key.lower() in ("name", "init", "note", "cluster", "script", "script_score") or key.lower().startswith(
-        "tags."
-    )
+    """Whether this key's value is text, whatever it looks like."""
+    return key.lower() in _VERBATIM or key.lower().startswith("tags.")
 
 
 def parse_override(text: str) -> Override:

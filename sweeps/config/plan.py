@@ -11,7 +11,7 @@ from typing import Any
 from reinforce.config.schema import Flat, Role, spell
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError
-from sweeps.config.arm import Arm, Variant, count_methods
+from sweeps.config.arm import Arm, PresetVariant, count_methods
 from sweeps.config.budget import Budget, budget_in_runs, budget_in_trials, shape_for, usual_explain_runs
 from sweeps.config.keys import applies
 from sweeps.config.options import (
@@ -25,12 +25,7 @@ from sweeps.config.options import (
     UNSTORED,
     Options,
 )
-from sweeps.config.space import (
-    key_with_role,
-    size_of,
-    space_from_data,
-    space_to_data,
-)
+from sweeps.config.space import key_with_role, size_of, space_from_data, space_to_data
 from sweeps.store.trial import STAGES, seed_block
 
 _STAGE_SEEDS = MOST_TRIALS * MOST_SEEDS
@@ -41,8 +36,8 @@ class Plan:
     kind: str  # train or sweep
     options: Options
     arms: list[Arm]
-    arguments: list[str]  # those of the command that pin a setting
-    search_arguments: list[str]  # those that shape the search
+    arguments: list[str]  # the command's words that pin a setting
+    search_arguments: list[str]  # its words that shape the search
     preset_runs: int | None = None  # the budget where the user gives none. Format 1 has none, and gives every size.
 
     def structures(self) -> list[Settings]:
@@ -54,24 +49,24 @@ class Plan:
 
     @cached_property
     def environments(self) -> list[str]:
-        """As they were listed. Empty unless they are several."""
+        """The listed environments, in their order. A lone one gives an empty list."""
         return self.suite or list(dict.fromkeys(arm.fixed["env"] for arm in self.arms if "env" in arm.fixed))
 
     @property
     def suite(self) -> list[str]:
-        """The same, unless each is tuned apart."""
+        """The environments that share one setting. It is empty where each is tuned apart."""
         return self.arms[0].suite
 
     def arm_of(self, params: Flat) -> Arm:
         return next(arm for arm in self.arms if arm.fixed.items() <= params.items())
 
     def settings_on(self, env: str) -> Settings:
-        """Some that train on this one of the `environments`."""
+        """Any one of the plan's settings that trains on this environment."""
         return next(arm.first_settings(env) for arm in self.arms if arm.fixed.get("env", env) == env)
 
     @cached_property
     def subject(self) -> str:
-        """What is trained on, or what trains."""
+        """The environments' ids, or the name of the user's trainer."""
         settings = map(self.settings_on, self.environments) if self.environments else [self.arms[0].first_settings()]
         return ",".join(dict.fromkeys(each.subject for each in settings))
 
@@ -89,7 +84,7 @@ class Plan:
 
     @property
     def budget_in_words(self) -> str:
-        """The user's own, as an override. It is empty without one."""
+        """The budget that the user gave, as an override. It is empty if they gave none."""
         values = {key: getattr(self.options.sweep, key.removeprefix("sweep.")) for key in BUDGETS}
         return "".join(f"{key}={value:.15g}" for key, value in values.items() if value is not None)
 
@@ -111,7 +106,7 @@ class Plan:
         return budget_in_runs(sweep, shape, extent, arms, runs or max(1, total // arms))
 
     def budget_within(self, arm: Arm, runs: float) -> Budget:
-        """The largest whose stages all fit into this many runs."""
+        """The largest budget whose stages all fit into this many runs."""
 
         def total(choosing: int) -> int:
             return choosing + self.runs_after_choosing(arm, self.budget(arm, choosing))
@@ -119,7 +114,7 @@ class Plan:
         return self.budget(arm, max(1, bisect.bisect(range(1, MOST_RUNS + 1), runs, key=total)))
 
     def trial_numbers(self, arm: Arm) -> range:
-        """Those that it may use. Arms that sample take turns, so that a larger sweep renumbers nothing."""
+        """The numbers that this arm may use. Arms that sample take turns, so that a larger sweep renumbers nothing."""
         index = self.arms.index(arm)
         if all(arm.is_grid and size_of(arm.space) * len(self.arms) <= MOST_TRIALS for arm in self.arms):
             sizes = [len(arm.grid()) for arm in self.arms[: index + 1]]
@@ -127,7 +122,7 @@ class Plan:
         return range(index, MOST_TRIALS, len(self.arms))
 
     def seeds(self, stage: str, trial: int, count: int) -> range:
-        """No two stages, trials or sweep seeds share one, and `train seed=<first> seeds=<count>` repeats them."""
+        """No two stages, trials or sweeps share a seed. `train seed=<first> seeds=<count>` repeats these."""
         first = self.options.seed
         if stage != "train":
             within_stage = 0 if stage == "confirm" else trial * MOST_SEEDS  # every arm is confirmed on the same seeds
@@ -150,7 +145,7 @@ class Plan:
         return budget.confirm_seeds + self.explain_runs(arm, budget)
 
     def total_runs(self) -> int:
-        """On all environments together."""
+        """The runs of all stages, on all environments together."""
         if self.kind == "train":
             seeds = self.options.seeds
         else:
@@ -159,16 +154,17 @@ class Plan:
         return seeds * (len(self.suite) or 1)
 
     def command(self, settings: Settings, params: Flat, seeds: range | None = None) -> str:
-        """Trains this setting again."""
+        """The command that trains this setting again."""
         arguments = [word for word in self.arguments if applies(word.lstrip("+").partition("=")[0], settings.flat)]
         # Unlike `env=`, `env.id=` keeps the other `env.*` keys of a file.
         typed_as = {"env": "env.id"} if any(word.startswith("env.id=") for word in self.search_arguments) else {}
         if self.suite and "env" not in params:
             arguments.append(f"{typed_as.get('env', 'env')}={','.join(map(spell, self.suite))}")
-            references = self.options.sweep.reference_scores
-            arguments += [f"sweep.reference_scores={spell(references)}"] if references else []
+            if references := self.options.sweep.reference_scores:
+                arguments.append(f"sweep.reference_scores={spell(references)}")
         arguments += [f"{typed_as.get(key, key)}={spell(value)}" for key, value in params.items()]
-        arguments += [f"seed={seeds.start}", f"seeds={len(seeds)}"] if seeds else []
+        if seeds:
+            arguments += [f"seed={seeds.start}", f"seeds={len(seeds)}"]
         return shlex.join(["reinforce", "train", *arguments])
 
     def with_reference_scores(self, scores: dict[str, float]) -> "Plan":
@@ -202,27 +198,27 @@ class Plan:
     def identity(self) -> dict[str, str]:
         """All that decides the results, spelled for a message."""
         options = OPTIONS.flatten(self.options)
-        unread = ("seeds",) if self.kind == "sweep" else ()
-        facts = {"command": self.kind} | {k: spell(v) for k, v in options.items() if k not in (*INCIDENTAL, *unread)}
-        if self.kind == "train":  # a budget for a search changes no training
-            facts = {
-                key: value
-                for key, value in facts.items()
-                if key not in ("sweep", "sweep.explain_runs", *BUDGETS, *SIZES)
-            }
+        # A sweep does not read `seeds`, and the sizes of a search change no training.
+        unread = ("seeds",) if self.kind == "sweep" else ("sweep", "sweep.explain_runs", *BUDGETS, *SIZES)
+        facts = {"command": self.kind}
+        facts |= {key: spell(value) for key, value in options.items() if key not in (*INCIDENTAL, *unread)}
         for arm in self.arms:
-            first = {key: dimension.value(0) for key, dimension in arm.space.items()}
             for variant in arm.variants:
                 where = " ".join(f"{key}={name}" for key, name in (arm.fixed | variant.presets).items())
-                values = {key: spell(value) for key, value in arm.settings(first | variant.presets).flat.items()}
+                settings = arm.settings(arm.first_params | variant.presets)
+                values = {key: spell(value) for key, value in settings.flat.items()}
                 values |= {key: str(dimension) for key, dimension in arm.space.items()}
                 facts |= {f"{key} (with {where})" if where else key: value for key, value in values.items()}
         return facts
 
     def to_data(self) -> dict[str, Any]:
         arms = [
-            {"fixed": arm.fixed, "space": space_to_data(arm.space), "variants": [vars(v) for v in arm.variants]}
-            | {"start": arm.start}
+            {
+                "fixed": arm.fixed,
+                "space": space_to_data(arm.space),
+                "variants": [vars(variant) for variant in arm.variants],
+                "start": arm.start,
+            }
             for arm in self.arms
         ]
         options = {key: value for key, value in OPTIONS.flatten(self.options).items() if key not in UNSTORED}
@@ -235,7 +231,7 @@ class Plan:
             Arm(
                 arm["fixed"],
                 space_from_data(arm["space"]),
-                [Variant(**variant) for variant in arm["variants"]],
+                [PresetVariant(**variant) for variant in arm["variants"]],
                 arm.get("start", {}),
             )
             for arm in data["arms"]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reinforce.config.schema import Flat, number_in
+from reinforce.config.settings import SETTINGS
 from reinforce.errors import InputError
 from sweeps.config.annotations import annotations_in, is_annotation
 from sweeps.config.composer import Composer
@@ -38,28 +39,20 @@ class Request:
         typed = self._parse([word for word in words if word not in files])
         self.typed = {key: override for key, override in typed.items() if not is_annotation(key)}
         self.annotations = annotations_in((key, typed[key].given) for key in typed if is_annotation(key))
-        in_file = self.composer.listed_environments
-        listed = {"env": dimension_in_a_file("env", in_file if len(in_file) > 1 else in_file[0])} if in_file else {}
+        listed = self._environments_in_the_file()
         self._read(listed | self.typed)
         self.origin = self._inherit()
+
+        # The configs can now be composed. They may hold more overrides, so all are read again.
         values = self.composed(self.first_presets())
-        self.sweeper_params = self._parse(sweeper_overrides(values))
-        if kind == "train" and not is_multirun(values):  # Hydra too reads them only then
-            if unread := [key for key in self.sweeper_params if key not in self.typed]:
-                log.warning(
-                    "`train` leaves %s unsearched. `reinforce sweep` reads hydra.sweeper.params.", ", ".join(unread)
-                )
-            self.sweeper_params = {}
+        self.sweeper_params = self._sweeper_params(kind, values)
         steering = self.frozen({key: values[key] for key in ("sweep.compare", "tuned") if key in values})
         compared = KEYS["sweep.compare"].rule.check("sweep.compare", steering.get("sweep.compare") or [])
         self.compared = list(dict.fromkeys("env" if key == "env.id" else self._key(key) for key in compared))
-        if kind == "sweep":  # these lists shape the whole command, wherever they are given
-            spelled = {key: values.get(SPACE + key) for key in ("algorithm", "env", *self.compared)}
-            freeze = self.composer.freezer.freeze
-            listed |= {
-                key: dimension_in_a_file(key, freeze(SPACE + key, each)) for key, each in spelled.items() if each
-            }
+        if kind == "sweep":
+            listed |= self._lists_of_arms(values)
         self._read(listed | self.sweeper_params | self.typed)
+
         tuned = KEYS["tuned"].rule.check("tuned", steering.get("tuned"))
         self.is_tuned = not self.environments if tuned is None else tuned
         if not self.is_tuned:
@@ -67,7 +60,7 @@ class Request:
 
     @property
     def environments(self) -> list[str]:
-        """Empty unless several are listed."""
+        """The listed environments. A lone one gives an empty list."""
         listed = self.searched.get("env")
         return list(listed.values) if isinstance(listed, Choice) and listed.size > 1 else []
 
@@ -76,12 +69,16 @@ class Request:
         return {key: dimension.value(0) for key, dimension in self.searched.items() if is_preset(key)}
 
     def composed(self, fixed: Flat) -> Flat:
-        """All values with these of the listed ones, and the pinned keys on top. `${...}` is left as it is."""
+        """All values, where `fixed` chooses among listed ones. Pinned keys win, and `${...}` is left as it is."""
         values = {key: value for key, value in (self.pinned | fixed).items() if key not in self._chosen(fixed)}
         return overlay(self.preset_values(fixed), values)
 
+    def settings(self, fixed: Flat) -> Flat:
+        """The composed values that are settings of a run."""
+        return {key: value for key, value in self.composed(fixed).items() if key in SETTINGS.keys}
+
     def preset_values(self, fixed: Flat) -> Flat:
-        """The same before the command line's own values."""
+        """What the presets and files compose to, without the command line's own values."""
         chosen = self._chosen(fixed)
         if self.pinned.get("experiment") is DELETED:
             chosen["experiment"] = None
@@ -96,6 +93,27 @@ class Request:
         """With the calls resolved that read no key, and with numbers that were given as text read."""
         frozen = {key: self.composer.freezer.freeze(key, value) for key, value in values.items()}
         return {key: number_in(value) if KEYS[key].rule.kind else value for key, value in frozen.items()}
+
+    def _environments_in_the_file(self) -> dict[str, Override]:
+        names = self.composer.listed_environments
+        if not names:
+            return {}
+        return {"env": dimension_in_a_file("env", names if len(names) > 1 else names[0])}
+
+    def _sweeper_params(self, kind: str, values: Flat) -> dict[str, Override]:
+        """As in Hydra, `train` reads `hydra.sweeper.params` only in a multirun."""
+        params = self._parse(sweeper_overrides(values))
+        if kind == "sweep" or is_multirun(values):
+            return params
+        if unread := ", ".join(key for key in params if key not in self.typed):
+            log.warning("`train` leaves %s unsearched. `reinforce sweep` reads hydra.sweeper.params.", unread)
+        return {}
+
+    def _lists_of_arms(self, values: Flat) -> dict[str, Override]:
+        """The lists in `sweep.space` that shape the whole command, and so count as if they were typed."""
+        spelled = {key: values.get(SPACE + key) for key in ("algorithm", "env", *self.compared)}
+        freeze = self.composer.freezer.freeze
+        return {key: dimension_in_a_file(key, freeze(SPACE + key, each)) for key, each in spelled.items() if each}
 
     def _inherit(self) -> Origin | None:
         """Finds the result that `init` names, and lays its settings beneath the user's."""

@@ -8,6 +8,7 @@ from reinforce.config.schema import Flat, number, spell
 from reinforce.config.settings import Settings
 from reinforce.errors import InputError, suggest
 from sweeps.config.arm import Arm
+from sweeps.config.keys import SPACE
 from sweeps.config.options import OPTIONS, SCORING
 from sweeps.config.request import Request
 from sweeps.config.space import Choice, Space, corners
@@ -64,22 +65,28 @@ def require_one_objective(request: Request, arms: list[Arm]) -> None:
 
 def warn_of_searched_definitions(request: Request, arms: list[Arm]) -> None:
     """A preset pins nothing, so a value by which an experiment differs from its rivals may be searched over."""
-    for arm in (arm for arm in arms if "experiment" in arm.fixed):
+    for arm in arms:
+        if "experiment" not in arm.fixed:
+            continue
         presets = request.first_presets() | arm.fixed
         own, plain = request.composed(presets), request.composed(presets | {"experiment": None})
-        for key in (key for key in arm.space if own.get(key) != plain.get(key) and key not in request.searched):
-            log.warning(
-                "%s is searched, although experiment=%s sets it. To keep it, give that preset sweep.space.%s: null.",
-                *(key, arm.fixed["experiment"], key),
-            )
+        for key in arm.space:
+            if own.get(key) != plain.get(key) and key not in request.searched:
+                log.warning(
+                    "%s is searched, although experiment=%s sets it. To keep it, give that preset %s: null.",
+                    key,
+                    arm.fixed["experiment"],
+                    SPACE + key,
+                )
 
 
 def reference_scores(request: Request, arms: list[Arm], given: dict[str, Any]) -> dict[str, float]:
-    """By the names in the list of environments. Each may also go by its id, or by the name of its class."""
+    """The given scores, under the listed names. The user may also name an environment by its id or its class."""
     listed = request.environments
     names: dict[str, str] = {}
-    for env, (settings, *_) in _by_environment(arms).items() if listed else ():
-        names |= {alias.lower(): env for alias in (settings.env.id, settings.env.id.rpartition(":")[2])}
+    if listed:
+        for env, (settings, *_) in _by_environment(arms).items():
+            names |= {alias.lower(): env for alias in (settings.env.id, settings.env.id.rpartition(":")[2])}
     names |= {env.lower(): env for env in listed}
     is_typed = any(key.startswith(_REFERENCES) for key in request.typed)
     scores = {}
