@@ -42,7 +42,7 @@ class Listed:
 
 
 def find_results(filters: Sequence[str] = ()) -> list[Listed]:
-    """Those that pass every filter, each a `key=value`."""
+    """The results that pass every filter. A filter is a `key=value`."""
     tests, found = list(map(_test, filters)), []
     for store in reversed(Store.all()):
         try:
@@ -56,14 +56,14 @@ def find_results(filters: Sequence[str] = ()) -> list[Listed]:
 
 
 def _read(store: Store) -> tuple[Listed, Flat]:
-    """Also all that a filter can ask about, by key."""
+    """The result's row, and every value that a filter can ask about, by key."""
     manifest, verdict, annotations = store.manifest(), store.verdict(), read_annotations(store)
     score = _score(verdict) if verdict else None
     listed = Listed(
         store.name,
         manifest.kind,
         manifest.env,
-        "finished" if verdict else "running" if store.is_running() else "stopped",
+        _state(store, verdict),
         score.mean if score else None,
         score.interval if score else None,
         manifest.plan["options"].get("sweep.objective"),
@@ -78,8 +78,14 @@ def _read(store: Store) -> tuple[Listed, Flat]:
     return listed, dict(dotted(manifest.plan["options"] | listed.settings | {"tags": listed.tags})) | own
 
 
+def _state(store: Store, verdict: Verdict | None) -> str:
+    if verdict:
+        return "finished"
+    return "running" if store.is_running() else "stopped"
+
+
 def _score(verdict: Verdict) -> Estimate | None:
-    """Of environments that were tuned apart, the best method's normalised mean."""
+    """The winner's score. Where environments were tuned apart, the best method's normalised mean."""
     if verdict.tunes_environments_apart:
         return next((method.mean for method in verdict.study.methods), None) if verdict.study else None
     return None if verdict.best.score is None else Estimate(verdict.best.score, verdict.best.interval)

@@ -6,7 +6,8 @@ from typing import Any
 
 from reinforce.config.schema import FLAG, TEXT, one_of, whole
 from sweeps.driver.command import carry_out
-from sweeps.driver.resuming import name_and_overrides, plan_to_resume, read_overrides, typed_values
+from sweeps.driver.resuming import plan_to_resume
+from sweeps.driver.words import key_of, name_and_overrides, read_overrides, typed_values
 from sweeps.results import Results
 from sweeps.store.folder import Store
 
@@ -47,11 +48,11 @@ def tag(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> Json:
-    from sweeps.analysis.figures import figure, with_interval
+    from sweeps.analysis.figures import counted, figure, with_interval
     from sweeps.results.playing import is_a_change
 
     name, overrides = name_and_overrides(arguments.words)
-    changes = [word for word in overrides if is_a_change(word.lstrip("+~").partition("=")[0])]
+    changes = [word for word in overrides if is_a_change(key_of(word))]
     allowed = ["episodes", "greedy", "seed", "gif", "window", "trust", "env", "env.*", "test", "reference"]
     values = read_overrides([word for word in overrides if word not in changes], allowed, "evaluate")
     results = Results.load(Store.find(name), trust=values.get("trust", False))
@@ -59,8 +60,7 @@ def evaluate(arguments: Namespace) -> Json:
     gif, window = values.get("gif"), FLAG.check("window", values.get("window", False))
     figures = results.evaluate(values.get("episodes", 100), *changes, greedy=greedy, seed=seed)
     if not arguments.json:
-        count = figures["episodes"]
-        how = f"{count:,} fresh episode{'s' * (count > 1)}, with {'greedy' if greedy else 'sampled'} actions"
+        how = f"{counted(figures['episodes'], 'fresh episode')}, with {'greedy' if greedy else 'sampled'} actions"
         print(f"Mean return {with_interval(figures['score'], figures['interval'])} on {how}")
         if versus := figures.get("versus_reference"):
             lead = with_interval(versus["difference"], versus["interval"])

@@ -21,9 +21,10 @@ from sweeps.analysis.figures import counted, figure, with_range
 from sweeps.execution.progress import duration
 from sweeps.listing import Listed
 from sweeps.results import Results
+from sweeps.results.ranking import ranked_histories
 from sweeps.store.folder import OUTPUTS
 from sweeps.store.study import Study
-from sweeps.store.trial import Trial, stage_order
+from sweeps.store.trial import param_keys, stage_order
 from sweeps.store.verdict import Verdict
 from sweeps.tracking.address import Address
 
@@ -97,8 +98,9 @@ def _next_steps(results: Results, links: dict[str, str]) -> list[tuple[str, str]
     verdict = results.verdict
     lines = [("Train it again", own.best.command) for own in verdict.by_environment()]
     if not results.manifest.own_trainer:
-        words = [f"env={spell(verdict.best_run.env)}"] * bool(verdict.best_runs)
-        words += ["greedy=true"] * verdict.objective.plays_greedily
+        words = [f"env={spell(verdict.best_run.env)}"] if verdict.best_runs else []
+        if verdict.objective.plays_greedily:
+            words.append("greedy=true")
         lines.append(("Play it", f"{results.store.command('evaluate')} {shlex.join(words)}".strip()))
     folder = Path(os.path.relpath(results.folder))
     if (folder / "report.html").exists():
@@ -157,20 +159,10 @@ def _table(title: str, columns: dict[str, list[str]]) -> Table:
 
 
 def _top_trials(results: Results, width: int) -> Table:
-    """Those that went furthest first, then by their latest score. If the keys do not fit, a trial is a column."""
-    sign = results.verdict.objective.sign
-    by_number: dict[int, list[Trial]] = {}
-    for trial in results.records:
-        if trial.scores and not trial.explains:
-            by_number.setdefault(trial.number, []).append(trial)
-    winner = results.verdict.best.trial
-
-    def rank(history: list[Trial]) -> tuple[bool, bool, int, float]:
-        last = history[-1]
-        return last.number == winner, not all(last.lost), len(history), sign * fmean(last.scores)
-
-    ranked = sorted(by_number.values(), key=rank, reverse=True)[:_TOP]
-    keys = list(dict.fromkeys(key for trials in ranked for key in trials[0].params))
+    """A trial is a row, or a column if the keys would not fit side by side."""
+    scored, verdict = [trial for trial in results.records if trial.scores], results.verdict
+    ranked = ranked_histories(scored, verdict.objective.sign, verdict.best.trial)[:_TOP]
+    keys = param_keys(trials[0] for trials in ranked)
     stages = sorted({trial.stage for trials in ranked for trial in trials}, key=stage_order)
     columns = {"trial": [str(trials[0].number) for trials in ranked]}
     columns |= {key: [spell(own[0].params[key]) if key in own[0].params else "" for own in ranked] for key in keys}

@@ -19,34 +19,40 @@ def dry_run(plan: Plan) -> dict[str, Any]:
     What cannot be known is None.
     """
     minutes = plan.options.sweep.minutes if plan.kind == "sweep" else None
-    arms = []
-    seconds: float | None = OVERHEAD_SECONDS
-    for arm in plan.arms:
-        pace = _seconds_per_run(plan, arm)
-        runs = _runs_by_stage(plan, arm, pace)
-        arms.append({"space": arm.spelled, "runs": runs})
-        seconds = None if seconds is None or pace is None or runs is None else seconds + pace * sum(runs.values())
-    return {"arms": arms, "environments": plan.suite, "seconds": 60 * minutes if minutes else seconds}
+    paces = _seconds_per_run(plan)
+    runs = [_runs_by_stage(plan, arm, pace) for arm, pace in zip(plan.arms, paces, strict=True)]
+    seconds = None
+    if minutes:
+        seconds = 60 * minutes
+    elif None not in paces:
+        timed = zip(paces, runs, strict=True)
+        seconds = OVERHEAD_SECONDS + sum(pace * sum(own.values()) for pace, own in timed if pace and own)
+    arms = [{"space": arm.spelled, "runs": own} for arm, own in zip(plan.arms, runs, strict=True)]
+    return {"arms": arms, "environments": plan.suite, "seconds": seconds}
 
 
-def _seconds_per_run(plan: Plan, arm: Arm) -> float | None:
-    """A few seconds of training at the starting values. A user's trainer is not even imported."""
+def _seconds_per_run(plan: Plan) -> list[float | None]:
+    """Each arm's pace, from a few seconds of training at its starting values. A user's trainer is not even imported."""
     if plan.has_own_trainer:
-        return None
-    params = arm.applicable({key: dimension.value(0.5) for key, dimension in arm.space.items()} | arm.start)
-    seeds = range(plan.options.seeds if plan.kind == "train" else _TIMED_SEEDS)[:_TIMED_SEEDS]
+        return [None] * len(plan.arms)
+    seeds = range(min(plan.options.seeds, _TIMED_SEEDS) if plan.kind == "train" else _TIMED_SEEDS)
     supervisor = Supervisor(plan.options.workers == 0, plan.options.sweep.timeout)
+    paces = []
     with supervised_by(supervisor), contextlib.closing(make_evaluator(plan, None, origin_of(plan))) as evaluator:
-        return evaluator.seconds_per_run(Proposal("search", 0, params, arm.settings(params), seeds), plan.total_runs())
+        for arm in plan.arms:
+            params = arm.applicable(arm.starting_params)
+            proposal = Proposal("search", 0, params, arm.settings(params), seeds)
+            paces.append(evaluator.seconds_per_run(proposal, plan.total_runs()))
+    return paces
 
 
 def _runs_by_stage(plan: Plan, arm: Arm, pace: float | None) -> dict[str, int] | None:
     if plan.kind == "train":
         return {"train": plan.options.seeds}
     budget, minutes = plan.budget(arm), plan.options.sweep.minutes
-    if minutes and not pace:
-        return None
-    if minutes and pace:
+    if minutes:
+        if not pace:
+            return None
         budget = plan.budget_within(arm, (60 * minutes - OVERHEAD_SECONDS) / len(plan.arms) / pace)
     choosing = {"search": budget.search_runs, "race": budget.race_runs}
     return choosing | {"confirm": budget.confirm_seeds, "explain": plan.explain_runs(arm, budget)}

@@ -22,7 +22,8 @@ def with_stored_sizes(store: Store, plan: Plan) -> Plan:
         return plan
     before, now = OPTIONS.flatten(stored.options), OPTIONS.flatten(plan.options)
     left_open = [key for key in (*SIZES, *(() if plan.budget_in_words else BUDGETS)) if now[key] is None]
-    left_open += ["sweep"] if now["sweep"] == "bayes" else []
+    if now["sweep"] == "bayes":
+        left_open.append("sweep")
     options = OPTIONS.build(now | {key: before[key] for key in left_open})
     return dataclasses.replace(plan, options=options, preset_runs=None)
 

@@ -11,7 +11,7 @@ from sweeps.config.arm import Arm
 from sweeps.config.plan import Plan
 from sweeps.config.space import Choice
 from sweeps.execution.checkpoint import load_checkpoint, save_checkpoint
-from sweeps.store.completeness import is_whole
+from sweeps.store.completeness import damaged_trials, is_whole
 from sweeps.store.folder import Store
 from sweeps.store.trial import split_key, trial_key
 from sweeps.store.verdict import Verdict
@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 
 
 def set_aside_damaged_files(store: Store) -> None:
-    """They then count as lost, and are made again."""
-    damaged = [path for path in map(store.trial_path, (*store.keys(), *store.part_keys())) if not is_whole(path)]
+    """Renames each damaged file, so that it counts as lost and is made again."""
+    damaged = damaged_trials(store)
     if store.earlier_seeds.exists() and not is_whole(store.earlier_seeds):
         damaged.append(store.earlier_seeds)
     try:
@@ -64,8 +64,8 @@ def recover_proposals(store: Store, plan: Plan) -> dict[str, Flat]:
 def _proposal(plan: Plan, number: int, state: Arrays) -> Flat | None:
     for arm in plan.arms:
         if number in (numbers := plan.trial_numbers(arm)):
-            is_whole = plan.budget(arm).sampler == "grid" and numbers.index(number) < len(arm.grid())
-            return arm.grid()[numbers.index(number)] if is_whole else _params_in(state, arm)
+            is_in_a_grid = plan.budget(arm).sampler == "grid" and numbers.index(number) < len(arm.grid())
+            return arm.grid()[numbers.index(number)] if is_in_a_grid else _params_in(state, arm)
     return None
 
 

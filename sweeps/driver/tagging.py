@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from reinforce.errors import InputError
 from sweeps.config.annotations import annotations_in, is_annotation
-from sweeps.driver.resuming import typed_values
+from sweeps.driver.words import typed_values
 from sweeps.store.annotations import annotate
 from sweeps.store.folder import Store
 from sweeps.tracking.tracker import TrackingError, sync_now

@@ -4,7 +4,7 @@ from reinforce.training.trainer import Trainer
 
 
 def conventions(trainer: Trainer) -> list[tuple[str, str]]:
-    """As lines of the verdict."""
+    """Each convention is a line of the verdict: a heading and a sentence."""
     task, lines = trainer.task, []
     if task.masked:
         lines.append(("Action masks", f"read from {task.mask_source}; env.masks=false ignores them"))

@@ -37,7 +37,7 @@ class Proposal:
         return trial_key(self.stage, self.number, self.part)
 
     def on_seeds(self, count: int) -> "Proposal":
-        """With only its first seeds."""
+        """The same proposal with only its first seeds."""
         return dataclasses.replace(self, seeds=self.seeds[:count])
 
 
@@ -115,11 +115,11 @@ class Evaluator(ABC):
         return False
 
     def calibrate(self, proposals: Sequence[Proposal]) -> None:
-        """With every arm's first wave."""
+        """Trains every arm's first wave, from which it learns how to normalise scores."""
         return None
 
     def parts(self, proposal: Proposal) -> list[Proposal]:
-        """As they train."""
+        """The proposals that really train for this one: one for each of several environments, or else itself."""
         return [proposal]
 
     def under_way(self) -> dict[RunId, float]:
@@ -131,7 +131,7 @@ class Evaluator(ABC):
         return False
 
     def curves_so_far(self, proposal: Proposal, seeds: range) -> Arrays:
-        """The `curve.*` and the `progress` of such runs."""
+        """The `curve.*` and the `progress` of runs for which `has_curves` holds."""
         return {}
 
     def starting_values(self) -> Flat:
@@ -167,7 +167,7 @@ class Evaluator(ABC):
 
 
 def has_run_well(plan: Plan, store: Store, proposal: Proposal) -> bool:
-    """Whether a stored run of this proposal's arm has. Before that, no failure is stored."""
+    """Whether a run of this proposal's arm has ended well and is stored. Until then, no failure is stored."""
     if proposal.stage != "search":
         return proposal.stage != "train" or store.earlier_seeds.exists()
     numbers = plan.trial_numbers(plan.arm_of(proposal.params))

@@ -59,6 +59,7 @@ from sweeps.execution.local import LocalExecutor
 from sweeps.execution.progress import Progress, Stopwatch
 from sweeps.execution.scheduler import Scheduler
 from sweeps.execution.sizing import chunk_limit
+from sweeps.store.curve_points import last_values
 from sweeps.store.folder import Store
 from sweeps.store.origin import Origin
 from sweeps.store.playback import record_playback
@@ -191,8 +192,7 @@ class PopulationEvaluator(Evaluator):
 
     def has_collapsed(self, store: Store, trial: Trial) -> bool:
         """A continuous policy's entropy can be negative, and is 0 only in passing."""
-        curves = store.runs(trial.key, "curve.entropy").get("curve.entropy", ())
-        last = [known[-1] for curve in curves if len(known := curve[np.isfinite(curve)])]
+        last = last_values(store.runs(trial.key, "curve.entropy").get("curve.entropy", np.empty(0)))
         return 2 * sum(0 <= entropy < _COLLAPSED_ENTROPY for entropy in last) > len(trial.seeds)
 
     def why_to_sample(self, store: Store, run: BestRun) -> str | None:

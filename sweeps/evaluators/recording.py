@@ -71,7 +71,7 @@ def _scores(evaluator: Evaluator, outcome: Outcome) -> np.ndarray | None:
 
 
 def _shared_settings(parts: Sequence[Trial]) -> Flat:
-    """Those that are the same on every environment, after the list of these."""
+    """The list of the environments, and the settings that are the same on all of them."""
     first = {key: value for key, value in parts[0].settings.items() if key != "env.id"}
     shared = {key: value for key, value in first.items() if all(part.settings.get(key) == value for part in parts)}
     return {"env": [part.params["env"] for part in parts]} | shared

@@ -13,7 +13,7 @@ _LEAST_GAIN = 0.25  # standard deviations of the random policy's episodes
 
 
 def known_scales(plan: Plan, evaluator: Evaluator) -> dict[str, Scale]:
-    """Of the environments for which the user gives a reference, or which have a bar."""
+    """The scales that need no training: where the user gives a reference, or the environment has a bar."""
     scales = {}
     for env in plan.environments:
         reference, given = _reference(plan, evaluator, env), plan.options.sweep.reference_scores.get(env)
@@ -35,10 +35,16 @@ def stated_scale(env: str, random: float, given: float | None, bar: float | None
 def first_wave_scale(plan: Plan, evaluator: Evaluator, env: str, scores: Iterable[float]) -> Scale:
     """`scores` are those of the settings of every method's first wave."""
     reference, sign = _reference(plan, evaluator, env), evaluator.objective.sign
-    random, least = reference.random_score, _LEAST_GAIN * float(reference.random_scores.std())
+    random = reference.random_score
+    noise, rounding = _LEAST_GAIN * float(reference.random_scores.std()), 1e-9 * abs(random)
     gain = max((sign * (score - random) for score in scores), default=0.0)
-    has_learned = gain > max(least, 1e-9 * abs(random))
-    unit = gain if has_learned else least if least > 1e-9 * abs(random) else abs(random) or 1.0
+    has_learned = gain > max(noise, rounding)
+    if has_learned:
+        unit = gain
+    elif noise > rounding:
+        unit = noise
+    else:
+        unit = abs(random) or 1.0
     digits = 3 - math.floor(math.log10(unit))  # so that a command can state it
     return Scale(random, round(random + sign * unit, digits), "first wave" if has_learned else "arbitrary")
 

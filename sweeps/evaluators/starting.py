@@ -12,20 +12,21 @@ from sweeps.store.origin import Origin
 
 
 def checked_start(origin: Origin, start: WarmStart, trainers: Iterable[tuple[Settings, Trainer]]) -> tuple[str, str]:
-    """The verdict's line."""
-    run, critics = origin.run, set()
+    """Refuses a policy that does not fit. Returns the verdict's line on what the runs start from."""
+    run, critic_fits = origin.run, []
     for settings, trainer in trainers:
         if misfit := _other_space(origin, trainer) or start.misfit(settings, trainer.policy):
             raise InputError(f"init={run.name} does not fit: {misfit}")
-        critics.add(start.has_critic_for(trainer.algorithm))
-    critic = "critic where that fits" if False in critics else "critic"
-    parts = [
-        *([critic] if True in critics else []),
-        *(["normalisation"] if start.normalises else []),
-    ]
+        if (fits := start.has_critic_for(trainer.algorithm)) is not None:
+            critic_fits.append(fits)
+    parts = []
+    if any(critic_fits):
+        parts.append("critic" if all(critic_fits) else "critic where that fits")
+    if start.normalises:
+        parts.append("normalisation")
     text = f"the best policy of {run.name} (seed {run.seed}, which scored {run.score:.4g} on {start.settings.env.id})"
     text += f", with its {' and '.join(parts)}." if parts else "."
-    if False in critics and True not in critics:
+    if critic_fits and not any(critic_fits):
         text += " The critic is new, since it holds none of this shape."
     return "Started from", text
 

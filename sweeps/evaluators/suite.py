@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,9 +19,10 @@ from sweeps.evaluators.interface import Evaluator, Outcome, Played, Proposal, Re
 from sweeps.evaluators.recording import record
 from sweeps.evaluators.scales import first_wave_scale, known_scales
 from sweeps.execution.progress import Progress
+from sweeps.store.curve_points import forward_filled
 from sweeps.store.folder import Store
 from sweeps.store.study import Scale
-from sweeps.store.trial import RunId, Trial
+from sweeps.store.trial import RunId, Trial, trial_key
 from sweeps.store.verdict import BestRun, Objective
 from sweeps.store.wave import EARLY, LATE, MIDWAY, Pruner, Span
 
@@ -58,7 +60,7 @@ class SuiteEvaluator(Evaluator):
         return not self._is_calibrated
 
     def calibrate(self, proposals: Sequence[Proposal]) -> None:
-        """All methods have a say, so the scale favours none."""
+        """The scale comes from the first waves of all methods, so that it favours none."""
         trained = [parts for _, parts in self._train(proposals)]
         self._require_scores(trained)
         scales = {}
@@ -89,11 +91,11 @@ class SuiteEvaluator(Evaluator):
         return Reference(means - means.mean(), None)
 
     def seconds_per_run(self, proposal: Proposal, total_runs: int) -> float | None:
-        """On all environments together."""
+        """The time of one seed, on all environments together."""
         paces = [self._inner.seconds_per_run(part, total_runs) for part in self.parts(proposal)]
         return None if None in paces else sum(filter(None, paces))
 
-    # These are asked about parts.
+    # The callers of these methods pass a trial's parts, so the inner evaluator answers.
 
     def under_way(self) -> dict[RunId, float]:
         return self._inner.under_way()
@@ -128,40 +130,40 @@ class SuiteEvaluator(Evaluator):
         lacking = [part for key, (part, _) in owners.items() if key not in trials]
         trained = (record(self._plan, self._store, self._inner, outcome) for outcome in self._inner.evaluate(lacking))
         arrived: Counter[str] = Counter()
-        for source in (list(trials.values()), trained):
-            for trial in source:
-                trials[trial.key], proposal = trial, owners[trial.key][1]
-                arrived[proposal.key] += 1
-                if arrived[proposal.key] == len(self._plan.suite):
-                    yield proposal, [trials[f"{proposal.key}-{place}"] for place in range(len(self._plan.suite))]
+        for trial in itertools.chain(list(trials.values()), trained):
+            trials[trial.key] = trial
+            _, proposal = owners[trial.key]
+            arrived[proposal.key] += 1
+            if arrived[proposal.key] == len(self._plan.suite):
+                keys = (trial_key(proposal.stage, proposal.number, place) for place in range(len(self._plan.suite)))
+                yield proposal, [trials[key] for key in keys]
 
     def _require_scores(self, trained: list[list[Trial]]) -> None:
         """If no first trial of a method has a score, that is a plain bug, which leaves no failure in the folder."""
         for arm in self._plan.arms:
             own = [parts for parts in trained if self._plan.arm_of(parts[0].params) is arm]
-            if all(any(part.failures and not part.scores for part in parts) for parts in own):
-                failed = [part for parts in trained for part in parts if not part.scores]
-                with writing(self._store.folder):
-                    for part in failed:
+            failed = [[part for part in parts if part.failures and not part.scores] for parts in own]
+            if not all(failed):
+                continue
+            with writing(self._store.folder):
+                for part in itertools.chain(*trained):
+                    if not part.scores:
                         self._store.trial_path(part.key).unlink()
-                first = min(
-                    (part for parts in own for part in parts if part.failures and not part.scores),
-                    key=lambda part: part.key,
-                )
-                raise ReinforceError(
-                    f"{arm.label}Each of the first runs on {first.params['env']} failed. {first.failures[0].message}\n"
-                    f"To run just that, also with workers=0 for a debugger: {first.failures[0].command}"
-                )
+            first = min(itertools.chain(*failed), key=lambda part: part.key)
+            raise ReinforceError(
+                f"{arm.label}Each of the first runs on {first.params['env']} failed. {first.failures[0].message}\n"
+                f"To run just that, also with workers=0 for a debugger: {first.failures[0].command}"
+            )
 
     def _stored(self, part: Proposal) -> Trial | None:
-        """Where its wave was lost and decided anew, the file may hold another setting."""
+        """The part as stored, unless its wave was lost and decided anew, so that the file holds another setting."""
         trial = self._store.trial(part.key) if self._store.has(part.key) else None
         return trial if trial and (trial.params, trial.seeds) == (part.params, list(part.seeds)) else None
 
     def _outcome(self, proposal: Proposal, parts: list[Trial]) -> Outcome:
         """A seed that fails or diverges on one environment has done so for the trial."""
         unknown = np.full(len(proposal.seeds), np.nan)
-        runs = [self._store.runs(part.key, "score.m", "played.", "curve.") for part in parts]
+        runs = [self._store.runs(part.key, "score.mean", "score.midway", "played.", "curve.") for part in parts]
         scores = [np.array(part.scores or unknown) for part in parts]
         are_returns = self._inner.can_prune  # other objectives have other scales than the returns
         spans: dict[Span, list[Any]] = {
@@ -202,12 +204,7 @@ class SuiteEvaluator(Evaluator):
 
 
 def _coarse(curves: np.ndarray, *, ends: bool = False) -> np.ndarray:
-    """[seeds, _CURVE_POINTS]: means over equal shares of the budget, or the values at their ends.
-
-    Where a seed has no value, its last one stands.
-    """
-    known, points = np.isfinite(curves), curves.shape[1]
-    filled = np.take_along_axis(curves, np.maximum.accumulate(known * np.arange(points), axis=1), axis=1)
-    shares = filled.astype(float).repeat(_CURVE_POINTS, axis=1).reshape(len(curves), _CURVE_POINTS, points)
+    """[seeds, _CURVE_POINTS]: means over equal shares of the budget, or the values at their ends."""
+    shares = forward_filled(curves).repeat(_CURVE_POINTS, axis=1).reshape(len(curves), _CURVE_POINTS, curves.shape[1])
     coarse: np.ndarray = shares[:, :, -1] if ends else shares.mean(axis=2)
     return coarse

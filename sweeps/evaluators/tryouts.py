@@ -27,7 +27,7 @@ def held_out(settings: Settings) -> Settings:
 
 
 def check_tryouts(structures: list[Settings]) -> None:
-    """Before anything trains, since a mistake would otherwise show only at the end."""
+    """Tries `env.test_kwargs` and the rule before anything trains, or a mistake would show only at the end."""
     for settings in {(repr(each.env), each.reference): each for each in structures}.values():
         try:
             task = inspect(held_out(settings).env) if settings.env.test_kwargs else inspect(settings.env)
@@ -41,39 +41,47 @@ def check_tryouts(structures: list[Settings]) -> None:
 def try_out(
     store: Store, trial: Trial, objective: Objective, episodes: int, reference: Callable[[Settings], Reference | None]
 ) -> Played | None:
-    """A policy that is lost or cannot play gets the worst of the others' scores and the random policy's."""
+    """None unless the trial has held-out episodes or a rule to beat. `reference` gives the random policy's scores."""
     trained = Settings.of(trial.settings)
-    if not (trained.env.test_kwargs or trained.reference):
+    is_held_out, rule = bool(trained.env.test_kwargs), trained.reference
+    if not (is_held_out or rule):
         return None
-    settings, info = held_out(trained) if trained.env.test_kwargs else trained, scored_info(objective.name)
-    sign, task = objective.sign if info else 1, inspect(settings.env)
-    policies = np.full((len(trial.seeds), episodes), np.nan)
-    for row, (seed, is_lost) in enumerate(zip(trial.seeds, trial.lost, strict=True)):
-        try:
-            if not is_lost:
-                saved = store.policy(trial.key, seed).on(settings.env)
-                # A compiled twin draws other episodes than the environment that the rule plays.
-                policies[row] = saved.returns(
-                    episodes, greedy=objective.plays_greedily, twins=not trained.reference, info=info
-                )
-        except ReinforceError as error:
-            log.warning("The policy of seed %s could not be tried out: %s", seed, str(error).strip().splitlines()[-1])
+    settings = held_out(trained) if is_held_out else trained
+    info = scored_info(objective.name)
+    of, sign = (objective.name, objective.sign) if info else ("return", 1)
+
+    policies = _policy_scores(store, trial, settings, objective, episodes)
     lost = np.isnan(policies).all(axis=1)
     if lost.all():
         raise ReinforceError(f"No policy finished an episode{f' that gave info.{info}' if info else ''}.")
-    if lost.any():
-        random = reference(settings) if info or objective.name in RETURN_OBJECTIVES else None
-        known = [*np.nanmean(policies[~lost], axis=1), *([random.random_score] if random else [])]
+    if lost.any():  # those get the worst of the others' scores and the random policy's
+        known = list(np.nanmean(policies[~lost], axis=1))
+        if (info or objective.name in RETURN_OBJECTIVES) and (random := reference(settings)):
+            known.append(random.random_score)
         policies[lost] = min(known, key=lambda score: sign * score)
-    rule = None
-    if trained.reference:
-        rule = np.array([rule_scores(trained.reference, task, seed, episodes, info) for seed in trial.seeds])
-        if np.isnan(rule).all(axis=1).any():
-            raise ReinforceError(f"The rule's episodes gave no info.{info}.")
-    of = objective.name if info else "return"
-    return Played(
-        of, sign, bool(trained.env.test_kwargs), _filled(policies), lost, None if rule is None else _filled(rule)
-    )
+    if not rule:
+        return Played(of, sign, is_held_out, _filled(policies), lost, rule=None)
+
+    task = inspect(settings.env)
+    by_rule = np.array([rule_scores(rule, task, seed, episodes, info) for seed in trial.seeds])
+    if np.isnan(by_rule).all(axis=1).any():
+        raise ReinforceError(f"The rule's episodes gave no info.{info}.")
+    return Played(of, sign, is_held_out, _filled(policies), lost, _filled(by_rule))
+
+
+def _policy_scores(store: Store, trial: Trial, settings: Settings, objective: Objective, episodes: int) -> np.ndarray:
+    """[seeds, episodes] in the environment of `settings`. A policy that is lost or cannot play has a row of NaN."""
+    scores, info = np.full((len(trial.seeds), episodes), np.nan), scored_info(objective.name)
+    twins = not settings.reference  # a compiled twin draws other episodes than the environment that the rule plays
+    for row, (seed, is_lost) in enumerate(zip(trial.seeds, trial.lost, strict=True)):
+        if is_lost:
+            continue
+        try:
+            saved = store.policy(trial.key, seed).on(settings.env)
+            scores[row] = saved.returns(episodes, greedy=objective.plays_greedily, twins=twins, info=info)
+        except ReinforceError as error:
+            log.warning("The policy of seed %s could not be tried out: %s", seed, str(error).strip().splitlines()[-1])
+    return scores
 
 
 def _filled(scores: np.ndarray) -> np.ndarray:

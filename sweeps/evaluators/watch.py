@@ -8,7 +8,7 @@ import numpy as np
 from reinforce.arrays import Arrays
 from sweeps.evaluators.interface import Evaluator, Proposal
 from sweeps.execution.progress import Progress
-from sweeps.store.curve_points import Point, budget_of, curve_points, shown_curves
+from sweeps.store.curve_points import Point, budget_of, curve_points, last_values, shown_curves
 from sweeps.store.folder import Store
 from sweeps.store.progress_log import Moment, Subject, append_moment
 from sweeps.store.trial import trial_key
@@ -76,9 +76,8 @@ class Watch:
             if not started:
                 continue
             candidates = {f"{proposal.key} {proposal.seeds}": (proposal.seeds, min(started.values()))}
-            is_apart = len(proposal.seeds) > 1 and not self._evaluator.has_curves(
-                proposal, proposal.seeds[:_MOST_SEEDS]
-            )
+            read_seeds = proposal.seeds[:_MOST_SEEDS]
+            is_apart = len(read_seeds) > 1 and not self._evaluator.has_curves(proposal, read_seeds)
             for seed in list(started)[:_MOST_SEEDS]:
                 is_alone = is_apart and self._evaluator.has_curves(proposal, range(seed, seed + 1))
                 if is_alone or f"{proposal.key} {seed}" in self._curves:
@@ -94,12 +93,16 @@ class Watch:
         if known and self._proposals[0].part is None:  # environments have no top score in common
             sign = 1 if known[0].main == "return" else self._evaluator.objective.sign
             best = max((curve.latest or 0 for curve in known), key=lambda score: sign * score)
-            self._progress.current_score = f"{'top ' * (len(known) > 1)}{known[0].main} {best:.4g}"
+            name = f"top {known[0].main}" if len(known) > 1 else known[0].main
+            self._progress.current_score = f"{name} {best:.4g}"
 
 
 class _Curve:
-    """It gives the very points that the finished trial will have, if those come often enough. Otherwise it gives one
-    for each look, from the episodes since the last."""
+    """The growing curve of one subject.
+
+    Its points are those that the finished trial will have, if they come often enough. Otherwise it has one for each
+    look, from the episodes since the last.
+    """
 
     def __init__(self, proposal: Proposal, objective: str, now: float) -> None:
         self._stage, self._settings, self._objective = proposal.stage, proposal.settings.flat, objective
@@ -145,5 +148,5 @@ class _Curve:
 
 
 def _mean_of_last(curves: np.ndarray) -> float:
-    last = [known[-1] for curve in curves if len(known := curve[np.isfinite(curve)])]
+    last = last_values(curves)
     return float(np.mean(last)) if last else np.nan

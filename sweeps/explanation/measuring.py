@@ -65,12 +65,13 @@ class _Explainer:
             gammas = []
         if gammas and tuning:
             self._tune(gammas, by_key)
-        if first := self._train("explain", lambda: self._first_look(gammas, by_key)):
-            for look in _LATER_LOOKS if first.error_share < 1 else ():
+        first = self._train("explain", lambda: self._first_look(gammas, by_key))
+        if first and first.error_share < 1:
+            for look in _LATER_LOOKS:
                 self._train("explain", functools.partial(self._later_look, look, 1 - first.error_share))
         measured = {row.key for row in self._found.rows if not row.is_profile}
         lacks_profile = wants_profile and not any(row.is_profile for row in self._found.rows)
-        self._found.unmeasured = ["the gamma profile"] * lacks_profile
+        self._found.unmeasured = ["the gamma profile"] if lacks_profile else []
         self._found.unmeasured += [ablations[0].key for ablations in by_key if ablations[0].key not in measured]
         return self._found
 
@@ -80,6 +81,7 @@ class _Explainer:
         return ablations_by_key(self._arm, self._winner, self._result.evidence.surrogate)
 
     def _least(self, variants: int) -> int:
+        """The fewest runs that measure this many variants against the winner."""
         return _FEWEST_SEEDS * variants + max(_FEWEST_SEEDS - self._found.seeds(self._winner), 0)
 
     def _tune(self, gammas: list[float], by_key: list[list[Variant]]) -> None:
@@ -109,7 +111,7 @@ class _Explainer:
         return Evidence(self._arm.space, [*result.search, *result.race, *tuning], self._sign, unselected)
 
     def _promising(self, gammas: list[float], count: int) -> list[list[Flat]]:
-        """At each gamma. The first wave includes the winner's other keys."""
+        """The settings to try at each gamma. The first wave includes the winner's values of the other keys."""
         evidence, sampler = self._evidence(), Bayes(self._arm, self._plan.options.seed, self._sign, start={})
         random = np.random.default_rng([self._plan.options.seed, 3, len(self._found.tuning)])
         found = []
@@ -131,7 +133,7 @@ class _Explainer:
         return found
 
     def _first_look(self, gammas: list[float], by_key: list[list[Variant]]) -> Wave:
-        """If it needs most of the runs, it gets all of them, and all of the error rate."""
+        """If the first look needs most of the runs, it gets all of them, and all of the error rate."""
         left = self._runs_left() if self._runs else 0
         profile = self._tuned(gammas) if gammas else []
         variants = [Variant(self._discount, params, is_profile=True) for params in profile]

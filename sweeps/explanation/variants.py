@@ -14,7 +14,7 @@ _MOST_LISTED_NUMBERS = 6
 
 
 class Variant(NamedTuple):
-    key: str  # that in which it is meant to differ from the winner
+    key: str  # the key in which it is meant to differ from the winner
     params: Flat
     is_profile: bool = False  # its other keys are tuned anew; otherwise they are the winner's
 

@@ -12,12 +12,14 @@ from sweeps.store.playback import DescribedTable, Playback, read_playback, recor
 log = logging.getLogger(__name__)
 
 
-def best_run_sections(results: Results) -> list[Section]:
-    if results.verdict.best_run.diverged or results.manifest.own_trainer or results.manifest.environments:
-        return []
-    playback = _playback(results)
-    caption = f"Of the best run, seed {results.verdict.best_run.seed}."
-    return [*(_described(table, caption) for table in playback.tables), _filmed(results, playback)]
+def best_run_sections(results: Results) -> tuple[list[Section], Section | None]:
+    """The environment's own tables of the best policy, and the section with its GIF."""
+    run, manifest = results.verdict.best_run, results.manifest
+    is_missing = results.store.trial_path(run.key) in results.missing
+    if run.diverged or is_missing or manifest.own_trainer or manifest.environments:
+        return [], None
+    playback, caption = _playback(results), f"Of the best run, seed {run.seed}."
+    return [_described(table, caption) for table in playback.tables], _filmed(results, playback)
 
 
 def _playback(results: Results) -> Playback:

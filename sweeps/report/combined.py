@@ -69,6 +69,7 @@ def write_combined(
 def _entries(name: str, results: Results) -> Iterator[Entry]:
     verdict, plan = results.verdict, Plan.from_data(results.manifest.plan)
     scales = verdict.study.scales if verdict.study else {}
+    typed = [word.partition("=")[2] for word in plan.arguments if word.startswith("env=")]
     for arm, findings in itertools.zip_longest(plan.arms, verdict.arms):
         best = findings.best if findings else verdict.best
         if best.score is None:
@@ -78,7 +79,6 @@ def _entries(name: str, results: Results) -> Iterator[Entry]:
         for part, (env, sample) in zip(parts, samples.items(), strict=True):
             flat, scale = Settings.of(part.settings).flat, scales.get(env)
             unsearched = (key for key in arm.fixed | flat if key not in arm.space and key not in _NO_PART_OF_A_METHOD)
-            typed = [word.partition("=")[2] for word in plan.arguments if word.startswith("env=")]
             yield Entry(
                 name,
                 flat["env.id"],
@@ -95,7 +95,8 @@ def _entries(name: str, results: Results) -> Iterator[Entry]:
 
 
 def _sign(results: Results) -> int:
-    """Of the scores before any scale."""
+    """Which way is better in the environments' own units. A suite's objective is normalised, and cannot tell."""
     study = results.verdict.study
-    units = [scale.unit for scale in study.scales.values()] if study else []
-    return (1 if units[0] > 0 else -1) if units else results.verdict.objective.sign
+    if not (study and study.scales):
+        return results.verdict.objective.sign
+    return 1 if next(iter(study.scales.values())).unit > 0 else -1

@@ -187,7 +187,7 @@ def _sections(sides: list[_Side], pairs: list[Difference], names: list[str]) -> 
         for name, pair in zip(names, pairs, strict=False)
     ]
     chart = plotting.intervals_chart(gaps, plotting.axis("difference in score", zeroline=True, rangemode="tozero"))
-    series = [curve_charts.Series(s.name, s.trial, curve_charts.read_curves(s.results.store, s.trial)) for s in sides]
+    series = [curve_charts.Series(s.name, s.trial, s.results.store.curves(s.trial.key)) for s in sides]
     rows = [
         [Cell(key), *(Cell(exact(s.trial.settings[key]).text if key in s.trial.settings else "") for s in sides)]
         for key in _differing(sides)

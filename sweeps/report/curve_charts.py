@@ -12,7 +12,7 @@ from sweeps.analysis.intervals import estimate
 from sweeps.report import plotting
 from sweeps.report.page import Section
 from sweeps.report.plotting import BLUE, GREY, Trace
-from sweeps.store.folder import Store
+from sweeps.store.curve_points import forward_filled
 from sweeps.store.trial import Trial
 from sweeps.store.verdict import Verdict
 
@@ -20,11 +20,6 @@ COUNTERS = ("steps", "episodes")
 _MOST_SINGLE_SEEDS = 12
 _FEWEST_FOR_A_HISTOGRAM = 20
 _TITLES = {"length": "episode length", "explained_variance": "variance explained by the baseline"}
-
-
-def read_curves(store: Store, trial: Trial) -> Arrays:
-    """Each is [seeds, parts of the budget], with NaN where a seed has no value."""
-    return {name.removeprefix("curve."): array for name, array in store.runs(trial.key, "curve.").items()}
 
 
 @dataclass(frozen=True)
@@ -40,15 +35,12 @@ class Series:
 
     def points(self, curve: str, unit: str) -> tuple[np.ndarray, np.ndarray]:
         """x, and [seeds, x]. A seed keeps its last value, so that one that diverged still weighs on the mean."""
-        values = self.curves[curve].astype(float)
-        known = np.isfinite(values)
-        last_known = np.maximum.accumulate(np.where(known, np.arange(values.shape[1]), 0), axis=1)
-        values = np.take_along_axis(np.where(known, values, np.nan), last_known, axis=1)
+        values, has_value = forward_filled(self.curves[curve]), np.isfinite(self.curves[curve]).any(axis=0)
         counts = self.curves[unit][np.logical_not(self.trial.failed)]
         spent = counts.max(axis=0) if unit == self.budget_unit else counts.mean(axis=0)
         points = values.shape[1]  # an environment's measure may have fewer than the counters have
         x = spent[np.arange(1, points + 1) * len(spent) // points - 1]
-        return x[known.any(axis=0)], values[:, known.any(axis=0)]
+        return x[has_value], values[:, has_value]
 
 
 def scored_curve(verdict: Verdict, series: Series) -> str:

@@ -4,7 +4,7 @@ from html import escape
 
 import plotly.io
 
-from sweeps.report.single import main_section
+from sweeps.report.sections import main_section
 from sweeps.results import Results
 
 

@@ -18,7 +18,7 @@ from sweeps.results import Results
 from sweeps.store.trial import Trial
 from sweeps.store.verdict import Findings, GammaRateMap, Verdict
 
-_NEAR = 0.1  # of a range
+_NEAR, _NEAR_IN_OTHER_KEYS = 0.1, 0.3  # of a range; an unordered choice must be the same
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def search_trials(arm: Arm, trials: list[Trial]) -> list[Trial]:
 
 
 def searches(results: Results, verdict: Verdict) -> list[Search]:
-    """Those of the arms in `verdict`, the leader's first."""
+    """The searches of the arms in `verdict`, the leader's first."""
     plan = Plan.from_data(results.manifest.plan)
     found = [
         Search(arm.name, arm.space, search_trials(arm, results.records), findings)
@@ -125,7 +125,8 @@ def _near_data(search: Search, surface: GammaRateMap, x_key: str, y_key: str) ->
     space, winner = search.space, search.findings.best.params
     tried = np.array([units(space, trial.params) for trial in search.trials if trial.score is not None])
     cells = [units(space, winner | {x_key: x, y_key: y}) for y in surface.lr for x in surface.gamma]
-    reach = [_NEAR if key in (x_key, y_key) else 0.3 if dimension.ordered else 1e-9 for key, dimension in space.items()]
+    by_key = {key: _NEAR_IN_OTHER_KEYS if dimension.ordered else 1e-9 for key, dimension in space.items()}
+    reach = list((by_key | {x_key: _NEAR, y_key: _NEAR}).values())
     is_near = [(np.square((tried - cell) / reach).sum(axis=1) <= 1).any() for cell in cells] if len(tried) else False
     return np.where(is_near, np.ravel(surface.score), np.nan).reshape(len(surface.lr), -1)
 

@@ -14,7 +14,7 @@ from reinforce.config.schema import spell
 from reinforce.files import replacing, write_text
 from sweeps.analysis.intervals import estimate_of_runs
 from sweeps.report.curve_charts import COUNTERS
-from sweeps.store.trial import Trial
+from sweeps.store.trial import Trial, param_keys
 from sweeps.store.verdict import Winner
 
 _SEEDS_AT_ONCE = 256
@@ -23,7 +23,7 @@ _SEEDS_AT_ONCE = 256
 def write_trials(path: Path, trials: Sequence[Trial], winners: Sequence[Winner]) -> None:
     """One row for each trial and stage. A winner's has the verdict's interval."""
     judged = {winner.key: winner.interval for winner in winners if winner.score is not None}
-    keys = list(dict.fromkeys(key for trial in trials for key in trial.params))
+    keys = param_keys(trials)
     figures = ["state", "score", "score_low", "score_high", "seeds", "mean_return", "steps_trained", "command"]
     rows: list[list[Any]] = [["stage", "trial", *keys, *figures]]
     for trial in trials:
@@ -37,7 +37,7 @@ def write_trials(path: Path, trials: Sequence[Trial], winners: Sequence[Winner])
 
 def write_runs(path: Path, trials: Sequence[Trial]) -> None:
     """One row for each seed of each trial, with its score in full."""
-    keys = list(dict.fromkeys(key for trial in trials for key in trial.params))
+    keys = param_keys(trials)
     rows: list[list[Any]] = [["stage", "trial", *keys, "seed", "state", "score"]]
     for trial in trials:
         params = [trial.params.get(key) for key in keys]
@@ -51,8 +51,9 @@ def write_curves(path: Path, trials: Sequence[Trial], curves: Mapping[str, Array
     """One row for each seed and each part of its budget in which it has a value. `curves` is by the trial's key."""
     found = dict.fromkeys(name for trial in trials for name in curves[trial.key])
     names = list(dict.fromkeys([*(name for name in COUNTERS if name in found or not found), *found]))
+    env = ["env"] if any(map(_env_of, trials)) else []
     with replacing(path) as file:
-        file.write(_csv([["stage", "trial", *["env"] * any(map(_env_of, trials)), "seed", *names]]).encode())
+        file.write(_csv([["stage", "trial", *env, "seed", *names]]).encode())
         for trial in trials:
             for first in range(0, len(trial.seeds), _SEEDS_AT_ONCE):
                 file.write(_curve_rows(trial, curves[trial.key], names, slice(first, first + _SEEDS_AT_ONCE)))

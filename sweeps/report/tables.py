@@ -9,7 +9,8 @@ from reinforce.config.schema import spell
 from sweeps.analysis.figures import figure
 from sweeps.report.page import Cell, Section, Table
 from sweeps.results import Results
-from sweeps.store.trial import Trial
+from sweeps.results.ranking import ranked_histories
+from sweeps.store.trial import Trial, param_keys
 
 MOST_ROWS = 1000
 
@@ -59,17 +60,8 @@ def trial_table(trials: list[Trial], sign: int, winner: int | None) -> Section:
     """One row for each trial number, with its score at each stage. Those that went furthest come first."""
     trials = [trial for trial in trials if not trial.explains]
     stages = list(dict.fromkeys(trial.stage for trial in trials))
-    keys = list(dict.fromkeys(key for trial in trials for key in trial.params))
-    histories: dict[int, list[Trial]] = {}
-    for trial in trials:
-        histories.setdefault(trial.number, []).append(trial)
-
-    def rank(history: list[Trial]) -> tuple[bool, bool, int, float]:
-        last = history[-1]
-        score = -math.inf if last.score is None else sign * last.score
-        return last.number == winner, bool(last.scores) and not all(last.lost), stages.index(last.stage), score
-
-    shown = sorted(histories.values(), key=rank, reverse=True)[:MOST_ROWS]
+    keys, histories = param_keys(trials), ranked_histories(trials, sign, winner)
+    shown = histories[:MOST_ROWS]
     scores = [{trial.stage: trial.score for trial in history} for history in shown]
     # Formatted as one column, so that all stages get the same decimals.
     score_cells = iter(column([by_stage.get(stage) for by_stage in scores for stage in stages]))
@@ -80,7 +72,8 @@ def trial_table(trials: list[Trial], sign: int, winner: int | None) -> Section:
         state = next((trial.state for trial in later if trial.state != "complete"), first.state)
         rows.append([exact(first.number), *params, *stage_scores, Cell(state)])
     caption = "Mean scores at each stage. The top ones of a stage that helped to choose are inflated."
-    table = Table(["trial", *keys, *stages, "state"], rows, marks_first_row=winner in histories)
+    has_winner = any(trial.number == winner for trial in trials)
+    table = Table(["trial", *keys, *stages, "state"], rows, marks_first_row=has_winner)
     return Section("Trials", f"{caption} {_extent(len(shown), len(histories), 'trials.csv')}", table=table)
 
 

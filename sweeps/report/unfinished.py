@@ -81,7 +81,7 @@ def _returns_so_far(runs: dict[RunId, Snapshot]) -> Section | None:
 
 
 def _scores_so_far(store: Store) -> Section | None:
-    """Of a user's trainer."""
+    """The scores that the unfinished runs of a user's trainer have reported."""
     moments = ProgressReader(store).new_moments()
     subjects = {name: subject for moment in moments for name, subject in moment.subjects.items()}
     scores: dict[str, dict[int, float]] = {name: {} for name in moments[-1].points} if moments else {}

@@ -70,7 +70,7 @@ class Results:
 
     @cached_property
     def parts(self) -> list[Trial]:
-        """The same, but a trial on several environments comes as its part on each."""
+        """Like `records`, but a trial on several environments comes as its part on each."""
         return [part for trial in self.records for part in self.store.parts(trial, without=self.missing)]
 
     @property
@@ -105,9 +105,7 @@ class Results:
 
         frames = []
         for trial in self.parts:
-            curves = {
-                name.removeprefix("curve."): array for name, array in self.store.runs(trial.key, "curve.").items()
-            }
+            curves = self.store.curves(trial.key)
             filled = ~np.isnan(curves["score" if self.manifest.own_trainer else "return"])
             labels = {"stage": trial.stage, "trial": trial.number} | self._env_of(trial)
             labels["seed"] = np.repeat(trial.seeds, filled.sum(axis=1))
@@ -156,7 +154,7 @@ class Results:
 
     @property
     def best_run_folder(self) -> Path | None:
-        """With the files that the best run of your own trainer wrote, if it wrote any."""
+        """The folder with the files that the best run of your own trainer wrote, if it wrote any."""
         run = self.verdict.best_run
         return self.store.run_folder(run.key, run.seed) if run.folder else None
 

@@ -46,12 +46,13 @@ def missing_files(store: Store) -> list[Path]:
     return missing
 
 
+def damaged_trials(store: Store) -> list[Path]:
+    return [path for path in map(store.trial_path, (*store.keys(), *store.part_keys())) if not is_whole(path)]
+
+
 def warn_of_missing_files(store: Store) -> list[Path]:
     """For readers that go on without them. Returns them, or an unfinished folder's damaged trials."""
-    if store.is_finished():
-        missing = missing_files(store)
-    else:
-        missing = [path for path in map(store.trial_path, (*store.keys(), *store.part_keys())) if not is_whole(path)]
+    missing = missing_files(store) if store.is_finished() else damaged_trials(store)
     for path in missing:
         log.warning("%s is missing or damaged, and is left out. `%s` rebuilds it.", path, store.command("resume"))
     return missing

@@ -20,12 +20,12 @@ class Point(NamedTuple):
 
 
 def budget_of(settings: Flat) -> int | None:
-    """A user's trainer has none."""
+    """A run's steps or episodes. A user's trainer has no budget."""
     return settings.get("steps") or settings.get("episodes")
 
 
 def curve_names(stage: str, objective: str | None) -> tuple[str, ...]:
-    """How those that are shown begin. The many trials of a search show only their return and their objective."""
+    """The prefixes of the curves that are shown. A search's many trials show only their return and objective."""
     return ("curve.",) if stage in _COUNTS else (*_TOTALS, "curve.return", "curve.score", f"curve.{objective}")
 
 
@@ -34,7 +34,7 @@ def shown_curves(runs: Arrays, stage: str, objective: str | None) -> Arrays:
 
 
 def curve_points(curves: Arrays, stage: str, settings: Flat, spent: float = 1.0) -> list[Point]:
-    """Of the parts of the budget that lie within the share `spent`.
+    """The points that lie within the share `spent` of the budget.
 
     Trainings of all budgets share a chart, so their step is the environment's. A sweep's is in the unit of its budget.
     """
@@ -59,6 +59,18 @@ def curve_points(curves: Arrays, stage: str, settings: Flat, spent: float = 1.0)
     return found
 
 
+def forward_filled(curves: np.ndarray) -> np.ndarray:
+    """[seeds, points]: where a seed has no value, its previous one stands. It is NaN before its first."""
+    known = np.isfinite(curves)
+    latest = np.maximum.accumulate(np.where(known, np.arange(curves.shape[1]), 0), axis=1)
+    return np.take_along_axis(np.where(known, curves.astype(float), np.nan), latest, axis=1)
+
+
+def last_values(curves: np.ndarray) -> list[float]:
+    """The last value of each seed that has any."""
+    return [known[-1] for curve in curves if len(known := curve[np.isfinite(curve)])]
+
+
 def _means(curves: np.ndarray, count: int) -> np.ndarray:
     parts = curves.reshape(len(curves), count, -1).astype(np.float64)
     known = np.isfinite(parts)
@@ -67,7 +79,7 @@ def _means(curves: np.ndarray, count: int) -> np.ndarray:
 
 
 def _reported(curves: Arrays) -> list[Point]:
-    """Of a user's trainer, or of a trial on several environments, at its own steps."""
+    """The points of a user's trainer, or of a trial on several environments, at the steps that it reported."""
     steps, found = curves["curve.steps"][0].tolist(), []
     for name in curves.keys() - _TOTALS if steps else ():
         means = zip(steps, _means(curves[name], len(steps)).tolist(), strict=True)

@@ -137,7 +137,7 @@ class Store:
                 )
 
     def waves(self, arm: int) -> list[Wave]:
-        """Up to the first that is lost or damaged. The later ones rest on that, so they are decided again too."""
+        """An arm's waves before the first that is lost or damaged. Later ones rest on that, and are decided again."""
         found: list[Wave] = []
         with suppress(ReinforceError):
             while (path := self._wave_path(arm, len(found))).is_file():
@@ -156,7 +156,7 @@ class Store:
         write_json(self._wave_path(arm, step), msgspec.to_builtins(wave))
 
     def keys(self) -> list[str]:
-        """Of the finished trials, in the order of stages and numbers."""
+        """The keys of the finished trials, in the order of stages and numbers."""
         keys = [path.stem for path in self.folder.glob("trials/*.npz") if _KEY.fullmatch(path.stem)]
         places = {key: split_key(key) for key in keys if not key.endswith("?")}
         return sorted(places, key=lambda key: (stage_order(places[key][0]), places[key][1]))
@@ -165,7 +165,7 @@ class Store:
         return sorted(path.stem for path in self.folder.glob("trials/*-*-*.npz") if _PART_KEY.fullmatch(path.stem))
 
     def parts(self, trial: Trial, without: Container[Path] = ()) -> list[Trial]:
-        """Those that hold its runs: one for each of several environments, or else itself."""
+        """The stored trials that hold this trial's runs: one for each of several environments, or else itself."""
         keys = [trial_key(trial.stage, trial.number, part) for part in range(trial.parts)]
         return [self.trial(key) for key in keys if self.trial_path(key) not in without] if keys else [trial]
 
@@ -194,6 +194,10 @@ class Store:
     def runs(self, key: str, *prefixes: str) -> Arrays:
         """A trial's arrays: all, or those whose names start with these. docs/stored-files.md lists them."""
         return read_arrays(self.trial_path(key), prefixes or ("",))[1]
+
+    def curves(self, key: str) -> Arrays:
+        """A trial's curves by name. Each is [seeds, parts of the budget], with NaN where a seed has no value."""
+        return {name.removeprefix("curve."): array for name, array in self.runs(key, "curve.").items()}
 
     def policy(self, key: str, seed: int) -> "SavedPolicy":
         """The final policy of one seed of a trial."""

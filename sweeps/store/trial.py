@@ -67,7 +67,7 @@ class Trial:
 
     @property
     def cost(self) -> float:
-        """In whole runs on each environment."""
+        """The budget that it spent, in whole runs on each environment."""
         return self.share * len(self.seeds)
 
     @property
@@ -91,12 +91,12 @@ class Trial:
 
     @property
     def failed(self) -> list[bool]:
-        """For each seed."""
+        """For each seed, whether its run failed."""
         seeds = {failure.seed for failure in self.failures}
         return [seed in seeds for seed in self.seeds]
 
     def run_states(self, diverged: Iterable[bool]) -> list[str]:
-        """For each seed. `diverged` is the trial's array of that name."""
+        """The state of each seed's run. `diverged` is the trial's array of that name."""
         return [
             "failed" if has_failed else "diverged" if has_diverged else "complete"
             for has_failed, has_diverged in zip(self.failed, diverged, strict=True)
@@ -120,8 +120,13 @@ def trial_label(stage: str, number: int, params: Flat, settings: Flat) -> str:
     return " ".join(words)
 
 
+def param_keys(trials: Iterable[Trial]) -> list[str]:
+    """Every key among the params of these trials, in the order of first appearance."""
+    return list(dict.fromkeys(key for trial in trials for key in trial.params))
+
+
 def arm_name(fixed: Flat) -> str:
-    """From its values of the compared keys. Those that speak for themselves go without their key."""
+    """An arm's values of the compared keys. A value that speaks for itself goes without its key."""
     bare = ("env", "algorithm", "experiment")
     return " ".join(str(value) if key in bare else f"{key}={spell(value)}" for key, value in fixed.items())
 
@@ -136,7 +141,7 @@ def trial_key(stage: str, number: int, part: int | None = None) -> str:
 
 
 def split_key(key: str) -> tuple[str, int]:
-    """A part's is that of its trial."""
+    """The stage and the number. A part has those of its trial."""
     stage, number, *_ = key.split("-")
     return stage, int(number)
 

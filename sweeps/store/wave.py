@@ -36,7 +36,7 @@ class Entry:
     params: Flat  # the searched keys
     first_seed: int
     seeds: int  # 0 if other trials hold all the runs that it needs
-    key: str = ""  # of a variant in the explanation: that in which it differs from the winner
+    key: str = ""  # in the explanation, the key in which it differs from the winner
     is_profile: bool = False  # its other keys are tuned anew
 
 
@@ -47,5 +47,5 @@ class Wave:
     budget: str  # the sweep's at the time. It tells the waves before an extension from those after it.
     pruner: Pruner | None = None
     seconds_used: float = 0.0  # by the sweep, before this wave
-    is_unselected: bool = False  # no score had a say in its settings
+    is_unselected: bool = False  # its settings were proposed before any score was known
     error_share: float = 0.0  # of a wave of variants: its part of the error rate of their differences
