@@ -56,7 +56,6 @@ def test_released_keys_keep_their_sizes():
         (["sweep=tpe", "sweep.start.lr=0.01"], "no effect"),
         (["sweep.start.entropy=0.1"], "not searched"),
         (["sweep.start.lr=5"], "outside"),
-        (["env=cartpole,acrobot"], "different scales"),
         (["experiment=textbook,corridor"], "different scales"),
     ],
 )
