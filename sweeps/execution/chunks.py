@@ -56,9 +56,9 @@ class Report(NamedTuple):
 
 
 class Failed(NamedTuple):
-    """This run failed in a way that ends the chunk. The others go on from their last report."""
+    """A run with this seed failed in a way that ends the chunk. The others go on from their last report."""
 
-    place: int
+    seed: int
     message: str
 
 
@@ -116,15 +116,14 @@ class Chunk:
         trainer_for(settings, self.context, self.task).load_kernels(settings)
 
     def __call__(self) -> Iterator[Report | Failed | Unrestorable | Entangled]:
-        seeds = [run.seed for run in self.runs]
-        with new_instances(self.task, seeds) as instances:
+        with new_instances(self.task, [run.seed for run in self.runs]) as instances:
             training = _Training(self, instances)
             try:
                 yield from training.reports()
             except UserCodeError as error:
                 if supervisor().in_process:  # for the debugger
                     raise error.__cause__ or error from None
-                yield training.entanglement() or Failed(seeds.index(error.seed), str(error))
+                yield training.entanglement() or Failed(error.seed, str(error))
 
 
 class _Training:

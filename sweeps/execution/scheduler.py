@@ -50,6 +50,7 @@ class Scheduler:
         self._unchecked = set(self.snapshots)  # those from the file, which may not fit their settings
         self._limits: dict[str, int] = {}  # the most runs of a chunk, by structure
         self._deaths: Counter[RunId] = Counter()  # of chunks that a run was in, which no one run was seen to cause
+        self._suspects: set[RunId] = set()  # runs that may have ended a chunk, and so train alone
         self._said: set[str] = set()
         self._saved = self._last_report = time.perf_counter()
         # Of the present call of `advance`.
@@ -109,9 +110,9 @@ class Scheduler:
             groups.setdefault((run_id in self.snapshots, self._runs[run_id].settings.structure), []).append(run_id)
         for (has_started, structure), group in groups.items():
             share = math.ceil(max(1, slots - len(self._in_flight)) * len(group) / len(run_ids))
-            suspects = [[run_id] for run_id in group if self._deaths[run_id]]
-            others = [run_id for run_id in group if not self._deaths[run_id]]
-            chunks = [*suspects, *(split(others, share, self._limit(structure, others[0])) if others else ())]
+            chunks: list[Sequence[RunId]] = [[run_id] for run_id in group if run_id in self._suspects]
+            if others := [run_id for run_id in group if run_id not in self._suspects]:
+                chunks += split(others, share, self._limit(structure, others[0]))
             if has_started:  # they go first, which bounds the memory of snapshots
                 self._ready.extendleft(reversed(chunks))
             else:
@@ -169,8 +170,7 @@ class Scheduler:
         if isinstance(event, Report):
             self._take_report(chunk, event)
         elif isinstance(event, Failed):
-            if event.place in members:
-                self._fail(members.pop(event.place), event.message)
+            self._blame(chunk, event.seed, event.message)
         elif isinstance(event, Entangled):
             self._part(chunk.runs[0].settings.structure, event.how)
         elif isinstance(event, Unrestorable):
@@ -191,18 +191,27 @@ class Scheduler:
 
         If it dies again it has failed, unless it was restored from a snapshot. It then gets a last try from its seed.
         """
-        members = self._in_flight[chunk]
-        failure = f"The code of {chunk.task.settings.id} or of its policy {death.what}"
-        culprits = [place for place, (_, seed) in members.items() if seed == death.seed and not death.from_outside]
-        if culprits:
-            self._fail(members.pop(culprits[0]), f"The environment {chunk.task.settings.id} {death.what}")
+        members, env, loss = self._in_flight[chunk], chunk.task.settings.id, chunk.runs[0].settings.loss
+        if not death.from_outside and any(seed == death.seed for _, seed in members.values()):
+            whose = f"The environment {env} or the loss {loss.name}" if loss.is_users else f"The environment {env}"
+            self._blame(chunk, death.seed, f"{whose} {death.what}")
             return
+        self._suspects.update(members.values())
         for place, run_id in list(members.items()):
             self._deaths[run_id] += 1
             if self._deaths[run_id] == 2 and chunk.state is not None:  # restoring its environment may be the cause
                 self._restart(run_id)
             elif self._deaths[run_id] >= 2:
-                self._fail(members.pop(place), failure)
+                self._fail(members.pop(place), f"The code of {env} or of its policy {death.what}")
+
+    def _blame(self, chunk: Chunk, seed: int, message: str) -> None:
+        """Fails the run with this seed. If runs of several trials have it, each of them is tried again alone."""
+        members = self._in_flight[chunk]
+        places = [place for place, (_, own_seed) in members.items() if own_seed == seed]
+        if len(places) == 1:
+            self._fail(members.pop(places[0]), message)
+        else:
+            self._suspects.update(members[place] for place in places)
 
     def _take_report(self, chunk: Chunk, report: Report) -> None:
         now, members = time.perf_counter(), self._in_flight[chunk]

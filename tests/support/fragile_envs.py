@@ -26,6 +26,13 @@ def go_wrong(fault):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
+def failing_loss(batch, fault, after):
+    """Goes wrong once the run has spent more than the share `after` of its budget."""
+    if batch.progress > after:
+        go_wrong(fault)
+    return -(batch.log_prob * batch.advantages).mean()
+
+
 class Rare(gym.Env):
     """Action 1 pays 1. From episode `after` on, one in `one_in` goes wrong, unless the file `flag` is missing."""
 
