@@ -14,7 +14,6 @@ import gymnasium as gym
 from reinforce.config.settings import EnvSettings
 from reinforce.envs import contract, mask_sources
 from reinforce.envs.dynamics import CompiledEnv
-from reinforce.envs.instance import FAILURES
 from reinforce.envs.making import Blueprint, layers
 from reinforce.envs.random_play import Step, random_steps
 from reinforce.envs.spaces import CATEGORICAL, action_factors, leaves
@@ -24,6 +23,7 @@ from reinforce.errors import ContractError, InputError, ReinforceError, user_tra
 from reinforce.generators import seed_globals, seeded
 from reinforce.isolation import pulse
 from reinforce.isolation.child import Died
+from reinforce.isolation.failures import FAILURES
 from reinforce.isolation.fingerprint import fingerprint
 from reinforce.isolation.shared_state import SharedState
 from reinforce.isolation.supervision import isolated, supervisor

@@ -1,7 +1,6 @@
 """A run's own environment."""
 
 import contextlib
-from asyncio import CancelledError
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +11,10 @@ from reinforce.envs.task import Task
 from reinforce.errors import ContractError, ReinforceError, user_traceback
 from reinforce.generators import seed_globals, seeded
 from reinforce.isolation import pulse
+from reinforce.isolation.failures import FAILURES
 from reinforce.isolation.reach import Reach
 from reinforce.isolation.shared_state import Unseeded
 from reinforce.isolation.supervision import supervisor
-
-FAILURES = (Exception, SystemExit, CancelledError)  # what users' code may raise
 
 
 class Instance:

@@ -17,8 +17,8 @@ from PIL import Image
 
 from reinforce.compiled.streams import Purpose
 from reinforce.envs.instance import Instance
-from reinforce.errors import InputError, ReinforceError, RunFailure, UserCodeError
-from reinforce.export.saved import SavedPolicy
+from reinforce.errors import InputError, RunFailure, UserCodeError
+from reinforce.export.saved import SavedPolicy, diverged_error
 from reinforce.files import replacing
 from reinforce.rollouts.gymnasium_rollout import GymnasiumRollout
 from reinforce.rollouts.quota import UNLIMITED, Quota, Quotas
@@ -83,7 +83,7 @@ def _play(saved: SavedPolicy, instance: Instance, episodes: int, greedy: bool) -
         if instance.failure:
             raise UserCodeError(instance.failure, saved.seed)
         if state[DIVERGED][0]:
-            raise ReinforceError(f"The policy of seed {saved.seed} has diverged: its outputs are not finite.")
+            raise diverged_error(saved.seed)
 
 
 class _Camera(gym.Wrapper[Any, Any, Any, Any]):

@@ -25,10 +25,7 @@ from reinforce.isolation import pulse
 from reinforce.isolation.supervision import call_isolated
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.acting import EMPTY_MASK, act
-from reinforce.state import (
-    SEED,
-    State,
-)
+from reinforce.state import SEED, State
 from reinforce.training.evaluation import new_instances, play
 
 if TYPE_CHECKING:
@@ -110,7 +107,7 @@ class SavedPolicy:
         if faults[0] == EMPTY_MASK:
             raise InputError("The mask allows no action.")
         if faults[0]:
-            raise self._diverged()
+            raise diverged_error(self.seed)
         self._memory[:] = memory
         return to_actions(task.action_space, commands)[0]
 
@@ -158,7 +155,7 @@ class SavedPolicy:
         if failure := instances[0].failure:
             raise UserCodeError(failure, self.seed)
         if np.isnan(returns).any() and not info:
-            raise self._diverged()
+            raise diverged_error(self.seed)
         return returns
 
     def _describe(self) -> list[dict[str, Any]]:
@@ -184,8 +181,9 @@ class SavedPolicy:
             raise InputError(f"A mask needs Discrete or MultiDiscrete actions, not {task.action_space}.")
         return checked_mask(() if mask is None else mask, task.outputs).astype(np.int8)
 
-    def _diverged(self) -> ReinforceError:
-        return ReinforceError(f"The policy of seed {self.seed} has diverged: its outputs are not finite.")
+
+def diverged_error(seed: int) -> ReinforceError:
+    return ReinforceError(f"The policy of seed {seed} has diverged: its outputs are not finite.")
 
 
 def _plain_table(table: dict[str, Any]) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def shapes_of(policies: Iterable[Policy]) -> dict[str, str]:
 
 
 def spaces_of(holder: Any) -> dict[str, str]:
-    """Of a task or an exported policy."""
+    """The spaces of a task or of an exported policy."""
     return {"observation space": _spell(holder.observation_space), "action space": _spell(holder.action_space)}
 
 
@@ -39,7 +39,7 @@ def require_same_spaces(trained: Task, changed: Task) -> None:
 
 
 def exported_spaces(path: Path) -> dict[str, str]:
-    """Those of a policy.npz. No module is built."""
+    """The spaces in a policy.npz. No module is built."""
     header, arrays = read_arrays(path, ("observation_space", "action_space"))
     built = {name: build_space(header[name], arrays) for name in ("observation_space", "action_space")}
     return spaces_of(SimpleNamespace(**built))

@@ -1,6 +1,5 @@
 """An exported policy as a torch module."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -91,29 +90,29 @@ def to_torch(policy: ExportedPolicy) -> nn.Module:
     return layers[0] if layers == [policy.module] else nn.Sequential(*layers).eval()
 
 
-def _twin(policy: ExportedPolicy) -> nn.Module:
-    space, picture = policy.observation_space, policy.header["picture"]
-    head = [len(bias) for _, bias in policy.layers()[:-1]], policy.header["activation"]
+def _twin(policy: ExportedPolicy) -> Any:
+    """The built-in network as a torch module."""
+    space, picture, activation = policy.observation_space, policy.header["picture"], policy.header["activation"]
+    shapes = [weight.shape for weight, _ in policy.layers()]  # of the MLP, each (outputs, inputs)
+    hidden = [outputs for outputs, _ in shapes[:-1]]
     twin: nn.Module
     with torch.device("meta"):  # leaves torch's generator alone
         if picture:
-            twin = torch_twins.Cnn(space, policy.outputs, Picture(**picture), *head)
+            twin = torch_twins.Cnn(space, policy.outputs, Picture(**picture), hidden, activation)
+        elif policy.memory_size:
+            twin = torch_twins.Gru(spaces.flatdim(space), policy.outputs, policy.memory_size, hidden, activation)
         else:
-            twin = torch_twins.Gru(spaces.flatdim(space), policy.outputs, policy.memory_size, *head)
+            (_, inputs), (outputs, _) = shapes[0], shapes[-1]
+            twin = torch_twins.mlp([inputs, *hidden, outputs], activation)
     twin.load_state_dict({name: torch.tensor(array) for name, array in policy.weights.items()}, assign=True)
     return twin
 
 
 def _built_in(policy: ExportedPolicy) -> list[nn.Module]:
+    """An MLP is given layer by layer, so that the result is one flat nn.Sequential."""
+    twin = _twin(policy)
     if policy.header["picture"]:
-        return [_twin(policy)]
-    activation = {"relu": nn.ReLU(), "tanh": nn.Tanh(), "leaky_relu": nn.LeakyReLU(policy.header["leak"])}
-    layers: list[nn.Module] = []
-    for weight, bias in policy.layers():
-        linear = nn.utils.skip_init(nn.Linear, *reversed(weight.shape))  # leaves torch's generator alone
-        linear.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
-        layers += [linear, copy.deepcopy(activation[policy.header["activation"]])]
-    layers.pop()
+        return [twin]
     if policy.header["policy"] == "scorer":
-        return [nn.Unflatten(-1, (policy.outputs, -1)), *layers, nn.Flatten(-2)]
-    return layers
+        return [nn.Unflatten(-1, (policy.outputs, -1)), *twin, nn.Flatten(-2)]
+    return list(twin)

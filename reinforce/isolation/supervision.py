@@ -53,7 +53,7 @@ def supervised_by(chosen: Supervisor) -> Iterator[None]:
         _supervisor.reset(token)
 
 
-class Watch:
+class Watchdog:
     """Takes a child's items, and ends the child if its pulse stands still in users' code."""
 
     def __init__(self, child: Child, chosen: Supervisor) -> None:
@@ -88,10 +88,10 @@ class Watch:
 
 def items_of(child: Child) -> Iterator[Any]:
     """The items of the child's current job. Raises what the job raises, or Died."""
-    watch = Watch(child, supervisor())
+    watchdog = Watchdog(child, supervisor())
     while True:
         child.connection.poll(POLL_SECONDS)
-        for item in watch.items():
+        for item in watchdog.items():
             if item is FINISHED:
                 return
             yield item

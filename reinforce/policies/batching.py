@@ -18,20 +18,20 @@ from torch.overrides import TorchFunctionMode
 from reinforce.compiled.simd import padded
 from reinforce.errors import RunFailure, user_traceback
 from reinforce.isolation import pulse
+from reinforce.isolation.failures import FAILURES
 from reinforce.policies.cell import Cell
 from reinforce.policies.recording import Recording
 
 # Beyond this many weights and inputs, arithmetic outweighs the cost of a call, and padding would only add to it.
 _MOST_NUMBERS = 2**16
 _TRIAL_TILES, _TRIAL_RUNS = 512, 7
-_FAILURES = (Exception, SystemExit)  # what cannot be batched is called one run at a time, where a real fault shows
 _FUSED_CELLS = (torch.gru_cell, torch.lstm_cell, torch.rnn_tanh_cell, torch.rnn_relu_cell)
 
 Columns = Sequence[np.ndarray]
 
 
 def float_tensors(module: torch.nn.Module) -> dict[str, torch.Tensor]:
-    """What a run has its own of, in the order of its weights."""
+    """The parameters and buffers of which each run has its own copy, in the order of its weights."""
     named = (*module.named_parameters(), *module.named_buffers())
     return {name: tensor for name, tensor in named if tensor.is_floating_point()}
 
@@ -67,7 +67,7 @@ class OneAtATime:
             try:
                 with pulse.running(pulse.ANY_RUN):
                     results = self.evaluate(self.cell, list(self.tensors.values()), *rows)
-            except _FAILURES as error:
+            except FAILURES as error:
                 raise RunFailure(f"The module {self.name} failed:\n{user_traceback(error)}", run) from error
             if gradient is not None:
                 torch.as_tensor(gradient[run]).add_(results.pop())
@@ -99,7 +99,10 @@ class OneAtATime:
 
 
 class Batched:
-    """The same for tiles of `tile` rows, in blocks of the ascending `sizes`. `examples` are made-up columns."""
+    """Computes what `single` does, for tiles of `tile` rows in blocks of the ascending `sizes`.
+
+    `examples(rows)` gives made-up columns, on which each size is tried.
+    """
 
     def __init__(
         self, single: OneAtATime, examples: Callable[[int], Columns], tile: int, sizes: tuple[int, ...]
@@ -138,7 +141,8 @@ class Batched:
         """As episodes end the runs get fewer, and those that are left keep their places in the block."""
         block = self._block_for(len(runs))
         held = self._held.get(block.size)
-        if held is None or held.take(places := held.searchsorted(runs), mode="clip").tobytes() != runs.tobytes():
+        places = None if held is None else _places_in(held, runs)
+        if held is None or places is None:
             held, places = self._hold(block, runs), np.arange(len(runs))
         sources = runs.searchsorted(held)  # a place that has no run any more repeats another's row
         for target, column in zip(block.inputs, columns, strict=True):
@@ -184,7 +188,7 @@ class Batched:
         raise AssertionError("the largest block is exact")
 
     def _exact_block(self, size: int) -> Recording | None:
-        with suppress(*_FAILURES):
+        with suppress(*FAILURES):
             block = self._record(size)
             if self._digests(block, np.arange(_TRIAL_TILES)) == self._expected:
                 return block
@@ -197,7 +201,8 @@ class Batched:
         numbers = len(single.vector) + self._examples(1)[0].size
         if numbers > _MOST_NUMBERS or single.on_device or not getattr(single.cell.module, "batched", True):
             return None
-        with suppress(*_FAILURES), pulse.running(pulse.ANY_RUN):
+        # What cannot be batched is called one run at a time, where a real fault shows.
+        with suppress(*FAILURES), pulse.running(pulse.ANY_RUN):
             block = self._record(self._sizes[-1])
             order = np.arange(_TRIAL_TILES)
             expected = self._digests(block, order)
@@ -225,7 +230,7 @@ class Batched:
         return block.outputs
 
     def _agrees_with_single(self, block: Recording) -> bool:
-        """On a tile and weights that the block was not recorded with."""
+        """Whether the block gives what `single` does, on a tile and weights that it was not recorded with."""
         weights, tiles = self._trial
         number = _TRIAL_TILES - 2
         own, columns = weights[[number % _TRIAL_RUNS]], [tile[number] for tile in tiles]
@@ -239,7 +244,7 @@ class Batched:
 
     @cached_property
     def _trial(self) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Weights and tiles. The noise keeps a layer that starts at zero from hiding those before it."""
+        """Made-up weights and tiles. The noise keeps a layer that starts at zero from hiding those before it."""
         learns = np.concatenate([np.full(each.numel(), each.requires_grad) for each in self._single.tensors.values()])
         noise = np.random.default_rng(0).normal(0, 0.1, (_TRIAL_RUNS, len(learns)))
         columns = self._examples(_TRIAL_TILES * self._tile)
@@ -297,6 +302,13 @@ def _tiles(owners: np.ndarray, tile: int) -> tuple[np.ndarray, np.ndarray]:
     firsts = np.flatnonzero(places % tile == 0)
     rows, ends = firsts[:, None] + np.arange(tile), np.append(firsts[1:], len(owners))[:, None]
     return np.minimum(rows, ends - 1), rows < ends
+
+
+def _places_in(held: np.ndarray, runs: np.ndarray) -> np.ndarray | None:
+    """Where a block holds each of these runs. None if it lacks one."""
+    places = held.searchsorted(runs)
+    holds_all = held.take(places, mode="clip").tobytes() == runs.tobytes()  # faster than np.array_equal
+    return places if holds_all else None
 
 
 def _padded(entries: np.ndarray, size: int) -> np.ndarray:

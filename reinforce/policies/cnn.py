@@ -99,7 +99,7 @@ class Cnn(Network):
         return act
 
     def forward(self, weights: np.ndarray, inputs: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """It keeps what values it has room for, in case the next call is `backward` on the same arrays."""
+        """Keeps the layers' values as far as there is room, in case the next call is `backward` on the same arrays."""
         outputs = np.empty((len(inputs), self._widths[-1]), np.float32)
         kept, free = {}, self._keep
         for run, rows in self._tiles(offsets):
@@ -194,9 +194,11 @@ class Cnn(Network):
             for block, patches in self._blocks(index, below):
                 own = errors[block].reshape(-1, layer.outputs)
                 _product(patches.T, own, matrix_gradient, adds or bool(block.start))
-                if index >= self._convolutions and index:
+                if index == 0:  # the picture needs no errors
+                    continue
+                if index >= self._convolutions:
                     np.matmul(own, matrix.T, out=errors_below)
-                elif index:
+                else:
                     np.matmul(own, matrix.T, out=patches)
                     convolution.fold(self._table, index, self._patches, errors_below[block])
             if index:
@@ -221,7 +223,8 @@ def _lay_out(picture: Picture, sizes: Sequence[int], activation: int, reserved: 
     layers, end = [], padded(reserved)
     for index, (height, width, channels, size, stride, outputs) in enumerate(shapes):
         places = math.prod(sources[index + 1][:2]) if index < len(picture.convolutions) else 1
-        inputs, kind = size * size * channels, IDENTITY if index == len(shapes) - 1 else activation
+        inputs = size * size * channels
+        kind = IDENTITY if index == len(shapes) - 1 else activation
         layers.append(
             Layer(height, width, channels, size, stride, places, inputs, outputs, kind, end, end + inputs * outputs)
         )

@@ -32,7 +32,7 @@ _DISTINCT_EXAMPLES = 251
 
 
 class ModuleNetwork(Network):
-    """It stays in eval mode, since the backward pass must see the same function that acted.
+    """The module stays in eval mode, since the backward pass must see the same function that acted.
 
     With `to_inputs`, `backward` can also give the gradient of the inputs.
     """

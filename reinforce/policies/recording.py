@@ -21,7 +21,7 @@ class _Launch(NamedTuple):
 
 
 class Recording:
-    """Of `function(weights, *inputs)`, which gives tensors. It must not branch on their values, as `vmap` ensures."""
+    """Records `function(weights, *inputs)`, which gives tensors. It must not branch on values, as `vmap` ensures."""
 
     def __init__(
         self, function: Callable[..., Sequence[torch.Tensor]], weights: torch.Tensor, inputs: Sequence[torch.Tensor]

@@ -21,7 +21,7 @@ from reinforce.policies.pictures import Picture
 _ACTIVATIONS: dict[str, Any] = {"relu": nn.ReLU, "tanh": nn.Tanh, "leaky_relu": lambda: nn.LeakyReLU(LEAK)}
 
 
-def _mlp(sizes: Sequence[int], activation: str) -> nn.Sequential:
+def mlp(sizes: Sequence[int], activation: str) -> nn.Sequential:
     return _activated([nn.Linear(*pair) for pair in pairwise(sizes)], activation)[:-1]
 
 
@@ -34,7 +34,7 @@ class Gru(nn.Module):
         super().__init__()
         self.memory_size = memory_size
         self.gru = nn.GRUCell(inputs, memory_size)
-        self.head = _mlp([memory_size, *hidden, outputs], activation)
+        self.head = mlp([memory_size, *hidden, outputs], activation)
 
     def forward(self, x: torch.Tensor, memory: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         memory = self.gru(x, memory)
@@ -60,7 +60,7 @@ class Cnn(nn.Module):
             for size, (channels, kernel, stride) in zip(sizes, picture.convolutions, strict=False)
         ]
         self.convolutions = _activated(layers, activation)
-        self.head = _mlp([math.prod(sizes[-1]), *hidden, outputs], activation)
+        self.head = mlp([math.prod(sizes[-1]), *hidden, outputs], activation)
 
     def forward(self, observations: torch.Tensor) -> Any:
         picture = self.picture

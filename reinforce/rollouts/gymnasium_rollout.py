@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -12,11 +12,12 @@ from reinforce.compiled.streams import start_episode
 from reinforce.envs import contract
 from reinforce.envs.actions import to_actions
 from reinforce.envs.infos import numbers_in
-from reinforce.envs.instance import FAILURES, Instance
+from reinforce.envs.instance import Instance
 from reinforce.envs.mask_sources import read_mask
 from reinforce.envs.observations import flattener
 from reinforce.errors import ContractError
 from reinforce.isolation import pulse
+from reinforce.isolation.failures import FAILURES
 from reinforce.rollouts.acting import BAD_OUTPUT, COMPLAINTS, act
 from reinforce.rollouts.episodes import Episodes, allocate, with_room
 from reinforce.rollouts.quota import Quotas
@@ -26,6 +27,14 @@ from reinforce.state import DIVERGED, PLAYED_EPISODES, SEED, State
 _LATE_MASK = "gave an action_mask from `step`, but none from `reset`, where one is needed too."
 
 
+class _End(NamedTuple):
+    """Where and how an episode ended."""
+
+    steps: int  # that its run has played so far
+    terminated: bool
+    observation: np.ndarray
+
+
 @dataclass(slots=True, eq=False)
 class _Player:
     run: int
@@ -33,7 +42,7 @@ class _Player:
     instance: Instance
     step: Any = None  # its environment's method, looked up once
     steps: int = 0
-    ends: list[tuple[int, bool, np.ndarray]] = field(default_factory=list)  # steps so far, terminated, last observation
+    ends: list[_End] = field(default_factory=list)
     infos: list[dict[str, float]] = field(default_factory=list)  # the numbers in `info` at each of those ends
 
 
@@ -108,7 +117,8 @@ class _Session:
             if end + len(live) > len(self.log.observations):
                 self.log = with_room(self.log, self.rollout.widths, steps=end + len(live), kept=end)
             any_fault = self._act(runs, offsets, slice(first, end))
-            live, first = self._step(live, self._actions(len(live)), first, any_fault), end
+            live = self._step(live, self._actions(len(live)), first, any_fault)
+            first = end
 
     def _actions(self, count: int) -> list[Any]:
         if self.takes_ints:
@@ -136,7 +146,7 @@ class _Session:
         )
 
     def _step(self, live: list[_Player], actions: list[Any], first: int, any_fault: bool) -> list[_Player]:
-        """Sends each its action, logs the next observations after this tick's rows, and returns those that play on.
+        """Sends each player its action, logs what it sees next after this tick's rows, and returns those that go on.
 
         This loop is most of what the engine adds to an environment's own cost, so it keeps its names local.
         """
@@ -185,8 +195,9 @@ class _Session:
         order = owners.argsort(kind="stable")
         order = order[~stopped[owners[order]]]
         by_run = [[] if stopped[player.run] else player.ends for player in players]
-        run_steps = np.cumsum([0, *(ends[-1][0] if ends else 0 for ends in by_run)])
-        ends = [(run_steps[run] + steps, *rest) for run, ends in enumerate(by_run) for steps, *rest in ends]
+        run_steps = np.cumsum([0, *(own[-1].steps if own else 0 for own in by_run)])
+        episode_ends = [run_steps[run] + end.steps for run, own in enumerate(by_run) for end in own]
+        ends = [end for own in by_run for end in own]
         return Episodes(
             log.observations[order],
             log.outputs[order],
@@ -194,9 +205,9 @@ class _Session:
             np.array(self.rewards, np.float64)[order],
             log.terms[order],
             log.seats[order],
-            np.array([terminated for _, terminated, _ in ends], np.bool_),
-            np.array([last for _, _, last in ends], log.observations.dtype).reshape(-1, log.observations.shape[1]),
-            np.array([0, *(end for end, _, _ in ends)], np.int64),
+            np.array([end.terminated for end in ends], np.bool_),
+            np.array([end.observation for end in ends], log.observations.dtype).reshape(-1, log.observations.shape[1]),
+            np.array([0, *episode_ends], np.int64),
             np.cumsum([0, *map(len, by_run)]),
             run_steps,
         )
@@ -220,7 +231,7 @@ class _Session:
         if self.task.two_seats:
             numbers.pop("seat", None)
         player.infos.append(numbers)
-        player.ends.append((player.steps, bool(terminated), last))
+        player.ends.append(_End(player.steps, bool(terminated), last))
         quotas, run = self.quotas, player.run
         return bool(len(player.ends) < quotas.episodes[run] and player.steps < quotas.steps[run])
 

@@ -10,9 +10,7 @@ from reinforce.envs.instance import Instance
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes, Widths
 from reinforce.rollouts.quota import Quota, Quotas
-from reinforce.state import (
-    State,
-)
+from reinforce.state import State
 
 
 class Rollout(ABC):

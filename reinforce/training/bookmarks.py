@@ -13,9 +13,10 @@ import numpy as np
 from reinforce.compiled.streams import Purpose, start_episode
 from reinforce.envs.actions import to_actions
 from reinforce.envs.contract import scalar_reward
-from reinforce.envs.instance import FAILURES, Instance
+from reinforce.envs.instance import Instance
 from reinforce.envs.observations import flattener, row_type
 from reinforce.isolation import pulse
+from reinforce.isolation.failures import FAILURES
 from reinforce.isolation.fingerprint import fingerprint, sealed_objects
 from reinforce.isolation.shared_state import SharedState
 from reinforce.policies.distributions import to_environment

@@ -9,15 +9,7 @@ from reinforce.compiled.jit import inlined, kernel
 from reinforce.learning.fit import FIT_METRICS, explained_variance
 from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.quota import Quota, Quotas
-from reinforce.state import (
-    DIVERGED,
-    PLAYED_EPISODES,
-    PLAYED_STEPS,
-    PROGRESS,
-    Field,
-    State,
-    hyperparameter,
-)
+from reinforce.state import DIVERGED, PLAYED_EPISODES, PLAYED_STEPS, PROGRESS, Field, State, hyperparameter
 
 BINS = 100
 _EPISODES, _RETURN, _STEPS, _UPDATES, _METRICS = range(5)  # the columns of a bin; the algorithm's metrics come last

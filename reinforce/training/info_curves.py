@@ -80,10 +80,10 @@ def by_name(runs: Arrays) -> Arrays:
 
 
 def has_too_many_keys(runs: Arrays) -> bool:
-    """Whether `by_name` lacks some that these runs gave."""
+    """Whether these runs gave keys that `by_name` leaves out."""
     return _NAMES in runs and (bool(runs[_OVERFLOWED].any()) or len(_names(runs)) > MOST_KEYS)
 
 
 def _names(runs: Arrays) -> list[str]:
-    """Every run's first, then every run's second, and so on."""
+    """The distinct names: those in every run's first slot, then those in the second, and so on."""
     return list(dict.fromkeys(filter(None, runs[_NAMES].T.ravel().tolist())))

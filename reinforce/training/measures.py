@@ -8,21 +8,16 @@ from contextlib import contextmanager, nullcontext
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numba.core import event
 
 from reinforce.arrays import Arrays, select
-from reinforce.envs.instance import FAILURES, Instance
+from reinforce.envs.instance import Instance
 from reinforce.errors import InputError
 from reinforce.generators import seeded
 from reinforce.isolation import pulse
+from reinforce.isolation.failures import FAILURES
 from reinforce.policies.policy import Policy
-from reinforce.state import (
-    DIVERGED,
-    PLAYED_EPISODES,
-    PROGRESS,
-    Field,
-    State,
-)
+from reinforce.state import DIVERGED, PLAYED_EPISODES, PROGRESS, Field, State
+from reinforce.training.timing import timed
 
 # A measure shares its name space with the scores and the curves.
 _TAKEN = {"final", "mean", "evaluation", "score", "return", "length", "steps", "episodes", "loss", "entropy", "seed"}
@@ -84,7 +79,8 @@ class Measures:
             instance = instances[run]
             if not np.isfinite(state[self._policy.weights][run]).all():
                 continue
-            if is_final := completed[run] == self._bins:
+            is_final = completed[run] == self._bins
+            if is_final:
                 instance.close_spare()
             elif not (is_stock or self._allowance.covers(instance)):
                 continue
@@ -107,7 +103,8 @@ class _Allowance:
 
     def __init__(self) -> None:
         self._earned = 0.0  # by a run that has been here from the start
-        self._used: WeakKeyDictionary[Instance, float] = WeakKeyDictionary()  # what each has spent of that, or missed
+        # What each run has spent of that. A run that joins later starts as if it had spent all that was earned before.
+        self._used: WeakKeyDictionary[Instance, float] = WeakKeyDictionary()
         self._spent = 0.0  # by all runs
         self._latest: deque[float] = deque(maxlen=3)  # the least of these is the cost, without any hiccup
 
@@ -120,10 +117,9 @@ class _Allowance:
 
     @contextmanager
     def paying(self, instance: Instance) -> Iterator[None]:
-        began, compiling = time.perf_counter(), [0.0]
-        with event.install_timer("numba:compiler_lock", compiling.append):  # a first call loads kernels
+        with timed() as timing:
             yield
-        self.spend(instance, time.perf_counter() - began - sum(compiling))
+        self.spend(instance, timing.seconds)
 
     def spend(self, instance: Instance, seconds: float) -> None:
         self._used[instance] = self._used.get(instance, self._earned) + seconds

@@ -11,11 +11,12 @@ from reinforce.compiled.streams import Purpose, start_episode
 from reinforce.config.imports import import_named
 from reinforce.envs import contract
 from reinforce.envs.infos import numbers_in
-from reinforce.envs.instance import FAILURES, Instance
+from reinforce.envs.instance import Instance
 from reinforce.envs.task import Task
 from reinforce.errors import InputError, ReinforceError, user_traceback
 from reinforce.generators import seeded
 from reinforce.isolation import pulse
+from reinforce.isolation.failures import FAILURES
 from reinforce.isolation.supervision import call_isolated, supervisor
 from reinforce.training.evaluation import new_instances
 

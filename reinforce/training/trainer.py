@@ -22,16 +22,7 @@ from reinforce.rollouts.engines import rollout_type
 from reinforce.rollouts.episodes import Episodes
 from reinforce.rollouts.gymnasium_rollout import GymnasiumRollout
 from reinforce.rollouts.quota import Quota, Quotas
-from reinforce.state import (
-    COUNTERS,
-    DIVERGED,
-    PROGRESS,
-    SEED,
-    Layout,
-    State,
-    as_arrays,
-    hyperparameter,
-)
+from reinforce.state import COUNTERS, DIVERGED, PROGRESS, SEED, Layout, State, as_arrays, hyperparameter
 from reinforce.training.evaluation import new_instances, play
 from reinforce.training.history import BINS, LONGEST_EPISODE, SOLVED_AT, History
 from reinforce.training.info_curves import InfoCurves

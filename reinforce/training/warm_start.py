@@ -69,12 +69,12 @@ class WarmStart:
         return None
 
     def has_critic_for(self, algorithm: Algorithm) -> bool | None:
-        """None if that algorithm has none."""
+        """Whether the earlier run's critic fits this algorithm's. None if the algorithm has no critic."""
         critics = [field for field in algorithm.fields if isinstance(field, CriticWeights)]
         return all(map(self._fits, critics)) if critics else None
 
     def apply(self, state: State, algorithm: Algorithm, settings: Settings) -> None:
-        """To runs that `algorithm` has just started, and that have no `misfit`."""
+        """Copies what was learned into runs that `algorithm` has just started, and that have no `misfit`."""
         policy, arrays = algorithm.policy, self.arrays
         if settings.policy.spread != self.settings.policy.spread:  # the user wants other exploration
             arrays = arrays | {_LOG_STD: np.full_like(arrays[_LOG_STD], np.log(settings.policy.spread))}

@@ -24,8 +24,8 @@ from reinforce.isolation.child import Died, can_fork
 from reinforce.isolation.supervision import isolated
 from reinforce.sources.edits import EditWatch
 from reinforce.sources.trust import foreign_names
-from reinforce.training.evaluation import random_info, random_measure, random_returns
 from reinforce.training.info_curves import MOST_KEYS, by_name, has_too_many_keys
+from reinforce.training.random_policy import random_info, random_measure, random_returns
 from reinforce.training.trainer import Run, Trainer
 from reinforce.training.warm_start import LEARNED, WarmStart
 from sweeps.config.plan import Plan

@@ -14,8 +14,8 @@ from reinforce.envs.task import Task
 from reinforce.errors import InputError, suggest
 from reinforce.isolation.child import Died
 from reinforce.isolation.supervision import isolated
-from reinforce.training.evaluation import random_info_names
 from reinforce.training.info_curves import MOST_KEYS
+from reinforce.training.random_policy import random_info_names
 from sweeps.store.verdict import RETURN_OBJECTIVES, Objective
 from sweeps.store.wave import Span
 

@@ -26,7 +26,7 @@ _ALWAYS_SAVED = {SEED, PROGRESS, _RETURNS, _LENGTHS}
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Of one run. It is replaced whole at each report, so an interrupt never finds one half changed."""
+    """How far one run has come. It is replaced whole at each report, so an interrupt never finds it half changed."""
 
     state: Arrays  # its outcome, once it has stopped
     stopped: bool
@@ -79,7 +79,7 @@ def episode_arrays(snapshots: list[Snapshot]) -> Arrays:
 
 
 def save_checkpoint(path: Path, snapshots: dict[RunId, Snapshot]) -> None:
-    """The runs of a trial that are equally far, as going, stopped or failed, share their arrays."""
+    """A trial's runs are saved in up to three groups that share their arrays: unfinished, stopped and failed."""
     groups: dict[tuple[str, bool, bool], list[Snapshot]] = {}
     for (key, _), snapshot in snapshots.items():
         groups.setdefault((key, snapshot.stopped, snapshot.failure is not None), []).append(snapshot)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba.core import event
 
 from reinforce.arrays import Arrays, select
 from reinforce.config.settings import Settings
@@ -21,6 +20,7 @@ from reinforce.state import DIVERGED, PLAYED_EPISODES, PROGRESS
 from reinforce.training.bookmarks import Bookmark, go_to, make_bookmark
 from reinforce.training.evaluation import new_instances
 from reinforce.training.history import LONGEST_EPISODE
+from reinforce.training.timing import timed
 from reinforce.training.trainer import Played, Run, Trainer
 from reinforce.training.warm_start import WarmStart
 
@@ -40,7 +40,7 @@ class Context:
 
 
 class Report(NamedTuple):
-    """Of the runs that were still training, which `members` gives by their places in the chunk."""
+    """What a chunk's runs have done since its last report. `members` holds their places in the chunk."""
 
     members: np.ndarray
     stopped: np.ndarray  # it has spent its budget, diverged or failed
@@ -69,7 +69,7 @@ class Unrestorable(NamedTuple):
 
 
 class Entangled(NamedTuple):
-    """The runs share state, so all since their last report is void."""
+    """The runs were found to share state, so what they trained since their last report is thrown away."""
 
     how: str
 
@@ -95,7 +95,7 @@ def runs_users_code(trainer: Trainer) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """Where the state is all that there is, a chunk ends at its first report, and its runs are dealt again.
+    """A chunk that runs only our compiled code ends at its first report, and its runs are dealt again.
 
     Runs that have environments keep them, and so stay in their chunk until they have spent the share `until` of their
     budget.
@@ -164,10 +164,10 @@ class _Training:
 
     def _restore(self, state: Arrays) -> list[int]:
         """Returns the places of the runs that cannot go on."""
+        if self._chunk.task.compiled_as and not self._chunk.task.measures:  # known to remember nothing
+            return []
         lost = []
         for place, (instance, bookmark) in enumerate(zip(self._instances, self._chunk.bookmarks, strict=True)):
-            if self._chunk.task.compiled_as and not self._chunk.task.measures:  # known to remember nothing
-                continue
             if bookmark is None or not go_to(bookmark, instance, state[PLAYED_EPISODES][place], self._shared):
                 lost.append(place)
         return lost
@@ -176,24 +176,26 @@ class _Training:
         chunk, trainer = self._chunk, self._trainer
         instances = [self._instances[place] for place in members]
         log: list[Played] | None = [] if chunk.context.logs_episodes else None
-        began, compiling = time.perf_counter(), [0.0]
-        with event.install_timer("numba:compiler_lock", compiling.append):
+        with timed() as timing:
             state = state or trainer.start(chunk.runs, chunk.context.warm_start)
             state = trainer.advance(state, chunk.until, seconds, log, instances)
             stopped = state[DIVERGED] | (state[PROGRESS] == 1)
             ended = [instance for instance, has_stopped in zip(instances, stopped, strict=True) if has_stopped]
             outcome = trainer.outcome(select(state, stopped), chunk.context.evaluation_episodes, ended) if ended else {}
-        for instance in ended:
-            instance.close()
+            for instance in ended:
+                instance.close()
+        returns, lengths, counts = _by_run(log, len(members))
         return Report(
-            members,
-            stopped,
-            select(state, ~stopped) if ended else state,
-            outcome,
-            {int(place): each.failure for place, each in zip(members, instances, strict=True) if each.failure},
-            {},
-            *_by_run(log, len(members)),
-            seconds=time.perf_counter() - began - sum(compiling),
+            members=members,
+            stopped=stopped,
+            going=select(state, ~stopped) if ended else state,
+            outcome=outcome,
+            failures={int(place): each.failure for place, each in zip(members, instances, strict=True) if each.failure},
+            bookmarks={},
+            returns=returns,
+            lengths=lengths,
+            counts=counts,
+            seconds=timing.seconds,
             met_the_cap=chunk.task.capped and bool(state[LONGEST_EPISODE].max() >= chunk.task.max_steps),
         )
 

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from reinforce.config.imports import unpack
 from reinforce.errors import ReinforceError
 from reinforce.isolation.child import FINISHED, Child, Died
-from reinforce.isolation.supervision import POLL_SECONDS, Supervisor, Watch, isolated, supervised_by
+from reinforce.isolation.supervision import POLL_SECONDS, Supervisor, Watchdog, isolated, supervised_by
 
 _idle_hosts: list[tuple[str, Child]] = []  # each with the id of its command
 _lock = threading.Lock()
@@ -67,12 +67,12 @@ def _events_in_a_host(command: str, packed: bytes) -> Iterator[Any]:
         host.start(job)
     else:
         host = Child(job, fork=False)
-    watch = Watch(host, Supervisor())
+    watchdog = Watchdog(host, Supervisor())
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(host.close)
         while True:
             host.connection.poll(POLL_SECONDS)
-            event = next(watch.items(), None)
+            event = next(watchdog.items(), None)
             if event is FINISHED:
                 break
             yield event

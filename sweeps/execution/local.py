@@ -5,7 +5,7 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from reinforce.isolation.child import FINISHED, Child, Died, can_fork
-from reinforce.isolation.supervision import POLL_SECONDS, Watch, isolated, supervisor
+from reinforce.isolation.supervision import POLL_SECONDS, Watchdog, isolated, supervisor
 from sweeps.execution.executor import Job
 
 REPORT_SECONDS = 0.4
@@ -23,7 +23,7 @@ class LocalExecutor:
         self._workers, self._forks = workers, forks
         self._uses_workers = runs_users_code and workers != 0
         self._here: tuple[Job, Iterator[Any]] | None = None
-        self._busy: dict[Job, Watch] = {}
+        self._busy: dict[Job, Watchdog] = {}
         self._idle: list[Child] = []
 
     def slots(self, seconds_left: float) -> int:
@@ -40,11 +40,11 @@ class LocalExecutor:
         if not self._uses_workers:
             self._here = job, isolated(job, trusted=True)
         elif self._idle and not job.runs_users_code:
-            self._busy[job] = Watch(self._idle.pop(), supervisor())
+            self._busy[job] = Watchdog(self._idle.pop(), supervisor())
             self._busy[job].child.start(job)
         else:
             job.prepare()  # here, so that each forked worker finds it done
-            self._busy[job] = Watch(Child(job, fork=self._forks and can_fork()), supervisor())
+            self._busy[job] = Watchdog(Child(job, fork=self._forks and can_fork()), supervisor())
 
     def events(self) -> Iterator[tuple[Job, Any]]:
         if self._here is not None:
@@ -54,10 +54,10 @@ class LocalExecutor:
                 self._here = None
             yield job, report
             return
-        wait([watch.child.connection for watch in self._busy.values()], POLL_SECONDS)
-        for job, watch in list(self._busy.items()):
+        wait([watchdog.child.connection for watchdog in self._busy.values()], POLL_SECONDS)
+        for job, watchdog in list(self._busy.items()):
             try:
-                arrived = list(watch.items())
+                arrived = list(watchdog.items())
             except Died as death:
                 self._busy.pop(job).child.close()
                 arrived = [death]
@@ -68,7 +68,7 @@ class LocalExecutor:
 
     def close(self) -> None:
         self._here = None
-        for child in (*self._idle, *(watch.child for watch in self._busy.values())):
+        for child in (*self._idle, *(watchdog.child for watchdog in self._busy.values())):
             child.close()
 
     def _release(self, job: Job) -> None:

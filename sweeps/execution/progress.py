@@ -43,14 +43,16 @@ class Progress:
 
     @property
     def share(self) -> float:
-        return min(1 - self.seconds_left / self._total_seconds if self._total_seconds else self._done / self._total, 1)
+        if self._total_seconds:
+            return 1 - self.seconds_left / self._total_seconds
+        return min(self._done / self._total, 1)
 
     @property
     def seconds_per_run(self) -> float | None:
         return self._seconds / self._trained if self._trained else None
 
     def add(self, runs: float) -> None:
-        """To the runs that the command is expected to have."""
+        """Adds to the runs that the command is expected to have."""
         self._total += runs
 
     def stage(self, description: str) -> None:
@@ -70,7 +72,7 @@ class Progress:
         self._show(line_is_due=time.monotonic() - self._printed_at > _LINE_SECONDS)
 
     def skip(self, runs: float) -> None:
-        """For runs that were stored before, or pruned."""
+        """Counts runs that need no training, since they were stored before or pruned."""
         self._done += runs
 
     def close(self) -> None:

@@ -49,7 +49,7 @@ class Scheduler:
         self.snapshots = load_checkpoint(checkpoint)
         self._unchecked = set(self.snapshots)  # those from the file, which may not fit their settings
         self._limits: dict[str, int] = {}  # the most runs of a chunk, by structure
-        self._deaths: Counter[RunId] = Counter()  # of chunks that a run was in, which no one run was seen to cause
+        self._deaths: Counter[RunId] = Counter()  # how often a run's chunk has died with no run to blame
         self._suspects: set[RunId] = set()  # runs that may have ended a chunk, and so train alone
         self._said: set[str] = set()
         self._saved = self._last_report = time.perf_counter()
@@ -78,15 +78,16 @@ class Scheduler:
                 else:
                     unfinished.append(run_id)
             self._deal(unfinished)
-            for chunk, event in self._executor.events() if self._in_flight else ():
-                self._edits.check()
-                self._take(chunk, event)
+            if self._in_flight:
+                for chunk, event in self._executor.events():
+                    self._edits.check()
+                    self._take(chunk, event)
             self._progress.tick()
             if time.perf_counter() - self._saved > CHECKPOINT_SECONDS:
                 self.save()
 
     def under_way(self) -> dict[RunId, float]:
-        """When each began."""
+        """The Unix time at which each run in a chunk began."""
         return {
             run_id: self.snapshots[run_id].started if run_id in self.snapshots else self._submitted[chunk]
             for chunk, members in self._in_flight.items()
@@ -125,10 +126,10 @@ class Scheduler:
             trainer = self._trainer(run_id)
             self._limits[structure] = chunk_limit(trainer)
             if trainer.task.shares_state:
-                self._part(structure, trainer.task.shares_state)
+                self._train_apart(structure, trainer.task.shares_state)
         return self._limits[structure]
 
-    def _part(self, structure: str, how: str) -> None:
+    def _train_apart(self, structure: str, how: str) -> None:
         self._limits[structure] = 1
         if len(self._runs) > 1:
             self._say_once("apart", f"The environment {how}, so each run trains in a process of its own.")
@@ -172,7 +173,7 @@ class Scheduler:
         elif isinstance(event, Failed):
             self._blame(chunk, event.seed, event.message)
         elif isinstance(event, Entangled):
-            self._part(chunk.runs[0].settings.structure, event.how)
+            self._train_apart(chunk.runs[0].settings.structure, event.how)
         elif isinstance(event, Unrestorable):
             self._say_once(
                 "restart",
@@ -264,9 +265,11 @@ class Scheduler:
         self._returned.append(run_id)
 
     def _release_failures(self) -> None:
-        first_runs, self._first_runs = self._first_runs, None
-        for run_id, message in first_runs.held.items() if first_runs else ():
-            self._fail(run_id, message)
+        """A run has ended well, so the failures that were held back are no plain bug."""
+        if self._first_runs:
+            held, self._first_runs = self._first_runs.held, None
+            for run_id, message in held.items():
+                self._fail(run_id, message)
 
     def _restart(self, run_id: RunId) -> None:
         if run_id in self.snapshots:

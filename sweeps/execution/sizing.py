@@ -13,6 +13,7 @@ CHUNK_BYTES = 2**29  # the memory planned for one worker's runs
 RUN_BYTES = 2**34  # a run that is sure to need more is refused
 _CHUNK_STATE_BYTES = 2**24  # larger states fall out of the CPU's caches
 _CHUNK_PRODUCTS = 2e10  # multiplications in one update; a kernel cannot be interrupted
+_MOST_GYMNASIUM_RUNS = 64  # of a chunk whose environments Python steps
 
 
 def chunk_limit(trainer: Trainer) -> int:
@@ -24,8 +25,10 @@ def chunk_limit(trainer: Trainer) -> int:
             "Lower the episodes or steps of an update, or the size of the replay memory."
         )
     by_time = _CHUNK_PRODUCTS / (trainer.policy.network.size * rollout.steps_per_run(trainer.task.likely_steps))
-    limits = CHUNK_BYTES / trainer.bytes_per_run, _CHUNK_STATE_BYTES / trainer.state_bytes, by_time
-    return max(1, int(min(trainer.policy.network.most_runs if trainer.compiled else 64, *limits)))
+    by_memory = CHUNK_BYTES / trainer.bytes_per_run
+    by_cache = _CHUNK_STATE_BYTES / trainer.state_bytes
+    by_gain = trainer.policy.network.most_runs if trainer.compiled else _MOST_GYMNASIUM_RUNS
+    return max(1, int(min(by_time, by_memory, by_cache, by_gain)))
 
 
 def split(runs: Sequence[T], slots: int, limit: int) -> list[Sequence[T]]:

@@ -4,7 +4,6 @@ import contextlib
 import math
 import os
 import time
-from asyncio import CancelledError
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from reinforce.config.settings import Settings
 from reinforce.errors import ContractError, user_traceback
 from reinforce.generators import seeded
 from reinforce.isolation import pulse
+from reinforce.isolation.failures import FAILURES
 from reinforce.isolation.reach import Reach
 from reinforce.isolation.shared_state import SharedState, Unseeded
 from reinforce.isolation.supervision import supervisor
@@ -144,7 +144,7 @@ def _train(trainer: Function | Script, run: Run, folder: Path) -> Iterator[RunRe
                     yield UnderWay(run.key, run.seed, *curve.condensed())
                     report_due = now + max(_UNDER_WAY_SECONDS, (time.time() - now) / _UNDER_WAY_SHARE)
         score = math.nan if pruned else curve.score(run.objective)
-    except (Exception, SystemExit, CancelledError) as error:
+    except FAILURES as error:
         if supervisor().in_process and not isinstance(error, ContractError):  # for the debugger
             raise
         what = str(error) if isinstance(error, ContractError) else f"failed:\n{user_traceback(error)}"

@@ -19,7 +19,7 @@ PAGE = (TESTS.parent / "docs" / "own-problems.md").read_text()
 def example(project, monkeypatch):
     """Trains the manual's command for this module."""
     monkeypatch.syspath_prepend(project)
-    monkeypatch.setattr("reinforce.training.evaluation._RANDOM_STEPS", 200)
+    monkeypatch.setattr("reinforce.training.random_policy._RANDOM_STEPS", 200)
     for code, name in re.findall(r"```\w+\n(# (\w+\.\w+)\n.*?)```", PAGE, re.DOTALL):
         (project / name).write_text(code)
     return lambda module, *more: train(*shlex.split(re.search(rf"reinforce train (env={module}:.*)", PAGE)[1]), *more)

@@ -5,10 +5,7 @@ import numpy as np
 from reinforce.config.settings import Settings
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
-from reinforce.state import (
-    Field,
-    State,
-)
+from reinforce.state import Field, State
 
 
 class Baseline:

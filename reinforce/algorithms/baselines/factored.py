@@ -15,9 +15,7 @@ from reinforce.envs.task import Task
 from reinforce.errors import InputError
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
-from reinforce.state import (
-    State,
-)
+from reinforce.state import State
 
 
 class FactoredBaseline(Baseline):

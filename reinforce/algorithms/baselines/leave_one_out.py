@@ -7,9 +7,7 @@ from reinforce.config.settings import Settings
 from reinforce.learning.returns import first_steps, times
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
-from reinforce.state import (
-    State,
-)
+from reinforce.state import State
 
 
 class LeaveOneOutBaseline(Baseline):

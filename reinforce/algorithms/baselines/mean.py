@@ -7,10 +7,7 @@ from reinforce.config.settings import Settings
 from reinforce.policies.moments import RunningMean, run_moments
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
-from reinforce.state import (
-    State,
-    hyperparameter,
-)
+from reinforce.state import State, hyperparameter
 
 _MOMENTUM = hyperparameter("baseline.momentum")
 

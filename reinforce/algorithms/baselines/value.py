@@ -5,16 +5,11 @@ import numpy as np
 from reinforce.algorithms.baselines.base import Baseline
 from reinforce.config.settings import Settings
 from reinforce.learning.critic import ValueNetwork
-from reinforce.learning.hyperparameters import (
-    decayed,
-)
+from reinforce.learning.hyperparameters import decayed
 from reinforce.learning.returns import first_steps
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Episodes
-from reinforce.state import (
-    State,
-    hyperparameter,
-)
+from reinforce.state import State, hyperparameter
 
 _LR = hyperparameter("baseline.lr")
 

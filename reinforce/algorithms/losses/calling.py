@@ -19,19 +19,19 @@ from reinforce.state import hyperparameter
 _RETURN_VALUES = "Return a tensor with one number, alone or with numbers to record: `return loss, {'kl': kl}`."
 
 
-class Evaluation:
+class MinibatchLoss:
     """The loss of each run of a minibatch, which `add_run` or `add_all_runs` fills in."""
 
     def __init__(self, function: Callable[..., Any], settings: LossSettings, minibatch: Minibatch) -> None:
         self._function, self._settings, self._minibatch = function, settings, minibatch
         self.loss = np.zeros(len(minibatch.offsets) - 1)
         self.records: dict[str, np.ndarray] = {}  # each [runs]
-        self.slopes: dict[str, np.ndarray] = {}  # the gradient in each leaf that has one, with a row a step
+        self.gradients: dict[str, np.ndarray] = {}  # by each leaf that the loss depends on, with a row a step
 
     def add_run(self, run: int) -> list[str]:
         """Returns the names of what it recorded."""
         view = OneRun(self._minibatch, run)
-        loss, records, leaves = self._call(view, self._as_written)
+        loss, records, leaves = self._call(view, self._numbers_as_written(view))
         if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
             raise ContractError(f"returned {_described(loss)}, which is no scalar. {_RETURN_VALUES}")
         self._differentiate(loss, leaves, view)
@@ -42,23 +42,32 @@ class Evaluation:
 
     def add_all_runs(self) -> None:
         view = AllRuns(self._minibatch)
-        loss, records, leaves = self._call(view, lambda number, name, view: number)
+        loss, records, leaves = self._call(view, self._numbers(view))
         self.loss[view.runs] = _per_run(loss, len(view.runs))
         self._differentiate(loss.tensor.sum(), leaves, view)
         for name, value in records.items():
             self._record(name)[view.runs] = _per_run(value, len(view.runs))
 
-    def _call(self, view: View, typed: Callable[..., Any]) -> tuple[Any, Mapping[str, Any], dict[str, torch.Tensor]]:
-        state, arguments = self._minibatch.experience.state, dict(self._settings.kwargs)
-        for name in self._settings.numbers:
-            arguments[name] = typed(view.number(state[hyperparameter(f"loss.kwargs.{name}")]), name, view)
+    def _call(self, view: View, numeric: dict[str, Any]) -> tuple[Any, Mapping[str, Any], dict[str, torch.Tensor]]:
         leaves: dict[str, torch.Tensor] = {}
+        arguments = dict(self._settings.kwargs) | numeric
         with torch.enable_grad():
-            return *_loss_and_records(self._function(Batch(self._minibatch, view, leaves), **arguments)), leaves
+            returned = self._function(Batch(self._minibatch, view, leaves), **arguments)
+        loss, records = _loss_and_records(returned)
+        return loss, records, leaves
 
-    def _as_written(self, number: float, name: str, view: View) -> float:
-        is_int = view.number(self._minibatch.experience.state[hyperparameter(f"loss.is_int.{name}")])
-        return int(number) if is_int else number
+    def _numbers(self, view: View) -> dict[str, Any]:
+        """The numeric arguments of the loss, of which each run has its own."""
+        state = self._minibatch.experience.state
+        return {name: view.number(state[hyperparameter(f"loss.kwargs.{name}")]) for name in self._settings.numbers}
+
+    def _numbers_as_written(self, view: OneRun) -> dict[str, Any]:
+        """A state holds floats, but an argument that the user wrote as an int is passed as one."""
+        state, numeric = self._minibatch.experience.state, self._numbers(view)
+        for name, number in numeric.items():
+            if view.number(state[hyperparameter(f"loss.is_int.{name}")]):
+                numeric[name] = int(number)
+        return numeric
 
     def _differentiate(self, loss: torch.Tensor, leaves: dict[str, torch.Tensor], view: View) -> None:
         if not loss.requires_grad or not leaves:
@@ -66,9 +75,9 @@ class Evaluation:
         gradients = torch.autograd.grad(loss, list(leaves.values()), allow_unused=True)
         for name, gradient in zip(leaves, gradients, strict=True):
             if gradient is not None:
-                if name not in self.slopes:
-                    self.slopes[name] = np.zeros((len(self._minibatch.outputs), *gradient.shape[1:]), np.float32)
-                self.slopes[name][view.rows] = gradient.numpy()[: view.rows.stop - view.rows.start]
+                if name not in self.gradients:
+                    self.gradients[name] = np.zeros((len(self._minibatch.outputs), *gradient.shape[1:]), np.float32)
+                self.gradients[name][view.rows] = gradient.numpy()[: view.rows.stop - view.rows.start]
 
     def _record(self, name: str) -> np.ndarray:
         return self.records.setdefault(name, np.zeros_like(self.loss))

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reinforce.algorithms.losses.calling import Evaluation
+from reinforce.algorithms.losses.calling import MinibatchLoss
 from reinforce.algorithms.losses.experience import Experience, Minibatch
 from reinforce.algorithms.losses.tracing import Traced
 from reinforce.config.settings import Settings
 from reinforce.envs.spaces import CATEGORICAL, GAUSSIAN
 from reinforce.errors import ContractError, InputError, user_traceback
 from reinforce.generators import global_states, seeded
+from reinforce.isolation.failures import FAILURES
 from reinforce.policies.policy import Policy
 from reinforce.rollouts.episodes import Widths, allocate
 from reinforce.state import COUNTERS, PROGRESS, Layout, hyperparameter
@@ -41,9 +42,9 @@ def check(function: Any, settings: Settings, policy: Policy) -> Findings:
         first, second = (_one_at_a_time(function, settings, minibatch) for _ in range(2))
     except ContractError as error:
         raise InputError(f"{name} {error}") from None
-    except (Exception, SystemExit) as error:
+    except FAILURES as error:
         raise InputError(f"{name} failed on a made-up batch:\n{user_traceback(error)}") from error
-    if not first.slopes:
+    if not first.gradients:
         raise InputError(
             f"{name} has no gradient. Compute it from batch.log_prob, batch.entropy or batch.distribution, in torch "
             "and without detach(), item() or no_grad() on the way."
@@ -53,7 +54,7 @@ def check(function: Any, settings: Settings, policy: Policy) -> Findings:
             f"{name} gave two results for one batch. It must hold no memory, since all runs share it. "
             "For a schedule, read batch.progress."
         )
-    if episodes == 1 and not _moves(first) and _compares_episodes(function, settings, policy):
+    if episodes == 1 and not _has_gradient(first) and _compares_episodes(function, settings, policy):
         raise InputError(
             f"{name} compares the episodes of an update, and with episodes_per_update=1 its gradient is 0 or not a "
             "number. Set episodes_per_update to 2 or more."
@@ -61,19 +62,21 @@ def check(function: Any, settings: Settings, policy: Policy) -> Findings:
     return Findings(tuple(first.records), _is_packable(function, settings, minibatch))
 
 
-def _moves(evaluation: Evaluation) -> bool:
-    slopes = evaluation.slopes.values()
-    return any(each.any() for each in slopes) and all(np.isfinite(each).all() for each in slopes)
+def _has_gradient(losses: MinibatchLoss) -> bool:
+    """Whether the gradient is finite, and not all 0."""
+    gradients = losses.gradients.values()
+    return any(each.any() for each in gradients) and all(np.isfinite(each).all() for each in gradients)
 
 
 def _compares_episodes(function: Callable[..., Any], settings: Settings, policy: Policy) -> bool:
     """Whether the same episodes give a gradient in groups, and none one by one."""
     alone, grouped = _made_up(settings, policy, _RUNS * _GROUP, 1), _made_up(settings, policy, _RUNS, _GROUP)
     try:
-        moves_alone, moves_grouped = (_moves(_one_at_a_time(function, settings, each)) for each in (alone, grouped))
-    except (Exception, SystemExit):
+        losses_alone = _one_at_a_time(function, settings, alone)
+        losses_grouped = _one_at_a_time(function, settings, grouped)
+    except FAILURES:
         return False
-    return moves_grouped and not moves_alone
+    return _has_gradient(losses_grouped) and not _has_gradient(losses_alone)
 
 
 def _is_packable(function: Callable[..., Any], settings: Settings, minibatch: Minibatch) -> bool:
@@ -82,7 +85,7 @@ def _is_packable(function: Callable[..., Any], settings: Settings, minibatch: Mi
         minibatch.experience.state[hyperparameter(f"loss.kwargs.{name}")][:] = np.linspace(0.25, 0.5, _RUNS)
         minibatch.experience.state[hyperparameter(f"loss.is_int.{name}")][:] = False
     traced = Traced(function)
-    packed = Evaluation(traced, settings.loss, minibatch)
+    packed = MinibatchLoss(traced, settings.loss, minibatch)
     try:
         with seeded(0):
             before = _generator_states()
@@ -92,7 +95,7 @@ def _is_packable(function: Callable[..., Any], settings: Settings, minibatch: Mi
         # A loss that asks for a type or catches an error takes another path, which made-up numbers need not reveal.
         has_one_path = all(path == traced.paths[0] for path in traced.paths)
         return not draws and has_one_path and _agree(packed, apart, tolerance=1e-3)
-    except (Exception, SystemExit):
+    except FAILURES:
         return False
 
 
@@ -100,19 +103,19 @@ def _generator_states() -> bytes:
     return pickle.dumps([state.numpy() if hasattr(state, "numpy") else state for state in global_states()])
 
 
-def _one_at_a_time(function: Callable[..., Any], settings: Settings, minibatch: Minibatch) -> Evaluation:
-    evaluation = Evaluation(function, settings.loss, minibatch)
+def _one_at_a_time(function: Callable[..., Any], settings: Settings, minibatch: Minibatch) -> MinibatchLoss:
+    losses = MinibatchLoss(function, settings.loss, minibatch)
     with seeded(0):
-        for run in range(len(evaluation.loss)):
-            evaluation.add_run(run)
-    return evaluation
+        for run in range(len(losses.loss)):
+            losses.add_run(run)
+    return losses
 
 
-def _agree(a: Evaluation, b: Evaluation, tolerance: float) -> bool:
-    """In the gradients and the loss. A record may well hold the time."""
-    if a.slopes.keys() != b.slopes.keys() or a.records.keys() != b.records.keys():
+def _agree(a: MinibatchLoss, b: MinibatchLoss, tolerance: float) -> bool:
+    """Whether the losses and their gradients agree. The values of records may differ: one may hold the time."""
+    if a.gradients.keys() != b.gradients.keys() or a.records.keys() != b.records.keys():
         return False
-    pairs = [(a.loss, b.loss), *((a.slopes[name], b.slopes[name]) for name in a.slopes)]
+    pairs = [(a.loss, b.loss), *((a.gradients[name], b.gradients[name]) for name in a.gradients)]
     return all(
         np.allclose(x, y, rtol=0, atol=tolerance * np.abs(y).max(initial=1e-2, where=np.isfinite(y)), equal_nan=True)
         for x, y in pairs

@@ -36,7 +36,7 @@ def _of_one_kind(factors: np.ndarray, outputs: torch.Tensor, log_std: torch.Tens
 
 
 class Product(Distribution):
-    """Of an action that mixes choices, flags and real numbers. Each of the `parts` covers some of its `columns`."""
+    """The distribution of an action that mixes choices, flags and real numbers. Each part covers some `columns`."""
 
     def __init__(self, parts: list[Any], columns: list[np.ndarray]) -> None:
         self.parts, self.columns = parts, columns

@@ -48,7 +48,7 @@ def _padded(count: int) -> int:
 
 
 def padded_runs(values: np.ndarray) -> torch.Tensor:
-    """A row for each run, and for those that own the padding."""
+    """A row for each run, and one for each of the made-up runs that own the padding."""
     return _with_zeros(values, _padded(len(values) + 1))
 
 
@@ -266,13 +266,11 @@ def _reduce(name: str, packed: Packed, dim: Any = None, **options: Any) -> Packe
 
 
 def _widened(segments: Segments, width: int) -> Segments:
-    """Those of a flattened tensor."""
+    """The segments of a tensor with this many numbers a row, once it is flattened."""
     widened = copy.copy(segments)
-    widened.counts, widened.starts, widened.rows = (
-        segments.counts * width,
-        segments.starts * width,
-        segments.rows * width,
-    )
+    widened.counts = segments.counts * width
+    widened.starts = segments.starts * width
+    widened.rows = segments.rows * width
     return widened
 
 

@@ -16,15 +16,19 @@ class View(Protocol):
         """A copy of those rows."""
 
     def steps(self, tensor: torch.Tensor) -> Any:
-        """Such a tensor, as the loss is given it. The next two are for what needs more care."""
+        """Such a tensor, as the loss is given it."""
 
-    def episode_index(self, tensor: torch.Tensor) -> Any: ...
+    def episode_index(self, tensor: torch.Tensor) -> Any:
+        """As `steps`, for a tensor that indexes what `episodes` gives."""
 
-    def distribution(self, distribution: Any) -> Any: ...
+    def distribution(self, distribution: Any) -> Any:
+        """As `steps`, for a distribution with a batch entry for each step."""
 
-    def episodes(self, by_episode: np.ndarray) -> Any: ...
+    def episodes(self, by_episode: np.ndarray) -> Any:
+        """An array with a row for each episode of the population, as the loss is given it."""
 
-    def number(self, by_run: np.ndarray) -> Any: ...
+    def number(self, by_run: np.ndarray) -> Any:
+        """An array with a number for each run, as the loss is given it."""
 
 
 def _dtype(array: np.ndarray) -> Any:
@@ -57,7 +61,7 @@ class OneRun:
 
 
 class AllRuns:
-    """Of those that have rows in the minibatch."""
+    """Shows all the runs that have rows in the minibatch."""
 
     def __init__(self, minibatch: Minibatch) -> None:
         steps, episodes = np.diff(minibatch.offsets), np.diff(minibatch.experience.episodes.run_episodes)

@@ -22,7 +22,7 @@ from running import population, train
 from reinforce.config.settings import Settings
 from reinforce.envs.inspection import inspect
 from reinforce.errors import InputError, UserCodeError
-from reinforce.training.evaluation import random_returns
+from reinforce.training.random_policy import random_returns
 
 
 def probe(kind, **kwargs):

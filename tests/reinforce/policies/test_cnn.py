@@ -13,7 +13,7 @@ from reinforce.envs.inspection import inspect
 from reinforce.errors import InputError
 from reinforce.policies import cnn
 from reinforce.policies.pictures import Picture
-from reinforce.training.evaluation import random_returns
+from reinforce.training.random_policy import random_returns
 from reinforce.training.trainer import Run, Trainer
 
 SPOT = {"env.id": "picture_envs:Spot", "policy": "cnn", "policy.hidden": [16], "episodes": 6}
