@@ -116,6 +116,7 @@ def load_checkpoint(path: Path) -> dict[RunId, Snapshot]:
         return {}
     version, _, lanes = header["layout"].partition("/")
     if not can_upgrade_state(version) or lanes != str(LANES):
+        log.warning("%s comes from another kind of CPU or a newer version. Its runs are trained again.", path)
         return {}
     by_group: dict[str, Arrays] = {}
     for name, array in arrays.items():

@@ -144,7 +144,7 @@ class _Training:
         seconds = chunk.report_seconds
         while len(members):
             report = self._train(state, members, seconds)
-            began = time.perf_counter()
+            began = time.thread_time()  # not the wall's, which also runs while a suspended driver takes no report
             if entangled := self.entanglement():
                 yield entangled
                 return
@@ -153,7 +153,7 @@ class _Training:
                 return
             going = members[~report.stopped]
             yield self._with_bookmarks(report, going)
-            seconds = chunk.report_seconds * max(1, (time.perf_counter() - began) / _BOOKKEEPING_SECONDS)
+            seconds = chunk.report_seconds * max(1, (time.thread_time() - began) / _BOOKKEEPING_SECONDS)
             stays = report.going[PROGRESS] < chunk.until
             state, members = select(report.going, stays), going[stays]
 
