@@ -92,9 +92,8 @@ class CompiledRollout(Rollout):
         episodes = min(self.quota.episodes, math.ceil(self.quota.steps / max_steps), fitting, TILE)
         if episodes < _MOST_LANES:
             return None
-        return Wave.of(
-            self.policy, self._workspace(episodes), allocate(self.widths, episodes * max_steps, episodes, episodes)
-        )
+        buffer = allocate(self.widths, episodes * max_steps, episodes, episodes)
+        return Wave.of(self.policy, self._workspace(episodes), buffer)
 
     def _workspace(self, lanes: int) -> Workspace:
         network, task = self.policy.network, self.task
