@@ -181,5 +181,5 @@ def test_each_option_changes_the_result(key):
 
 def test_no_option_of_reinforce_is_left_out():
     elsewhere = {"algorithm", "env.solved_above", "env.masks", "env.together", "baseline.centered", "device"}
-    elsewhere |= OWN_TRAINER_KEYS
+    elsewhere |= OWN_TRAINER_KEYS | {"env.test_kwargs", "reference"}  # the last two must not change training
     assert {key for key in SETTINGS.keys if not key.startswith("algorithm.")} - elsewhere == set(CHANGES)
