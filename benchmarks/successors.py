@@ -1,7 +1,8 @@
-"""What PPO and DDPG learn: `python -m benchmarks.successors zoo`, or `... tuned`."""
+"""What PPO and DDPG learn: `python -m benchmarks.successors zoo`, `... ours` without its slow peer, or `... tuned`."""
 
 import argparse
 import contextlib
+import functools
 import tempfile
 
 import gymnasium as gym
@@ -24,6 +25,7 @@ TUNING = (
     "sweep.finalists=3",
     "sweep.race_seeds=3",
     "sweep.confirm_seeds=20",
+    "sweep.explain_runs=0",
 )
 
 
@@ -74,18 +76,18 @@ def deterministic(model):
 
 
 def summary(scores):
-    return f"{np.median(scores):.1f} ({min(scores):.1f} to {max(scores):.1f})"
+    return f"{np.median(scores):.1f} ({min(scores):.1f} to {max(scores):.1f})" if scores else ""
 
 
-def zoo():
+def zoo(peer_seeds=PEER_SEEDS):
     torch.set_num_threads(1)
-    print(f"| Algorithm | Environment | Steps | reinforce, {SEEDS} seeds | Stable-Baselines3, {PEER_SEEDS} seeds |")
+    print(f"| Algorithm | Environment | Steps | reinforce, {SEEDS} seeds | Stable-Baselines3, {peer_seeds} seeds |")
     print("| --- | --- | --- | --- | --- |")
     for algorithm, preset, env_id, steps, peer in ZOO:
         envs = gym.make_vec(env_id, EPISODES, vectorization_mode="sync")
         results = sweeps.train(*QUIET, algorithm=algorithm, env=preset, steps=steps, seeds=SEEDS)
         ours = [score(envs, greedy(results.policy(seed), envs.single_action_space)) for seed in range(SEEDS)]
-        theirs = [score(envs, deterministic(peer(env_id, seed).learn(steps))) for seed in range(PEER_SEEDS)]
+        theirs = [score(envs, deterministic(peer(env_id, seed).learn(steps))) for seed in range(peer_seeds)]
         print(f"| {algorithm} | {env_id} | {steps:,} | {summary(ours)} | {summary(theirs)} |", flush=True)
 
 
@@ -99,7 +101,7 @@ def tuned():
 
 
 if __name__ == "__main__":
-    tables = {"zoo": zoo, "tuned": tuned}
+    tables = {"zoo": zoo, "ours": functools.partial(zoo, peer_seeds=0), "tuned": tuned}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     table = tables[parser.parse_args().table]
