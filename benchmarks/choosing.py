@@ -23,6 +23,8 @@ class Problem(NamedTuple):
 
 
 PPO_KEYS = [
+    "policy.activation=tanh",
+    "normalize_observations=false",
     "gamma=interval(0.8,0.999)",
     "lr=tag(log,interval(1e-5,1e-2))",
     "algorithm.critic_lr=tag(log,interval(1e-5,1e-2))",

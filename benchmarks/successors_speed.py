@@ -62,7 +62,10 @@ def peer_ddpg(settings):
 
 def rows():
     torch.set_num_threads(1)
-    ppo = preset("algorithm=ppo", "steps=8000", "algorithm.steps_per_update=1000", "algorithm.minibatch=125")
+    as_the_peer = "policy.activation=tanh", "normalize_observations=false"
+    ppo = preset(
+        "algorithm=ppo", "steps=8000", "algorithm.steps_per_update=1000", "algorithm.minibatch=125", *as_the_peer
+    )
     ddpg = functools.partial(preset, "algorithm=ddpg", "steps=600", "algorithm.warmup=0")
     cases = [
         ("PPO", ppo, peer_ppo, 10),
