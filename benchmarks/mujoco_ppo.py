@@ -13,7 +13,7 @@ from benchmarks.commands import NO_VIEWS, empty_folder
 # From CleanRL's docs/benchmark/ppo_continuous_action.md: the mean over seeds of each run's last 100 training episodes.
 CLEANRL = {"Hopper-v4": 2383, "Walker2d-v4": 2288, "HalfCheetah-v4": 1443}
 LAST_EPISODES = 100
-SEEDS, FIRST_SEED = 5, 1000
+SEEDS, FIRST_SEED = 5, 2000
 
 PPO = ("algorithm=ppo", *NO_VIEWS, "workers=1", "sweep.timeout=100000")
 GRID = {

@@ -2,7 +2,7 @@
 # It is laid over presets that were tuned for REINFORCE, so it states every shared key but the budget.
 algorithm: {name: ppo, minibatch: 128}
 policy: {hidden: [64, 64], activation: relu, init: orthogonal, spread: 0.5, learn_spread: true}
-gamma: 0.99
+gamma: 0.995
 lr: 0.0003 # 0.001 learns sooner, but narrows the policy too early in a long run
 lr_decay: 1
 entropy: 0

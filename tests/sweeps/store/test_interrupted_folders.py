@@ -13,6 +13,8 @@ from reinforce.files import read_arrays, write_arrays
 from reinforce.training.trainer import Trainer
 from sweeps.store.folder import Store
 
+OLD_PPO = {"policy.activation": "tanh", "lr": 0.001}  # what these commands took from PPO's preset of their time
+
 
 @pytest.fixture(autouse=True)
 def outputs(project):
@@ -40,10 +42,8 @@ def test_it_resumes_from_its_checkpoint_and_matches_an_uninterrupted_run(name, s
     resumed = Store(sweeps.resume(name).folder)
     assert not set(saved_seeds) & set(started_seeds)
 
-    wholes = {
-        trial.key: sweeps.train(*shlex.split(trial.command)[2:], track=False, report=False, workers=1).store
-        for trial in resumed.trials()
-    }
+    more = {"track": False, "report": False, "workers": 1} | (OLD_PPO if name.startswith("ppo") else {})
+    wholes = {trial.key: sweeps.train(*shlex.split(trial.command)[2:], **more).store for trial in resumed.trials()}
     assert set(saved_seeds) <= set(started_seeds)
     for key, whole in wholes.items():
         found, expected = resumed.runs(key), whole.runs("train-00000", "curve.", "score", "played.")
