@@ -16,6 +16,7 @@ import sweeps
 
 QUIET = ("track=false", "report=false", "workers=1")
 SEEDS, PEER_SEEDS, EPISODES = 10, 3, 500
+FIRST_SEED = 2000  # ours; the presets were chosen on others
 TUNING = (
     "algorithm=reinforce,ppo,ddpg",
     "sweep.trials=48",
@@ -85,8 +86,8 @@ def zoo(peer_seeds=PEER_SEEDS):
     print("| --- | --- | --- | --- | --- |")
     for algorithm, preset, env_id, steps, peer in ZOO:
         envs = gym.make_vec(env_id, EPISODES, vectorization_mode="sync")
-        results = sweeps.train(*QUIET, algorithm=algorithm, env=preset, steps=steps, seeds=SEEDS)
-        ours = [score(envs, greedy(results.policy(seed), envs.single_action_space)) for seed in range(SEEDS)]
+        results = sweeps.train(*QUIET, algorithm=algorithm, env=preset, steps=steps, seed=FIRST_SEED, seeds=SEEDS)
+        ours = [score(envs, greedy(results.policy(seed), envs.single_action_space)) for seed in results.runs["seed"]]
         theirs = [score(envs, deterministic(peer(env_id, seed).learn(steps))) for seed in range(peer_seeds)]
         print(f"| {algorithm} | {env_id} | {steps:,} | {summary(ours)} | {summary(theirs)} |", flush=True)
 
