@@ -13,7 +13,8 @@ from reinforce.files import read_arrays, write_arrays
 from reinforce.training.trainer import Trainer
 from sweeps.store.folder import Store
 
-OLD_PPO = {"policy.activation": "tanh", "lr": 0.001}  # what these commands took from PPO's preset of their time
+# What the stored commands took from PPO's preset, which has changed since.
+OLD_PPO = {"policy.activation": "tanh", "lr": 0.001, "gamma": 0.99}
 
 
 @pytest.fixture(autouse=True)
