@@ -3,7 +3,8 @@
 usage: python -m benchmarks.mutants [COUNT [SEED [NUMBER ...]]]
 
 It samples COUNT mutants, and runs all of them or those with the given numbers. A mutant exists only in the memory of a
-forked process. It meets the tests that reach its line, the fastest first, until one fails or they have had 3 seconds.
+forked process. It meets the tests that reach its line, the fastest and narrowest first, until one fails or they have
+had 3 seconds. So a slow test may yet kill a survivor.
 """
 
 import ast
@@ -19,7 +20,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from threadpoolctl import threadpool_limits
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = ("sweeps/search", "sweeps/analysis")
@@ -117,7 +117,7 @@ class Coverage:
     """A plugin of pytest that records the CPU time of each test, and the lines that it reaches."""
 
     def __init__(self):
-        self.seconds, self._tests = {}, defaultdict(set)
+        self.seconds, self._lines, self._tests = {}, {}, defaultdict(set)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item):
@@ -133,7 +133,7 @@ class Coverage:
             return (yield)
         finally:
             sys.settrace(None)
-            self.seconds[item.nodeid] = time.process_time() - start
+            self.seconds[item.nodeid], self._lines[item.nodeid] = time.process_time() - start, len(reached)
             for file, line in reached:
                 self._tests[Path(file), line].add(item.nodeid)
 
@@ -142,17 +142,16 @@ class Coverage:
         lines = mutant.lines or range(len(mutant.path.read_text().splitlines()) + 1)
         reaching = {test for line in lines for test in self._tests[mutant.path, line]}
         chosen, seconds = [], 0
-        for test in sorted(reaching, key=self.seconds.get):
+        for test in sorted(reaching, key=lambda test: self.seconds[test] * self._lines[test]):
             if seconds < TEST_SECONDS:
                 chosen.append(test)
                 seconds += self.seconds[test]
         return chosen
 
 
-def run_tests(tests, *plugins):
-    with tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as folder:
-        options = ["-qx", "--tb=line", "-p", "no:cacheprovider", f"--basetemp={folder}/tests"]
-        return pytest.main([*options, *(str(ROOT / test) for test in tests)], plugins)
+def run_tests(tests, folder, *plugins):
+    options = ["-qx", "--tb=line", "-p", "no:cacheprovider", f"--basetemp={folder}/tests"]
+    return pytest.main([*options, *(str(ROOT / test) for test in tests)], plugins)
 
 
 def forget_modules():
@@ -162,42 +161,49 @@ def forget_modules():
             del sys.modules[name]
 
 
-def fate(mutant, tests):
-    if not tests:
-        return "not reached"
+def pass_in_a_fork(tests, folder, mutant=None):
     if child := os.fork():
-        return "survived" if os.waitpid(child, 0)[1] == 0 else "killed"
+        return os.waitpid(child, 0)[1] == 0
     status = 1
     try:
-        for stream in (sys.stdout, sys.stderr):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        resource.setrlimit(resource.RLIMIT_CPU, (HANG_SECONDS, HANG_SECONDS))
-        loader, get_code = importlib.machinery.SourceFileLoader, importlib.machinery.SourceFileLoader.get_code
-        loader.get_code = lambda self, name: mutant.code() if self.path == str(mutant.path) else get_code(self, name)
-        status = run_tests(tests)
+        if mutant:
+            install(mutant)
+        status = run_tests(tests, folder)
     finally:
         os._exit(status)
 
 
-def main(count=300, seed=0, *numbers):
+def install(mutant):
+    """Also silences this process, and ends it if the mutant makes it hang."""
+    loader, get_code = importlib.machinery.SourceFileLoader, importlib.machinery.SourceFileLoader.get_code
+    loader.get_code = lambda self, name: mutant.code() if self.path == str(mutant.path) else get_code(self, name)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    resource.setrlimit(resource.RLIMIT_CPU, (HANG_SECONDS, HANG_SECONDS))
+
+
+def main(folder, count=300, seed=0, *numbers):
     every = [mutant for path in SOURCES for mutant in mutants_of(path)]
     sample = [every[index] for index in sorted(random.Random(seed).sample(range(len(every)), count))]
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     coverage, fates = Coverage(), Counter()
-    if run_tests([f"tests/{folder}" for folder in FOLDERS], coverage):  # this also imports the libraries, once
-        sys.exit("The tests fail without a mutant.")
+    status = run_tests([f"tests/{part}" for part in FOLDERS], folder, coverage)  # this also imports the libraries
     forget_modules()
+    if status or not pass_in_a_fork(coverage.seconds, folder):  # or every mutant would count as killed
+        sys.exit("The tests fail without a mutant.")
     for number in numbers or range(count):
-        mutant = sample[number]
-        found = fate(mutant, coverage.tests_for(mutant))
-        fates[found] += 1
-        if found != "killed":
-            print(f"{number:3} {found}: {mutant.description}", flush=True)
+        mutant, fate = sample[number], "not reached"
+        if tests := coverage.tests_for(mutant):
+            fate = "survived" if pass_in_a_fork(tests, folder, mutant) else "killed"
+        fates[fate] += 1
+        if fate != "killed":
+            print(f"{number:3} {fate}: {mutant.description}", flush=True)
     print(f"Of {len(every):,} possible mutants: {', '.join(f'{total} {name}' for name, total in fates.items())}")
 
 
 if __name__ == "__main__":
-    import scipy.linalg  # noqa: F401 (its BLAS must be loaded before its threads can be limited)
-
-    with threadpool_limits(1):
-        main(*map(int, sys.argv[1:]))
+    # Before NumPy and torch load: a pool of threads does not survive a fork, and the child would wait for it forever.
+    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+    in_memory = "/dev/shm" if Path("/dev/shm").is_dir() else None
+    with tempfile.TemporaryDirectory(dir=in_memory) as scratch:
+        main(scratch, *map(int, sys.argv[1:]))

@@ -77,6 +77,8 @@ def test_methods_are_named_by_the_fewest_keys_that_differ_alike_on_every_environ
 
     entries = [result("1", "e", 0.1, 0), result("2", "e", 0.2, 1), result("3", "f", 0.3, 1), result("4", "f", 0.4, 0)]
     assert names(*entries) == {"policy.kwargs.entropy=0": ["1", "4"], "policy.kwargs.entropy=1": ["2", "3"]}
+    plain = [entry("1", keys={"k": {"a": 1}}), entry("2", keys={"k": 2})]
+    assert names(*plain) == {"k.a=1": ["1"], "": ["2"]}
     tagged = [each._replace(tag=tag) for each, tag in zip(entries, "xyxy", strict=True)]
     assert names(*tagged) == {"x": ["1", "3"], "y": ["2", "4"]}
     assert names(tagged[0], *entries[1:]) == names(*entries)

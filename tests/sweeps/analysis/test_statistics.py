@@ -230,3 +230,11 @@ def test_figures_have_the_digits_that_their_interval_supports():
     assert [figure(3.14159, [2, high]) for high in (2.1, 3.9, 4.1, 30)] == ["3.142", "3.14", "3.1", "3"]
     assert with_interval(0, [-2e-12, 2e-12]) == "0 (95% interval -2.0e-12 to 2.0e-12)"
     assert [counted(1, "seed"), counted(2000, "seed"), setting({})] == ["1 seed", "2,000 seeds", "the one given"]
+
+
+@pytest.mark.parametrize(("size", "is_welch"), [(0.9, False), (1.1, True)])
+def test_the_few_seeds_count_their_own_variance_once_it_is_the_larger(size, is_welch):
+    many = np.array([1.0, -1] * 4)
+    few = 50 + size * many.std(ddof=1) * np.array([-1, 1, 0])
+    welch = students(stats.ttest_ind(few, many, equal_var=False))
+    assert (difference_on_shared_seeds(few, many, 0.05, swing=0).interval == welch) == is_welch

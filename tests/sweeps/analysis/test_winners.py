@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 from scipy import stats
-from scripted import FAILS, Diverges, both_directions, run_script, wobble
+from scripted import FAILS, Diverges, both_directions, run_script, trial, winner, wobble
 
 from reinforce.errors import ReinforceError
+from sweeps.analysis.samples import samples_of
 from sweeps.evaluators.interface import Played
+from sweeps.store.folder import Store
+from sweeps.store.study import Scale
 from sweeps.store.verdict import Objective
 
 SIZES = ("gamma=0.9", "sweep.seeds=2", "sweep.confirm_seeds=6", "sweep.explain_runs=0")
@@ -92,8 +95,45 @@ def test_equal_scores_count_as_one_only_where_the_trainer_may_ignore_its_seed():
     assert not run_script(
         lambda *run: script(*run) + (run[0] == "search") * run[2], *RATES, may_ignore_seeds=True
     ).verdict.equal_scores
-    equal = [trained(scores, may_ignore_seeds=True).verdict.equal_scores for scores in ([1], [1, 1], [1, 2])]
-    assert equal == [False, True, False]
+
+
+@pytest.mark.parametrize(("scores", "are_equal"), [([1], False), ([1, 1], True), ([1, 2], False)])
+def test_it_takes_two_seeds_to_call_a_trainings_scores_equal(scores, are_equal):
+    assert trained(scores, may_ignore_seeds=True).verdict.equal_scores is are_equal
+
+
+def test_seeds_that_a_trainer_ignored_are_one_sample_in_a_study():
+    store = Store("folder")
+    store.save_trial(trial(7, [5, 5, 5], stage="confirm", points=1), {})
+    assert samples_of(store, winner(interval=None), "e", {})["e"].scores == [5]
+    assert samples_of(store, winner(), "e", {})["e"].scores == [5, 5, 5]
+
+
+@both_directions
+def test_a_scale_tells_which_way_is_worse_however_small_its_unit(sign):
+    store = Store("folder")
+    for fields in ({"parts": 1}, {"part": 0}):
+        store.save_trial(trial(7, [sign * 0.5] * 4, {"env": "e"}, "confirm", **fields), {})
+    score = samples_of(store, winner(), "", {"e": Scale(0, sign * 0.5, "given")})["e"].score
+    assert min(sign * np.array(score.interval)) == pytest.approx(0.5 * stats.binomtest(4, 4).proportion_ci().low)
+
+
+def test_a_suite_has_collapsed_only_if_it_has_on_every_environment():
+    def has_collapsed(store, part):
+        return part.params["env"] == "cartpole"
+
+    assert trained([-10, -11], TWO, random=0, has_collapsed=has_collapsed).verdict.symptom != "collapsed"
+
+
+def test_only_a_sweep_plays_its_best_run_again():
+    assert trained([1, 2], play=lambda *_: NOISE).verdict.best_run.evaluation is None
+
+
+@pytest.mark.parametrize("where", [(), (TWO, "sweep.reference_scores={cartpole:1,pendulum:1}")], ids=["one", "suite"])
+def test_one_rival_has_the_whole_error_rate(where):
+    script = methods_script(searched=[90, 70], confirmed=[100, 60], crossed=[0, 40])
+    verdict = run_script(script, *METHODS[:-1], "entropy=0,0.1", "sweep.compare=entropy", *where, random=0).verdict
+    assert verdict.arms[1].versus_best.interval == students(NOISE - 40)
 
 
 def test_runs_that_gave_no_number_are_counted_apart_from_the_lost_ones():

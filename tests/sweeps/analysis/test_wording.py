@@ -219,3 +219,29 @@ def test_a_studys_table_has_each_figure_under_its_heading():
     headings, rows, caption = study_wording.table(replace(plain, methods=plain.methods[:1]))
     assert rows == [[cells[heading] for heading in headings]] and "Mean" not in headings and "over 4 seeds" in caption
     assert dict(study_wording.by_environment(scaled.methods[0], scaled))["On e"].endswith("which is 0.50 normalised")
+
+
+def test_a_caption_gives_the_fewest_and_the_most_seeds():
+    two = study(around(0), around(0))
+    third = replace(two.methods[0], by_env={"e": OnEnvironment(around(0), [0] * 20)})
+    assert "over 4 to 20 seeds" in study_wording.table(replace(two, methods=[*two.methods, third]))[2]
+
+
+def test_claims_and_tryouts_name_their_arm_where_there_are_several():
+    tryout = Tryout("return", 1, True, False, 1, 5, 0, around(100, 10), None, None)
+    first, second = (
+        findings(winner(trial=n, tryout=tryout), fixed={"algorithm": name}, unmeasured=["lr"])
+        for n, name in enumerate("ab")
+    )
+    several, one, training = worded(first, second), worded(first), worded(best=first.best)
+    assert several["Held out"].startswith("For b: return") and several["Not measured"].startswith("For b: lr")
+    assert one["Held out"] == training["Held out"] and one["Not measured"].startswith("lr")
+
+
+def test_two_methods_are_ranked_on_each_environment_that_is_tuned_apart():
+    arms = [
+        findings(winner(trial=n, score=100.0 - n), fixed={"env": "e", "algorithm": name}, leads=n == 0)
+        for n, name in enumerate("ab")
+    ]
+    lines = worded(*arms, best_runs=[replace(RUN, env="e")])
+    assert list(lines)[:3] == ["On e", "1. e a", "2. e b"]

@@ -183,3 +183,8 @@ def test_the_evidence_ranks_a_setting_by_its_mean_with_disasters():
     risky = trial(40, [-1e5] * 20 + [1e5 / 4 + 20] * 80)
     evidence = Evidence(WIDE, [*safe, risky], 1)
     assert evidence.estimate(40) < evidence.estimate(0)
+
+
+def test_the_safest_setting_is_that_with_the_lowest_rate_of_disasters():
+    scores = [np.r_[np.full(bad, -1100.0), np.zeros(runs - bad)] for runs, bad in [(1000, 2), (100, 10)]]
+    assert list(expected_losses(np.array([[0.0], [1.0]]), [0], scores, -100)) == [0, 100]

@@ -175,3 +175,19 @@ def test_added_seeds_join_their_curves_on_one_axis():
     np.testing.assert_equal(whole.returns, {EARLY: [0.25, 2], MIDWAY: [1, 2], LATE: [np.nan, 2]})
     curves = {"curve.steps": [[1, 2, 3]] * 2, "curve.score": [[10, np.nan, 30], [5, 6, 7]]}
     np.testing.assert_equal(whole.arrays, curves | {"seed": [1, 2], "measure.old": [1, np.nan]})
+
+
+@pytest.mark.parametrize(("budget", "is_settled"), [("sweep.minutes=1", True), ("sweep.runs=9", False)])
+def test_only_a_timed_sweep_is_settled_by_its_verdict(budget, is_settled):
+    ledger = ledger_of(plan_of(budget), Script(rising))
+    assert not ledger.is_settled
+    ledger.store.folder.mkdir(exist_ok=True)
+    (ledger.store.folder / "verdict.json").touch()
+    assert ledger.is_settled == is_settled
+
+
+@both_directions
+def test_progress_shows_the_top_score_of_the_search(sign):
+    ledger = ledger_of(plan_of(*FOUR), Script(rising, sign))
+    ledger.train(ledger.plan.arms[0], Wave("search", [Entry(n, {"lr": n / 10}, 0, 2) for n in (1, 3, 2)], ""))
+    assert ledger.progress.top_score == f"top trial so far {sign * 30}"
