@@ -4,11 +4,12 @@ usage: python -m benchmarks.mutants [COUNT [SEED [NUMBER ...]]]
 
 It samples COUNT mutants, and runs all of them or those with the given numbers. A mutant exists only in the memory of a
 forked process. It meets the tests that reach its line, the fastest and narrowest first, until one fails or they have
-had 3 seconds. So a slow test may yet kill a survivor.
+had 3 seconds. A slower test may yet kill a survivor, so mutants that are named by number have no such limit.
 """
 
 import ast
 import importlib.machinery
+import math
 import os
 import random
 import resource
@@ -26,7 +27,7 @@ FOLDERS = ("sweeps/search", "sweeps/analysis")
 SOURCES = sorted(path for folder in FOLDERS for path in (ROOT / folder).glob("*.py"))
 # Each mutant imports these anew, since they hold names from the mutated module.
 RELOADED = (*FOLDERS, "sweeps/explanation", "sweeps/driver", "tests")
-TEST_SECONDS, HANG_SECONDS = 3, 15  # of CPU time
+TEST_SECONDS, HANG_SECONDS = 3, 120  # of CPU time
 
 OPERATORS = {
     ast.Lt: (ast.LtE, ast.Gt),
@@ -137,13 +138,13 @@ class Coverage:
             for file, line in reached:
                 self._tests[Path(file), line].add(item.nodeid)
 
-    def tests_for(self, mutant):
+    def tests_for(self, mutant, most_seconds):
         """A constant or a default may matter to any test that enters its file."""
         lines = mutant.lines or range(len(mutant.path.read_text().splitlines()) + 1)
         reaching = {test for line in lines for test in self._tests[mutant.path, line]}
         chosen, seconds = [], 0
         for test in sorted(reaching, key=lambda test: self.seconds[test] * self._lines[test]):
-            if seconds < TEST_SECONDS:
+            if seconds < most_seconds:
                 chosen.append(test)
                 seconds += self.seconds[test]
         return chosen
@@ -193,7 +194,7 @@ def main(folder, count=300, seed=0, *numbers):
         sys.exit("The tests fail without a mutant.")
     for number in numbers or range(count):
         mutant, fate = sample[number], "not reached"
-        if tests := coverage.tests_for(mutant):
+        if tests := coverage.tests_for(mutant, math.inf if numbers else TEST_SECONDS):
             fate = "survived" if pass_in_a_fork(tests, folder, mutant) else "killed"
         fates[fate] += 1
         if fate != "killed":

@@ -1,6 +1,7 @@
 """What each sampler proposes after given trials."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import optuna
@@ -14,7 +15,7 @@ from sweeps.search.bayes import Bayes
 from sweeps.search.journal import write_journal
 from sweeps.search.sampler import Grid, Uniform, wave_of
 from sweeps.search.selection import Evidence
-from sweeps.search.tpe import Tpe
+from sweeps.search.tpe import Tpe, _unit_distribution
 from sweeps.store.folder import Store
 
 MIXED = ("trainer=own_trainers:hill", "params.x=interval(0,1)", "params.kind=a,b,c")
@@ -134,3 +135,31 @@ def test_optuna_reads_the_search_in_its_own_units(sign):
     assert [each.state.name for each in study.trials] == ["COMPLETE", "COMPLETE", "PRUNED"]
     assert (study.best_value, study.best_params) == (5 if sign == 1 else 1.5, params)
     assert [study.best_trial.distributions[key].log for key in ("lr", "gamma")] == [True, False]
+
+
+def test_a_first_wave_of_two_is_both_ends_of_gamma():
+    arm, budget = arm_and_budget(first_wave=2)
+    assert [params["gamma"] for params in Uniform(arm, 0, 1).ask([], 2, budget)] == [0.99, 0.01]
+
+
+def test_tpe_reads_each_trial_once_and_one_whose_runs_were_all_lost_as_the_worst():
+    arm, params = plan_of(*MIXED).arms[0], {"params.x": 0.5, "params.kind": "a"}
+    distributions = {key: _unit_distribution(dimension) for key, dimension in arm.space.items()}
+    trials = [trial(0, [-7], params), trial(1, [], params, state="pruned"), trial(2, [9], params, diverged=[0])]
+    read = Tpe(arm, 0, 1)._history([*trials, trial(3, [1, 3], params, diverged=[0])], distributions)
+    assert [each.value for each in read] == [-7, None, -7, 2]
+    margins = distributions["params.x"]
+    assert -margins.low == pytest.approx(margins.high - 1)
+
+
+def test_among_many_keys_bayes_improves_on_the_best_setting_so_far():
+    arm, _ = arm_and_budget("trainer=own_trainers:hill", *(f"params.x{key}=interval(0,1)" for key in range(8)))
+    known = np.r_[np.random.default_rng(0).random((40, 8)), np.full((8, 8), 0.36)]
+    surrogate = SimpleNamespace(
+        mean=lambda points: -np.linalg.norm(points - 0.3, axis=1),
+        error=lambda points: np.ones(len(points)),
+        errors_drawn=lambda points, count, random: np.zeros((count, len(points))),
+    )
+    evidence = SimpleNamespace(surrogate=surrogate, points=known)
+    (found,) = Bayes(arm, 0, 1, {}).best_with({}, evidence, 1, 0, np.random.default_rng(0))
+    assert surrogate.mean(np.array([units(arm.space, found)]))[0] > surrogate.mean(known).max()

@@ -145,11 +145,11 @@ def test_of_very_many_settings_the_surrogate_keeps_the_best_and_those_that_raced
     monkeypatch.setattr("sweeps.search.surrogate._MOST_POINTS", 20)
     monkeypatch.setattr("sweeps.search.surrogate._MOST_POINTS_TO_FIT", 20)
     means, runs = np.random.default_rng(0).random(100), np.full(100, 1000)
-    raced, best = np.argsort(means)[[55, -1]]
+    raced, *best = np.argsort(means)[[55, -1, -2, -3, -4]]
     runs[raced] += 1
     surrogate = Surrogate([Sample([n / 100], means[n : n + 1], runs[n], True) for n in range(100)], [0])
     errors = surrogate.error(np.arange(100)[:, None] / 100)
-    assert {raced, best} <= set(np.argsort(errors)[:20])
+    assert {raced, *best} <= set(np.argsort(errors)[:20])
 
 
 def test_only_the_choice_with_disasters_is_charged_for_them():
@@ -188,3 +188,20 @@ def test_the_evidence_ranks_a_setting_by_its_mean_with_disasters():
 def test_the_safest_setting_is_that_with_the_lowest_rate_of_disasters():
     scores = [np.r_[np.full(bad, -1100.0), np.zeros(runs - bad)] for runs, bad in [(1000, 2), (100, 10)]]
     assert list(expected_losses(np.array([[0.0], [1.0]]), [0], scores, -100)) == [0, 100]
+
+
+def test_a_lost_run_lies_a_tenth_of_the_range_below_the_worst():
+    truth = np.random.default_rng(0).random(40)
+    lost = trial(40, [9, 9], state="diverged")
+    assert Evidence(WIDE, [*rough(truth), lost], 1).estimate(40) == pytest.approx(truth.min() - np.ptp(truth) / 10)
+
+
+def test_the_first_wave_sets_the_level_of_a_typical_setting():
+    evidence = Evidence(WIDE, rough(range(41)), 1, unselected=range(11))
+    assert evidence.surrogate.disaster_below == pytest.approx(4 - 10 * (40 - 4))
+
+
+@pytest.mark.parametrize(("scores", "best"), [([9, 8, 4, 0, 9], 0), ([9, 0, 4, 8, 9], 4)])
+def test_at_the_cap_and_equally_fast_the_setting_with_better_neighbours_wins(scores, best):
+    trials = [trial(n, [9, 9] if score == 9 else [score - 9, score + 9]) for n, score in enumerate(scores)]
+    assert Evidence(SPACE, trials, 1).best([0, 4], 1) == [best]

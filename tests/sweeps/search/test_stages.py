@@ -94,6 +94,9 @@ def test_an_extension_searches_and_races_again_on_new_seeds_and_confirms_on_as_m
     assert list(entrants(ledger.store)) == ["race1", "race2", "confirm", "race3", "race4"]
     seeds = [seed for each in second.search + second.race for seed in each.seeds]
     assert 55 <= len(set(seeds)) == len(seeds) <= 60 and len(second.search) > len(first.search)
+    for number in {each.number for each in second.race}:  # a trial's third round goes on where its first ended
+        own = [seed for t in second.race if t.number == number and t.stage in ("race1", "race3") for seed in t.seeds]
+        assert own == list(ledger.plan.seeds("race1", number, len(own)))
     assert len(first.confirmation.seeds) == len(second.confirmation.seeds) == 12
 
 
@@ -155,7 +158,7 @@ def test_arms_share_the_minutes_and_a_finished_sweep_ignores_the_clock(now):
 def test_added_seeds_are_the_only_ones_to_train_and_a_failed_run_gets_a_new_stand_in():
     first = run_script(lambda *run: [5, FAILS][run[2]], "seeds=2", kind="train")
     grown = run_script(lambda *run: [2, 9][run[2]], "seeds=4", kind="train", store=first.store)
-    (stored,) = grown.store.trials()
+    stored = grown.store.trial("train-00000")
     assert [proposal.seeds for proposal in grown.trained] == [range(2, 4)] and stored.steps == 2
     assert stored.scores == [5, 2, 2, 9] and stored.failed == [False, True, False, False]
     assert stored.late_returns == pytest.approx([4.5, None, 1.8, 8.1]) and not grown.store.earlier_seeds.exists()
