@@ -139,14 +139,17 @@ def test_the_clock_goes_on_from_the_last_stored_wave_at_the_recent_pace(now):
     assert timed.runs_until(68) == 0
 
 
+def test_each_arm_has_an_equal_part_of_the_time_that_is_left(now):
+    ledger = ledger_of(plan_of("entropy=0,0.1", "sweep.compare=entropy", "sweep.minutes=1"), Script(rising))
+    assert list(map(ledger.deadline, ledger.plan.arms)) == [3 + 57 / 2, 60]
+
+
 def test_arms_share_the_minutes_and_a_finished_sweep_ignores_the_clock(now):
     def script(*run):
         now[0] += 1
         return rising(*run)
 
     words = ("gamma=0.9", "entropy=0,0.1", "sweep.compare=entropy", "sweep.minutes=1", "workers=2")
-    ledger = ledger_of(plan_of(*words), Script(script))
-    assert list(map(ledger.deadline, ledger.plan.arms)) == [3 + 57 / 2, 60]
     swept = run_script(script, *words, seconds=1)
     spent = [sum(len(p.seeds) for p in swept.trained if p.params["entropy"] == value) for value in (0, 0.1)]
     assert spent == pytest.approx([28, 28], abs=4) and len(swept.store.waves(0)[0].entries) == 2
