@@ -57,6 +57,16 @@ class Network(ABC):
     def pack(self, named: Mapping[str, np.ndarray], weights: np.ndarray) -> None:
         """The reverse of `unpack`."""
 
+    def unpack_runs(self, weights: np.ndarray) -> dict[str, np.ndarray]:
+        """`unpack` for every run, with the run as the first axis."""
+        stacked: dict[str, np.ndarray] = {}
+        for run, row in enumerate(weights):
+            for name, array in self.unpack(row).items():
+                if run == 0:
+                    stacked[name] = np.empty((len(weights), *array.shape), array.dtype)
+                stacked[name][run] = array
+        return stacked
+
     @property
     def acts_at_once(self) -> bool:
         """Whether one call acts for many runs."""

@@ -104,8 +104,7 @@ class Policy:
 
     def export(self, state: State) -> Arrays:
         """All that acting reads, free of padding. `policy.network.*` are named as torch names them."""
-        unpacked = [self.network.unpack(weights) for weights in state[self.weights]]
-        exported = {_NETWORK + name: np.stack([run[name] for run in unpacked]) for name in unpacked[0]}
+        exported = {_NETWORK + name: runs for name, runs in self.network.unpack_runs(state[self.weights]).items()}
         exported[_LOG_STD] = self.log_std(state)
         exported["policy.observation.mean"] = state[self.normalizer.mean]
         exported["policy.observation.scale"] = state[self.normalizer.scale]

@@ -102,13 +102,17 @@ class Trainer:
         seconds: float = math.inf,
         log: list[Played] | None = None,
         instances: Sequence[Instance] | None = None,
+        *,
+        in_place: bool = False,
     ) -> Arrays:
         """A new state, once each run has spent the share `until` of its budget or an update ends after `seconds`.
 
         A run whose instance fails stops as a diverged one does. Without `instances`, each run gets a new one for this
-        call, and a failure is raised.
+        call, and a failure is raised. `in_place` overwrites the caller's arrays, and so spares a copy of them.
         """
-        state = join([self.layout.checked(arrays)])  # a copy, so that the caller's state stays as it was
+        state = self.layout.checked(arrays)
+        if not in_place:
+            state = join([state])
         deadline = time.perf_counter() + seconds
         runs = len(state[SEED])
         quotas = Quotas(np.zeros(runs, np.int64), np.zeros(runs, np.int64))

@@ -29,8 +29,7 @@ def export_learned(fields: Sequence[Field], state: State) -> Arrays:
         if isinstance(field, Statistic):
             exported[LEARNED + field] = state[field]
         elif isinstance(field, CriticWeights):
-            runs = [field.network.unpack(weights) for weights in state[field]]
-            exported |= {_prefix(field) + name: np.stack([run[name] for run in runs]) for name in runs[0]}
+            exported |= {_prefix(field) + name: runs for name, runs in field.network.unpack_runs(state[field]).items()}
     return exported
 
 

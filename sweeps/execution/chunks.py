@@ -155,7 +155,7 @@ class _Training:
             yield self._with_bookmarks(report, going)
             seconds = chunk.report_seconds * max(1, (time.thread_time() - began) / _BOOKKEEPING_SECONDS)
             stays = report.going[PROGRESS] < chunk.until
-            state, members = select(report.going, stays), going[stays]
+            state, members = _marked(report.going, stays), going[stays]
 
     def entanglement(self) -> Entangled | None:
         """Runs train together only as an economy, so this is checked before any of their results leaves the process."""
@@ -177,18 +177,19 @@ class _Training:
         instances = [self._instances[place] for place in members]
         log: list[Played] | None = [] if chunk.context.logs_episodes else None
         with timed() as timing:
+            is_new = state is None  # any other may be shared with a snapshot, or with a Dask task that runs again
             state = state or trainer.start(chunk.runs, chunk.context.warm_start)
-            state = trainer.advance(state, chunk.until, seconds, log, instances)
+            state = trainer.advance(state, chunk.until, seconds, log, instances, in_place=is_new)
             stopped = state[DIVERGED] | (state[PROGRESS] == 1)
             ended = [instance for instance, has_stopped in zip(instances, stopped, strict=True) if has_stopped]
-            outcome = trainer.outcome(select(state, stopped), chunk.context.evaluation_episodes, ended) if ended else {}
+            outcome = trainer.outcome(_marked(state, stopped), chunk.context.evaluation_episodes, ended) if ended else {}
             for instance in ended:
                 instance.close()
         returns, lengths, counts = _by_run(log, len(members))
         return Report(
             members=members,
             stopped=stopped,
-            going=select(state, ~stopped) if ended else state,
+            going=_marked(state, ~stopped),
             outcome=outcome,
             failures={int(place): each.failure for place, each in zip(members, instances, strict=True) if each.failure},
             bookmarks={},
@@ -205,6 +206,11 @@ class _Training:
             with contextlib.suppress(Exception):  # some object cannot be looked into; the run then cannot be restored
                 bookmarks[place] = make_bookmark(self._instances[place], self._shared)
         return report._replace(bookmarks=bookmarks)
+
+
+def _marked(state: Arrays, marks: np.ndarray) -> Arrays:
+    """The state of the marked runs, with no copy if that is all of them."""
+    return state if marks.all() else select(state, marks)
 
 
 def _by_run(log: list[Played] | None, runs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
