@@ -17,7 +17,7 @@ from reinforce.algorithms.ppo_objective import (
     tally_minibatch,
 )
 from reinforce.arrays import aligned_empty
-from reinforce.compiled.jit import inlined, kernel
+from reinforce.compiled.jit import inlined, kernel, subroutine
 from reinforce.compiled.simd import copy_row
 from reinforce.learning.critic import ValueNetwork
 from reinforce.learning.hyperparameters import CRITIC_LR, LR, decayed
@@ -28,6 +28,8 @@ from reinforce.policies.distributions import differentiate_steps
 from reinforce.policies.network import Mlp, Network
 from reinforce.policies.policy import Policy
 from reinforce.state import State
+
+_FEW_COLUMNS = 8  # rows this short are copied faster by a loop down each column
 
 
 class _Learner(NamedTuple):
@@ -195,12 +197,23 @@ def _critic_gradient(critic: _Learner, weights: np.ndarray, minibatch: Any, size
 
 @inlined
 def _take(steps: Any, rows: np.ndarray, out: Any) -> None:
-    """As `Steps.take`, into the first rows of `out`."""
+    """As `Steps.take`, into the first rows of `out`. In short loops, more of the cache misses overlap."""
+    _take_rows(steps.inputs, rows, out.inputs)
+    _take_rows(steps.actions, rows, out.actions)
+    _take_rows(steps.forbidden, rows, out.forbidden)
     for t in range(len(rows)):
         row = np.uint64(rows[t])
-        copy_row(steps.inputs[row], out.inputs[t])
-        copy_row(steps.actions[row], out.actions[t])
-        copy_row(steps.forbidden[row], out.forbidden[t])
         out.log_probability[t] = steps.log_probability[row]
         out.advantages[t, 0] = steps.advantages[row, 0]
         out.value_targets[t, 0] = steps.value_targets[row, 0]
+
+
+@subroutine
+def _take_rows(source: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    if source.shape[1] <= _FEW_COLUMNS:
+        for column in range(source.shape[1]):
+            for t in range(len(rows)):
+                out[t, column] = source[np.uint64(rows[t]), column]
+    else:
+        for t in range(len(rows)):
+            copy_row(source[np.uint64(rows[t])], out[t])

@@ -30,11 +30,15 @@ from reinforce.compiled.simd import (
 )
 from reinforce.policies.activations import activate, times_derivative
 
+# A block's vectors and rows. Four rows by two vectors need fewer loads than eight by one, and share more zeros.
+_BREADTH = 2 if BLOCK > 2 else 1
+_HEIGHT = BLOCK // _BREADTH
+
 # The shapes of blocks, as offsets from their first row or column.
-_ROWS, _FEW_ROWS = tuple(range(BLOCK)), tuple(range(BLOCK // 2))
+_ROWS = tuple(range(_HEIGHT))
 _COLUMNS = tuple(range(0, BLOCK * LANES, LANES))
+_BLOCK_ROWS, _BLOCK_COLUMNS = tuple(sorted(_ROWS * _BREADTH)), _COLUMNS[:_BREADTH]  # a row for each of its vectors
 _SQUARE_ROWS = tuple(range(SQUARE))
-_THIN = 8  # the most rows of a thin matrix of weights
 
 Indexes = int | tuple[int, ...]
 
@@ -52,7 +56,7 @@ def apply_layer(
     x: np.ndarray, matrix: np.ndarray, bias: np.ndarray, activation: int, sparse: bool, out: np.ndarray
 ) -> None:
     """out = activation(x @ matrix + bias)"""
-    _by_blocks(_layer_block, matrix, out, x, matrix, bias, activation, sparse)
+    _by_blocks(_layer_block, out, x, matrix, bias, activation, sparse)
 
 
 @inlined
@@ -97,7 +101,7 @@ def carry_back(
     errors: np.ndarray, matrix: np.ndarray, values: np.ndarray, activation: int, sparse: bool, out: np.ndarray
 ) -> None:
     """out = errors @ matrix, times the derivative of the activation that gave `values`."""
-    _by_blocks(_error_block, matrix, out, errors, matrix, values, activation, sparse)
+    _by_blocks(_error_block, out, errors, matrix, values, activation, sparse)
 
 
 @inlined
@@ -118,7 +122,7 @@ def _error_block(
 @subroutine
 def add_outer_products(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """out += a.T @ b, without the padding of `a`."""
-    _by_blocks(_outer_block, out, out, a, b)
+    _by_blocks(_outer_block, out, a, b)
 
 
 @inlined
@@ -127,25 +131,24 @@ def _outer_block(out: np.ndarray, rows: Indexes, columns: Indexes, a: np.ndarray
 
 
 @inlined
-def _by_blocks(write_block: Callable[..., None], weights: np.ndarray, out: np.ndarray, *operands: Any) -> None:
-    """Covers `out` with the largest blocks that fit. Those of BLOCK rows do not repay their call in a thin layer."""
-    tall_end = 0
-    if len(weights) > _THIN and len(out) >= BLOCK:
-        tall_end = len(out) - len(out) % BLOCK
-        _by_tall_blocks(write_block, out[:tall_end], *operands)
-    end = len(out) - len(out) % len(_FEW_ROWS)
-    for column in range(0, out.shape[1], LANES):
-        for first in range(tall_end, end, len(_FEW_ROWS)):
-            write_block(out, indexes(first, _FEW_ROWS), column, *operands)
+def _by_blocks(write_block: Callable[..., None], out: np.ndarray, *operands: Any) -> None:
+    """Covers `out` with the largest blocks that fit."""
+    end = len(out) - len(out) % _HEIGHT
+    if end:
+        _by_full_height(write_block, out[:end], *operands)
     for row in range(end, len(out)):
         _along_row(write_block, out, row, *operands)
 
 
 @subroutine
-def _by_tall_blocks(write_block: Callable[..., None], out: np.ndarray, *operands: Any) -> None:
-    for first in range(0, len(out), BLOCK):
-        for column in range(0, out.shape[1], LANES):
-            write_block(out, indexes(first, _ROWS), column, *operands)
+def _by_full_height(write_block: Callable[..., None], out: np.ndarray, *operands: Any) -> None:
+    end = out.shape[1] - out.shape[1] % (_BREADTH * LANES)
+    for column in range(0, end, _BREADTH * LANES):
+        for first in range(0, len(out), _HEIGHT):
+            write_block(out, indexes(first, _BLOCK_ROWS), indexes(column, _BLOCK_COLUMNS), *operands)
+    if end < out.shape[1]:  # an odd last vector
+        for first in range(0, len(out), _HEIGHT):
+            write_block(out, indexes(first, _ROWS), end, *operands)
 
 
 @inlined
