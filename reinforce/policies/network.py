@@ -17,6 +17,7 @@ from reinforce.policies.memory import Inputs, Sequences
 
 MOST_PARAMETERS = 20_000_000
 _NARROW_OUTPUTS = 8  # for this many outputs or fewer, a dot product for each is faster than a padded matrix
+_CACHED_WEIGHTS = 600_000  # of all runs; every update streams them, their gradients and their moments
 _NO_ROWS = np.empty((0, 0), np.float32)
 
 # actor(inputs, runs, memory) gives the outputs for one row of each of the ascending `runs`, and moves memory[runs] on.
@@ -131,6 +132,7 @@ class Mlp(Network):
                 f"A network of {'-'.join(map(str, sizes))} units has over {MOST_PARAMETERS:,} parameters, which is the "
                 "limit. Use narrower hidden layers."
             )
+        self.most_runs = max(1, min(Network.most_runs, _CACHED_WEIGHTS // self.size))
         self._places = self.layers[
             ["inputs", "outputs", "narrow", "rows", "columns", "weights_at", "biases_at"]
         ].tolist()
