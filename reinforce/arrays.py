@@ -6,24 +6,24 @@ from typing import TypeVar
 
 import numpy as np
 
+from reinforce.compiled import CACHE_LINE
+
 Arrays = dict[str, np.ndarray]
 Name = TypeVar("Name", bound=str)
-
-_CACHE_LINE = 64
 
 
 def aligned_empty(*shape: int) -> np.ndarray:
     """A float32 array that starts on a cache line, where vector loads cost half as much."""
-    return _aligned(np.empty(4 * math.prod(shape) + _CACHE_LINE, np.uint8), shape)
+    return _aligned(np.empty(4 * math.prod(shape) + CACHE_LINE, np.uint8), shape)
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:
-    return _aligned(np.zeros(4 * math.prod(shape) + _CACHE_LINE, np.uint8), shape)
+    return _aligned(np.zeros(4 * math.prod(shape) + CACHE_LINE, np.uint8), shape)
 
 
 def _aligned(memory: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    start = -memory.ctypes.data % _CACHE_LINE
-    end = start + len(memory) - _CACHE_LINE
+    start = -memory.ctypes.data % CACHE_LINE
+    end = start + len(memory) - CACHE_LINE
     return memory[start:end].view(np.float32).reshape(shape)
 
 

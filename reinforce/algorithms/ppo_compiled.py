@@ -18,7 +18,7 @@ from reinforce.algorithms.ppo_objective import (
 )
 from reinforce.arrays import aligned_empty
 from reinforce.compiled.jit import inlined, kernel, subroutine
-from reinforce.compiled.simd import copy_row
+from reinforce.compiled.simd import copy_row, prefetch
 from reinforce.learning.critic import ValueNetwork
 from reinforce.learning.hyperparameters import CRITIC_LR, LR, decayed
 from reinforce.learning.minibatches import Epoch, epochs
@@ -95,6 +95,8 @@ def _learn_epoch(
     tally: Tally,
 ) -> None:
     for run in range(len(tally.stopped)):
+        if not tally.stopped[run]:
+            _prefetch(steps, slice(epoch.cuts[0, run], epoch.cuts[-1, run]))
         for k in range(len(epoch.cuts) - 1):
             rows = epoch.order[epoch.cuts[k, run] : epoch.cuts[k + 1, run]]
             if len(rows) == 0 or tally.stopped[run]:
@@ -193,6 +195,16 @@ def _critic_gradient(critic: _Learner, weights: np.ndarray, minibatch: Any, size
         for t in range(len(inputs)):
             errors[t, 0] = (critic.outputs[t, 0] - targets[t, 0]) / size
         backward_rows(critic.layers, weights, inputs, errors, critic.gradient, critic.scratch)
+
+
+@inlined
+def _prefetch(steps: Any, rows: slice) -> None:
+    """The other runs have pushed a run's steps out of the cache, and minibatches read them at random."""
+    prefetch(steps.inputs[rows])
+    prefetch(steps.actions[rows])
+    prefetch(steps.log_probability[rows])
+    prefetch(steps.advantages[rows])
+    prefetch(steps.value_targets[rows])
 
 
 @inlined

@@ -18,6 +18,7 @@ from numba.core import cgutils, codegen, config, types
 from numba.core.types.containers import UniTuple
 from numba.extending import intrinsic, models, overload, register_model
 
+from reinforce.compiled import CACHE_LINE
 from reinforce.compiled.jit import inlined
 
 LANES = 32
@@ -171,6 +172,27 @@ def broadcast(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
         return cgutils.pack_array(builder, [_to_all_lanes(builder, builder.load(address)) for address in addresses])
 
     return _VectorType(_count(row, column))(matrix, row, column), generate
+
+
+@inlined
+def prefetch(array: np.ndarray) -> None:
+    """Brings a contiguous array into the cache in order, which costs far less than missing it line by line."""
+    for offset in range(0, array.size * array.itemsize, CACHE_LINE):
+        _prefetch_line(array, offset)
+
+
+@intrinsic
+def _prefetch_line(typing: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = cgutils.pointer_add(builder, data, arguments[1], cgutils.voidptr_t)
+        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # for reading, into every level, as data
+        function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], function_type), [address, *flags]
+        )
+
+    return types.void(array, types.intp), generate
 
 
 @intrinsic

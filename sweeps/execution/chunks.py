@@ -182,7 +182,9 @@ class _Training:
             state = trainer.advance(state, chunk.until, seconds, log, instances, in_place=is_new)
             stopped = state[DIVERGED] | (state[PROGRESS] == 1)
             ended = [instance for instance, has_stopped in zip(instances, stopped, strict=True) if has_stopped]
-            outcome = trainer.outcome(_marked(state, stopped), chunk.context.evaluation_episodes, ended) if ended else {}
+            outcome = (
+                trainer.outcome(_marked(state, stopped), chunk.context.evaluation_episodes, ended) if ended else {}
+            )
             for instance in ended:
                 instance.close()
         returns, lengths, counts = _by_run(log, len(members))
