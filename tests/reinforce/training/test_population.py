@@ -183,3 +183,13 @@ def test_no_option_of_reinforce_is_left_out():
     elsewhere = {"algorithm", "env.solved_above", "env.masks", "env.together", "baseline.centered", "device"}
     elsewhere |= OWN_TRAINER_KEYS | {"env.test_kwargs", "reference"}  # the last two must not change training
     assert {key for key in SETTINGS.keys if not key.startswith("algorithm.")} - elsewhere == set(CHANGES)
+
+
+def test_a_state_is_overwritten_only_on_request():
+    run = Run(settings_of(EVERYTHING), 3)
+    trainer = Trainer(run.settings)
+    state = trainer.start([run])
+    copied = trainer.advance(state)
+    assert_equal(state, trainer.start([run]))
+    trainer.advance(state, in_place=True)
+    assert_equal(state, copied)
