@@ -5,6 +5,7 @@ import shlex
 import sys
 
 import pytest
+from own_code import forget
 from running import NO_VIEWS, TESTS
 
 import sweeps.config.builder
@@ -24,7 +25,7 @@ SMALL = [
 
 
 @pytest.fixture
-def small_budgets(monkeypatch):
+def small_budgets(project, monkeypatch):
     make_plan = sweeps.config.builder.make_plan
 
     def make_small_plan(kind, words, config_dir=None):
@@ -37,6 +38,8 @@ def small_budgets(monkeypatch):
     monkeypatch.setattr("sweeps.api.make_plan", make_small_plan)
     monkeypatch.setattr("sweeps.analysis.best_runs._EPISODES", 2)
     monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    forget(project)  # other tests give their modules the same names
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

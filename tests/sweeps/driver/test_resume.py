@@ -4,6 +4,7 @@ import errno
 import os
 import signal
 
+import numpy as np
 import pytest
 from running import NO_VIEWS, SMALL_SWEEP, answer, interrupt_after, start_command, sweep, train, wait_until
 
@@ -83,15 +84,15 @@ def test_without_a_name_nothing_is_overwritten():
 
 
 def test_a_full_disk_gives_a_clear_error_and_corrupts_nothing(monkeypatch):
-    writes, sync = iter(range(6)), os.fsync
+    writes, save = iter(range(4)), np.savez
 
-    def fill_up(file):
+    def fill_up(file, **arrays):
+        save(file, **arrays)
         if next(writes, None) is None:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        sync(file)
 
     with monkeypatch.context() as patch:
-        patch.setattr(os, "fsync", fill_up)
+        patch.setattr(np, "savez", fill_up)
         with pytest.raises(ReinforceError, match="No space left on device"):
             sweep(*TEXTBOOK, "name=cut")
     assert len(Store("outputs/cut").keys()) == 4 and not list(Store("outputs/cut").folder.rglob("*.partial"))
