@@ -1,4 +1,4 @@
-"""Two workers beside two independent processes, and what the driver costs."""
+"""Two workers beside one and beside two independent processes, and what the driver costs."""
 
 import contextlib
 import json
@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import sweeps
-from benchmarks.commands import NO_VIEWS, REINFORCE, empty_folder
+from benchmarks.commands import NO_VIEWS, REINFORCE, empty_folder, output
 from benchmarks.timing import Row
 
 # Each takes two workers over 30 s.
@@ -15,6 +15,34 @@ JOBS = {
     "compiled": ("sweep", "experiment=textbook", "policy.hidden=[64,64]", "episodes=5000"),
     "Gymnasium": ("sweep", "experiment=textbook", "env.compiled=false", "episodes=400"),
 }
+# Each trains for 5 to 10 s on one worker.
+SHORT_JOBS = {
+    "a compiled training": ("train", "experiment=textbook", "lr=0.003", "seeds=64", "episodes=6000"),
+    "a compiled sweep": ("sweep", "experiment=textbook", "episodes=900"),
+    "a training through Gymnasium": (
+        "train",
+        "experiment=textbook",
+        "lr=0.003",
+        "seeds=64",
+        "env.compiled=false",
+        "episodes=200",
+    ),
+    "a sweep through Gymnasium": ("sweep", "experiment=textbook", "env.compiled=false", "episodes=50"),
+}
+
+
+def training_and_whole_seconds(*arguments):
+    with empty_folder():
+        began = time.perf_counter()
+        summary = json.loads(output(REINFORCE, *arguments, *NO_VIEWS, "--json"))
+        return summary["train_seconds"], time.perf_counter() - began
+
+
+def short_rows():
+    for name, job in SHORT_JOBS.items():
+        two, one = (training_and_whole_seconds(*job, f"workers={workers}") for workers in (2, 1))
+        yield Row(f"Training time of {name}", two[0], one[0], "one worker", 1.7, "s")
+        yield Row("Its whole command", two[1], one[1], "one worker", None, "s")
 
 
 def combined_rate(copies, *arguments):
@@ -30,6 +58,7 @@ def combined_rate(copies, *arguments):
 
 
 def rows():
+    yield from short_rows()
     for path, job in JOBS.items():
         together, apart = combined_rate(1, *job, "workers=2"), combined_rate(2, *job, "workers=1")
         yield Row(f"Two workers, {path} path", together, apart, "two independent processes", 0.9)
