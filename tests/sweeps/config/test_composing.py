@@ -239,7 +239,7 @@ def test_hydras_flags_choose_a_folder_and_a_file(flag, write, capsys):
 
 def test_help_shows_the_values_of_its_command(capsys):
     assert main(["train", "algorithm=ppo", "policy=module", "entropy=0.25", "--help"]) == 0
-    assert {"lr=0.001", "algorithm.minibatch=128", "entropy=0.25"} <= set(capsys.readouterr().out.split())
+    assert {"lr=0.0003", "algorithm.minibatch=128", "entropy=0.25"} <= set(capsys.readouterr().out.split())
 
 
 LAKE = "env: {id: FrozenLake-v1, max_steps: 50, kwargs: {is_slippery: false}}"
