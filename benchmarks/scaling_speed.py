@@ -15,7 +15,7 @@ JOBS = {
     "compiled": ("sweep", "experiment=textbook", "policy.hidden=[64,64]", "episodes=5000"),
     "Gymnasium": ("sweep", "experiment=textbook", "env.compiled=false", "episodes=400"),
 }
-# Each trains for 5 to 10 s on one worker.
+# Each trains for about 5 s on one worker.
 SHORT_JOBS = {
     "a compiled training": ("train", "experiment=textbook", "lr=0.003", "seeds=64", "episodes=6000"),
     "a compiled sweep": ("sweep", "experiment=textbook", "episodes=900"),
