@@ -29,7 +29,7 @@ def _best_run(ledger: Ledger, trial: Trial) -> BestRun:
     runs = ledger.store.runs(trial.key, "score", "diverged")
     env = trial.params["env"] if ledger.plan.environments else None
     scales = ledger.evaluator.scales
-    sign = int(np.sign(scales[env].unit)) if env and scales else ledger.evaluator.objective.sign
+    sign = scales[env].sign if env and scales else ledger.evaluator.objective.sign
     index = best_seed_index(runs["score"], runs["diverged"], np.array(trial.failed), runs["score.mean"], sign)
     run = BestRun(
         trial.key, trial.label, trial.seeds[index], trial.scores[index], bool(runs["diverged"][index]), env=env

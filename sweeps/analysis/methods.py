@@ -3,8 +3,6 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from sweeps.analysis.intervals import ERROR_RATE, difference_on_shared_seeds, estimate_of_runs, spanning
 from sweeps.analysis.measurements import largest_swing
 from sweeps.analysis.samples import samples_of
@@ -110,7 +108,7 @@ def _overall_leader(results: Sequence[ArmResult], scales: Mapping[str, Scale]) -
     totals: dict[str, float] = {}
     for result in results:
         name, scale = method_name(result.arm.fixed), scales[result.arm.fixed["env"]]
-        estimate = np.sign(scale.unit) * result.evidence.estimate(result.winner.number)
+        estimate = scale.sign * result.evidence.estimate(result.winner.number)
         totals[name] = totals.get(name, 0) + float(scale.normalize(estimate))
     return max(totals, key=totals.__getitem__)
 

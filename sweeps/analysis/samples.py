@@ -22,7 +22,6 @@ def samples_of(store: Store, best: Winner, env: str, scales: Mapping[str, Scale]
     samples = {}
     for part in store.parts(trial):
         scale = scales[part.params["env"]]
-        known, sign = [*part.scores, scale.random], 1 if scale.unit > 0 else -1
-        score = estimate_of_runs(part.scores, part.failed, known, sign)
+        score = estimate_of_runs(part.scores, part.failed, [*part.scores, scale.random], scale.sign)
         samples[part.params["env"]] = Sample(part.seeds, part.scores, score)
     return samples

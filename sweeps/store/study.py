@@ -21,6 +21,11 @@ class Scale:
         """Negative where a lower score is better."""
         return self.reference - self.random
 
+    @property
+    def sign(self) -> int:
+        """Of the scores before they are normalised: -1 where lower is better."""
+        return 1 if self.unit > 0 else -1
+
     def normalize(self, scores: np.ndarray | list[float] | float) -> np.ndarray:
         normalized: np.ndarray = (np.asarray(scores, float) - self.random) / self.unit
         return normalized
