@@ -8,7 +8,7 @@ from sweeps.analysis.measurements import largest_swing
 from sweeps.analysis.samples import samples_of
 from sweeps.analysis.studies import Sample, Samples, difference_of_means, summarize
 from sweeps.config.plan import Plan
-from sweeps.evaluators.scales import first_wave_scale, known_scales
+from sweeps.evaluators.scales import all_scales
 from sweeps.search.crossing import Crossings
 from sweeps.search.ledger import Ledger
 from sweeps.search.stages import ArmResult
@@ -55,8 +55,10 @@ def study_of(ledger: Ledger, verdict: Verdict, results: Sequence[ArmResult], cro
     plan, is_apart = ledger.plan, verdict.tunes_environments_apart
     if len(plan.arms) == 1 and not plan.environments:
         return None
-    scales = _scales_of_first_waves(ledger, results) if is_apart else ledger.evaluator.scales
-    scales = {env: scales[env] for env in plan.environments}
+    if is_apart:
+        scales = all_scales(plan, ledger.evaluator, [trial for result in results for trial in result.unselected])
+    else:
+        scales = {env: ledger.evaluator.scales[env] for env in plan.environments}
     methods: dict[str, dict[str, Sample]] = {}
     for fixed, best in [(arm.fixed, arm.best) for arm in verdict.arms] or [({}, verdict.best)]:
         found = samples_of(ledger.store, best, fixed.get("env", plan.subject), scales)
@@ -92,15 +94,6 @@ def _cross_checked(
     sides = {**methods, behind: crossed}
     checked = difference_of_means(sides[gap.a], sides[gap.b], scales, error_rate)
     return dataclasses.replace(gap, difference=spanning(gap.difference, checked))
-
-
-def _scales_of_first_waves(ledger: Ledger, results: Sequence[ArmResult]) -> dict[str, Scale]:
-    scales = known_scales(ledger.plan, ledger.evaluator)
-    for env in ledger.plan.environments:
-        trials = [trial for result in results if result.arm.fixed["env"] == env for trial in result.unselected]
-        scores = [trial.score for trial in trials if trial.score is not None]
-        scales[env] = scales.get(env) or first_wave_scale(ledger.plan, ledger.evaluator, env, scores)
-    return scales
 
 
 def _overall_leader(results: Sequence[ArmResult], scales: Mapping[str, Scale]) -> str:

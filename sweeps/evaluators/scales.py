@@ -1,12 +1,13 @@
 """Finds the score that counts as 1 on each of several environments."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from reinforce.errors import InputError
 from sweeps.config.plan import Plan
 from sweeps.evaluators.interface import Evaluator, Reference
 from sweeps.store.study import Scale
+from sweeps.store.trial import Trial
 
 # A smaller gain over the random policy may be noise, which dividing by it would magnify.
 _LEAST_GAIN = 0.25  # standard deviations of the random policy's episodes
@@ -19,6 +20,15 @@ def known_scales(plan: Plan, evaluator: Evaluator) -> dict[str, Scale]:
         reference, given = _reference(plan, evaluator, env), plan.options.sweep.reference_scores.get(env)
         if scale := stated_scale(env, reference.random_score, given, reference.solved_above, evaluator.objective.sign):
             scales[env] = scale
+    return scales
+
+
+def all_scales(plan: Plan, evaluator: Evaluator, first_waves: Sequence[Trial]) -> dict[str, Scale]:
+    """In the order of the environments. `first_waves` are every method's first trials, each on one environment."""
+    known, scales = known_scales(plan, evaluator), {}
+    for env in plan.environments:
+        scores = [trial.score for trial in first_waves if trial.params["env"] == env and trial.score is not None]
+        scales[env] = known.get(env) or first_wave_scale(plan, evaluator, env, scores)
     return scales
 
 

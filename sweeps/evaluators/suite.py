@@ -17,7 +17,7 @@ from reinforce.files import read_json, write_json, writing
 from sweeps.config.plan import Plan
 from sweeps.evaluators.interface import Evaluator, Outcome, Played, Proposal, Reference
 from sweeps.evaluators.recording import record
-from sweeps.evaluators.scales import first_wave_scale, known_scales
+from sweeps.evaluators.scales import all_scales, known_scales
 from sweeps.execution.progress import Progress
 from sweeps.store.curve_points import forward_filled
 from sweeps.store.folder import Store
@@ -63,10 +63,7 @@ class SuiteEvaluator(Evaluator):
         """The scale comes from the first waves of all methods, so that it favours none."""
         trained = [parts for _, parts in self._train(proposals)]
         self._require_scores(trained)
-        scales = {}
-        for env, parts in zip(self._plan.suite, zip(*trained, strict=True), strict=True):
-            scores = [part.score for part in parts if part.score is not None]
-            scales[env] = self.scales.get(env) or first_wave_scale(self._plan, self._inner, env, scores)
+        scales = all_scales(self._plan, self._inner, list(itertools.chain(*trained)))
         write_json(self._store.scales, msgspec.to_builtins(scales))
         self.scales, self._is_calibrated = scales, True
 
