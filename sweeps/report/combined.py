@@ -99,4 +99,4 @@ def _sign(results: Results) -> int:
     study = results.verdict.study
     if not (study and study.scales):
         return results.verdict.objective.sign
-    return 1 if next(iter(study.scales.values())).unit > 0 else -1
+    return next(iter(study.scales.values())).sign
